@@ -1,0 +1,3 @@
+//! The `molkern` program.
+
+fn main() {}

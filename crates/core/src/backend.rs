@@ -1,0 +1,146 @@
+//! What a backend implements. The `molkern` crate checks all arguments and drives one evaluation like this:
+//!
+//! ```text
+//! sums.begin(want);  for each plan: plan.enqueue(frame, sums);  sums.submit();
+//! sums.wait();       for each plan: plan.settle();              again from the top if any asks for a retry
+//! ```
+//!
+//! A backend may do the work in `enqueue` or defer it. After an error in any call, the next `begin` starts afresh.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::nonbonded::{NonbondedPlan, NonbondedSpec};
+use crate::pme::{PmePlan, PmeSpec};
+use crate::vector::Vector;
+use crate::{Cell, Energy, Error, Result, Want};
+
+/// One device.
+pub trait Backend: Send + Sync {
+    /// The hardware, for people.
+    fn description(&self) -> String;
+    /// Makes room for the positions of `atoms` atoms, which may be zero.
+    fn frame(&self, atoms: usize) -> Result<Box<dyn FrameStore>>;
+    /// Makes room for the sums of `atoms` atoms.
+    fn sums(&self, atoms: usize) -> Result<Box<dyn SumStore>>;
+    /// Plans pair forces and their neighbour list.
+    fn plan_nonbonded(&self, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>>;
+    /// Plans the mesh part of PME.
+    fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>>;
+    /// The bytes that this device's live objects hold, if it keeps count.
+    fn memory_in_use(&self) -> Option<u64>;
+}
+
+/// Positions and their cell, on the device.
+pub trait FrameStore: Any + Send + Sync {
+    /// Replaces both. The count and the values have been checked.
+    fn set(&mut self, positions: &[Vector], cell: Option<&Cell>) -> Result<()>;
+    /// The positions as they were set.
+    fn positions(&self) -> Result<Vec<Vector>>;
+}
+
+/// Forces, energies and the virial, on the device.
+pub trait SumStore: Any + Send {
+    /// Starts from zero. With `timed`, stages run one after another and their times are kept.
+    fn begin(&mut self, want: Want, timed: bool) -> Result<()>;
+    /// Starts any deferred work, without waiting for it.
+    fn submit(&mut self) -> Result<()>;
+    /// Waits for that work.
+    fn wait(&mut self) -> Result<RawTotals>;
+    /// Copies out the last evaluation's forces, in the caller's atom order.
+    fn read_forces(&self, forces: &mut [Vector]) -> Result<()>;
+}
+
+/// What the plans of all force algorithms have in common.
+pub trait ForcePlan: Send {
+    /// Replaces the charges, in e. The count and the values have been checked.
+    fn set_charges(&mut self, charges: &[f64]) -> Result<()>;
+    /// Adds this plan's forces, and whatever else `sums` was begun with. The frame's cell suits the plan.
+    fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()>;
+    /// Looks at what the finished work reported. It is skipped when the caller abandons an evaluation.
+    fn settle(&mut self) -> Result<Outcome> {
+        Ok(Outcome::Done)
+    }
+}
+
+/// Whether a plan's contribution can be used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// It is complete.
+    Done,
+    /// Its list was stale or too small. The plan has prepared for another try.
+    Retry,
+}
+
+/// What a device sums beside the forces. The self energy and the background are the host's to add.
+#[derive(Debug, Clone, Default)]
+pub struct RawTotals {
+    /// Meaningful if energies were asked for.
+    pub energy: Energy,
+    /// xx, yy, zz, xy, xz, yz; meaningful if the virial was asked for.
+    pub virial: [f64; 6],
+    /// Set if the sums overflowed (see [`crate::fixed`]).
+    pub overflow: Option<Overflow>,
+    /// Microseconds for each piece of work, in order, if the evaluation was timed. A stage may repeat.
+    pub times: Vec<(Stage, f64)>,
+}
+
+/// Where the largest contribution to an overflowed sum went.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Overflow {
+    /// The atom, in the caller's order, or `None` if no force was large.
+    pub atom: Option<usize>,
+}
+
+/// The parts of an evaluation that are timed apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Sorting atoms into clusters.
+    Sort,
+    /// Finding each cluster's neighbours.
+    Search,
+    /// Snapping positions into sorted order, and checking how far they moved.
+    Refresh,
+    /// The pairs of the list.
+    Pairs,
+    /// 1-4 pairs and the exclusion correction.
+    Listed,
+    /// Spreading charges, with any binning of its own.
+    Spread,
+    /// Both transforms and the convolution.
+    Transform,
+    /// Interpolating mesh forces.
+    Gather,
+    /// Clearing, merging and converting sums.
+    Reduce,
+}
+
+impl Stage {
+    /// The name that benchmarks print.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sort => "sort",
+            Self::Search => "search",
+            Self::Refresh => "refresh",
+            Self::Pairs => "pairs",
+            Self::Listed => "listed_pairs",
+            Self::Spread => "spread",
+            Self::Transform => "transform",
+            Self::Gather => "gather",
+            Self::Reduce => "reduce",
+        }
+    }
+}
+
+/// Recovers a backend's own frame and sums.
+pub fn downcast<'a, F: FrameStore, S: SumStore>(
+    frame: &'a dyn FrameStore,
+    sums: &'a mut dyn SumStore,
+) -> Result<(&'a F, &'a mut S)> {
+    (frame as &dyn Any).downcast_ref().zip((sums as &mut dyn Any).downcast_mut()).ok_or_else(mixed_devices)
+}
+
+/// The error for objects of two devices in one evaluation.
+pub fn mixed_devices() -> Error {
+    Error::invalid("device", "the frame, the sums and the plans of an evaluation must come from one Device")
+}

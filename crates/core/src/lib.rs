@@ -1,0 +1,36 @@
+//! What every molkern backend shares: cells, topologies, settings, errors, formulas, and one trait per algorithm.
+//!
+//! Programs use the `molkern` crate, which re-exports the public part of this one. The hidden modules are plumbing
+//! between molkern's own crates and change without notice.
+//!
+//! Units are Å, kcal/mol and e.
+
+mod cell;
+mod error;
+mod settings;
+mod topology;
+mod totals;
+
+#[doc(hidden)]
+pub mod backend;
+#[doc(hidden)]
+pub mod fixed;
+#[doc(hidden)]
+pub mod lattice;
+#[doc(hidden)]
+pub mod neighbors;
+#[doc(hidden)]
+pub mod nonbonded;
+#[doc(hidden)]
+pub mod pme;
+#[doc(hidden)]
+pub mod vector;
+
+pub use cell::Cell;
+pub use error::{Error, Result};
+pub use settings::{COULOMB_CONSTANT, Mesh, Resolved, Settings, Switch};
+pub use topology::{LennardJones, LjTable, OneFour, Topology, TopologyBuilder};
+pub use totals::{Energy, Totals, Want};
+
+#[doc(hidden)]
+pub use topology::{MAX_ATOMS, check_charges};

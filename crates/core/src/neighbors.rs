@@ -1,0 +1,81 @@
+//! The rules that every backend's neighbour list follows.
+
+use crate::Result;
+use crate::lattice::{Images, SHIFTS, STEP};
+use crate::vector::{norm, sub};
+
+/// The neighbour list of a [`NonbondedPlan`](crate::nonbonded::NonbondedPlan). Its layout is the backend's own.
+pub trait NeighborList {
+    /// How many builds have completed.
+    fn builds(&self) -> u64;
+    /// Makes the next evaluation build the list anew.
+    fn invalidate(&mut self);
+    /// The listed pairs that pass the cutoff test at the last evaluation's positions, as the pair kernel sees them.
+    ///
+    /// The indices are the caller's, in any order, and a pair that is listed twice appears twice. It serves tests.
+    fn pairs_in_range(&self) -> Result<Vec<[usize; 2]>>;
+}
+
+/// The cell and the skin that a list was built for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ListGeometry {
+    /// The images at the time of the build.
+    pub images: Images,
+    /// The skin used, in Å.
+    pub skin: f64,
+    /// Every pair closer than this, in Å, is listed. It has a margin for the rounding of f32 distances.
+    pub reach: f64,
+}
+
+impl ListGeometry {
+    /// Fits a skin to a cell that allows the cutoff.
+    ///
+    /// A list names each image by its shift, so it may reach past half the cell and hold two images of one pair. It
+    /// must stay short of the whole width, where the 27 shifts end; so the skin shrinks in a small cell.
+    pub fn new(images: Images, cutoff: f64, skin: f64) -> Self {
+        let skin = images.cell.map_or(skin, |cell| skin.min(0.75 * cell.least_width() - cutoff));
+        Self { images, skin, reach: (cutoff + skin) * (1.0 + 2e-6) + 8.0 * STEP }
+    }
+
+    /// How far, in Å, each atom may be from where it was at the build. Negative if the cell alone outdates the list.
+    pub fn allowed_displacement(&self, now: &Images) -> f64 {
+        let change = |shift: usize| norm(sub(now.shift(shift), self.images.shift(shift)));
+        let cell_change = if *now == self.images { 0.0 } else { (0..SHIFTS).map(change).fold(0.0, f64::max) };
+        0.5 * (self.skin - cell_change)
+    }
+}
+
+/// Each atom's excluded partners, in ascending order: those of atom `i` are `partners[starts[i]..starts[i + 1]]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exclusions {
+    /// One more entry than there are atoms.
+    pub starts: Vec<u32>,
+    /// Each pair appears twice, once from each end.
+    pub partners: Vec<u32>,
+}
+
+impl Exclusions {
+    /// Indexes the sorted, distinct pairs of a [`Topology`](crate::Topology).
+    pub fn new(atoms: usize, pairs: &[[usize; 2]]) -> Self {
+        let mut starts = vec![0u32; atoms + 1];
+        for &atom in pairs.as_flattened() {
+            starts[atom + 1] += 1;
+        }
+        for atom in 0..atoms {
+            starts[atom + 1] += starts[atom];
+        }
+        let mut next = starts.clone();
+        let mut partners = vec![0; 2 * pairs.len()];
+        for (atom, partner) in pairs.iter().flat_map(|&[i, j]| [(i, j), (j, i)]) {
+            partners[next[atom] as usize] = partner as u32;
+            next[atom] += 1;
+        }
+        Self { starts, partners }
+    }
+
+    /// The partners of one atom.
+    #[inline]
+    pub fn of(&self, atom: usize) -> &[u32] {
+        &self.partners[self.starts[atom] as usize..self.starts[atom + 1] as usize]
+    }
+}

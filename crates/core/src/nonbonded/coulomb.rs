@@ -1,0 +1,125 @@
+//! Coulomb in direct space. `kernels/shared/nonbonded/coulomb.cuh` has the same operations.
+//!
+//! erfc(αr)/r is 1/r less erf(αr)/r. That second part and its force are smooth in r², so each is one polynomial.
+
+use std::f64::consts::PI;
+
+use super::PairTerm;
+use super::listed::smooth_coulomb;
+
+/// The highest degree of a polynomial.
+pub const MAX_DEGREE: usize = 20;
+/// Past this αr, erfc is 3e-9: far below the rounding of the subtraction above.
+const LAST_ALPHA_R: f64 = 4.2;
+/// The first Chebyshev coefficient left out is below this share of the function's value at r = 0.
+const FIT_TOLERANCE: f64 = 1.5e-7;
+
+/// The polynomials in t = r²·`scale` − 1, lowest power first. Both have the same, even degree.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Screening {
+    /// Maps the range of r² to t in [−1, 1].
+    pub scale: f32,
+    /// If set, the polynomials end at this r², before the cutoff, and Coulomb is zero from there on.
+    pub ends_at: Option<f32>,
+    /// −(d/dr)(erf(αr)/r)/r.
+    pub force: Vec<f32>,
+    /// erf(αr)/r.
+    pub energy: Vec<f32>,
+}
+
+impl Screening {
+    /// Fits both polynomials, with the lowest degree that reaches the tolerance.
+    pub fn new(alpha: f64, cutoff: f64) -> Self {
+        let range = cutoff.min(LAST_ALPHA_R / alpha);
+        let scale = (2.0 / (range * range)) as f32;
+        let at = |t: f64| smooth_coulomb(alpha, (t + 1.0) / f64::from(scale));
+        let force = chebyshev_series(|t| at(t).force_over_r);
+        let energy = chebyshev_series(|t| at(t).energy);
+        let small = FIT_TOLERANCE * at(-1.0).force_over_r;
+        let degree = (4..MAX_DEGREE).step_by(2).find(|&degree| force[degree + 1].abs() < small).unwrap_or(MAX_DEGREE);
+        Self {
+            scale,
+            ends_at: (range < cutoff).then_some((range * range) as f32),
+            force: monomial_coefficients(&force[..=degree]),
+            energy: monomial_coefficients(&energy[..=degree]),
+        }
+    }
+
+    /// The degree of both polynomials.
+    pub fn degree(&self) -> usize {
+        self.force.len() - 1
+    }
+}
+
+fn chebyshev_series(function: impl Fn(f64) -> f64) -> Vec<f64> {
+    const NODES: usize = 48;
+    let angles = (0..NODES).map(|node| PI * (node as f64 + 0.5) / NODES as f64);
+    let samples: Vec<(f64, f64)> = angles.map(|angle| (angle, function(libm::cos(angle)))).collect();
+    let coefficient = |n: usize| {
+        let sum: f64 = samples.iter().map(|(angle, value)| value * libm::cos(n as f64 * angle)).sum();
+        sum * if n == 0 { 1.0 } else { 2.0 } / NODES as f64
+    };
+    (0..=MAX_DEGREE).map(coefficient).collect()
+}
+
+/// Converts from the highest power down, so that the lower ones make up for each rounding to f32.
+fn monomial_coefficients(series: &[f64]) -> Vec<f32> {
+    let mut basis = vec![vec![0.0; series.len()]; series.len()];
+    (basis[0][0], basis[1][1]) = (1.0, 1.0);
+    for n in 2..series.len() {
+        for power in 0..=n {
+            let raised = if power > 0 { 2.0 * basis[n - 1][power - 1] } else { 0.0 };
+            basis[n][power] = raised - basis[n - 2][power];
+        }
+    }
+    let mut lower = vec![0.0; series.len()];
+    let mut rounded = vec![0.0; series.len()];
+    for n in (0..series.len()).rev() {
+        rounded[n] = (lower[n] + series[n] * basis[n][n]) as f32;
+        let weight = (f64::from(rounded[n]) - lower[n]) / basis[n][n];
+        for power in 0..n {
+            lower[power] += weight * basis[n][power];
+        }
+    }
+    rounded
+}
+
+#[inline(always)]
+fn horner(coefficients: &[f32], t: f32) -> f32 {
+    coefficients.iter().rev().fold(0.0, |sum: f32, &coefficient| sum.mul_add(t, coefficient))
+}
+
+/// One pair of unit charges inside the cutoff.
+#[inline(always)]
+pub fn coulomb(screening: Option<&Screening>, r2: f32, inv_r: f32) -> PairTerm<f32> {
+    let inv_r2 = inv_r * inv_r;
+    match screening {
+        None => PairTerm { force_over_r: inv_r2 * inv_r, energy: inv_r },
+        Some(Screening { ends_at: Some(end), .. }) if r2 >= *end => PairTerm { force_over_r: 0.0, energy: 0.0 },
+        Some(Screening { scale, force, energy, .. }) => {
+            let t = r2.mul_add(*scale, -1.0);
+            PairTerm { force_over_r: inv_r2.mul_add(inv_r, -horner(force, t)), energy: inv_r - horner(energy, t) }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_polynomials_follow_erfc_at_any_splitting() {
+        for alpha in [0.01, 0.1, 0.187, 0.263, 0.315, 0.36, 0.42, 0.6, 2.0] {
+            let screening = Screening::new(alpha, 10.0);
+            for step in 10..100 {
+                let r = f64::from(step) / 10.0;
+                let energy = libm::erfc(alpha * r) / r;
+                let force = (energy + 2.0 * alpha / PI.sqrt() * libm::exp(-alpha * alpha * r * r)) / (r * r);
+                let got = coulomb(Some(&screening), (r * r) as f32, (1.0 / r) as f32);
+                let (energy_error, force_error) = (f64::from(got.energy) - energy, f64::from(got.force_over_r) - force);
+                assert!(energy_error.abs() < 2e-7 * (alpha + 1.0 / r), "α {alpha}, r {r}: {energy_error:e}");
+                assert!(force_error.abs() < 3e-7 * (alpha.powi(3) + r.powi(-3)), "α {alpha}, r {r}: {force_error:e}");
+            }
+        }
+    }
+}

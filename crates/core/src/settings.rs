@@ -1,0 +1,172 @@
+//! What to compute, and how accurately.
+
+use crate::lattice::Images;
+use crate::pme::accuracy;
+use crate::{Cell, Error, Result};
+
+/// The default Coulomb constant, in kcal·Å/(mol·e²), from CODATA 2018.
+pub const COULOMB_CONSTANT: f64 = 332.063_713_299_192_1;
+
+const DEFAULT_SKIN_PER_CUTOFF: f64 = 0.08;
+const MIN_CUTOFF: f64 = 1e-3;
+
+/// How Lennard-Jones reaches the cutoff c. The value is the distance a, in Å, at which the switch starts.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[non_exhaustive]
+pub enum Switch {
+    /// Cut at c, and not shifted.
+    #[default]
+    None,
+    /// The potential switch of CHARMM and NAMD: times (c²−r²)²(c²+2r²−3a²)/(c²−a²)³.
+    Charmm(f64),
+    /// CHARMM's force switch, which leaves the force unchanged below a.
+    Force(f64),
+    /// OpenMM's potential switch: times 1 − 10t³ + 15t⁴ − 6t⁵, with t = (r−a)/(c−a).
+    Quintic(f64),
+}
+
+impl Switch {
+    /// Where the switch starts, if there is one.
+    pub fn distance(self) -> Option<f64> {
+        match self {
+            Self::None => None,
+            Self::Charmm(start) | Self::Force(start) | Self::Quintic(start) => Some(start),
+        }
+    }
+}
+
+/// The settings of a nonbonded calculation. They are checked when a plan is made.
+///
+/// A periodic system gets Ewald electrostatics with smooth PME. An open one gets plain Coulomb, cut at the cutoff.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[must_use]
+pub struct Settings {
+    cutoff: f64,
+    switch: Switch,
+    skin: Option<f64>,
+    coulomb_constant: f64,
+    ewald_tolerance: f64,
+    alpha: Option<f64>,
+    grid: Option<[usize; 3]>,
+    order: usize,
+}
+
+impl Settings {
+    /// The Ewald tolerance that [`Self::new`] starts from.
+    pub const DEFAULT_EWALD_TOLERANCE: f64 = 5e-4;
+
+    /// Starts from a cutoff in Å. An open system also takes `f64::INFINITY`, for all pairs.
+    pub fn new(cutoff: f64) -> Self {
+        Self {
+            cutoff,
+            switch: Switch::None,
+            skin: None,
+            coulomb_constant: COULOMB_CONSTANT,
+            ewald_tolerance: Self::DEFAULT_EWALD_TOLERANCE,
+            alpha: None,
+            grid: None,
+            order: 5,
+        }
+    }
+
+    /// Sets how Lennard-Jones reaches the cutoff. Electrostatics is never switched.
+    pub fn switch(self, switch: Switch) -> Self {
+        Self { switch, ..self }
+    }
+
+    /// Sets how far past the cutoff the neighbour list reaches, in Å. The default is 8% of the cutoff.
+    pub fn skin(self, skin: f64) -> Self {
+        Self { skin: Some(skin), ..self }
+    }
+
+    /// Replaces [`COULOMB_CONSTANT`].
+    pub fn coulomb_constant(self, coulomb_constant: f64) -> Self {
+        Self { coulomb_constant, ..self }
+    }
+
+    /// Sets the relative RMS force error to aim for, from which α and the grid are derived unless given.
+    pub fn ewald_tolerance(self, ewald_tolerance: f64) -> Self {
+        Self { ewald_tolerance, ..self }
+    }
+
+    /// Sets the Ewald splitting parameter, in 1/Å.
+    pub fn alpha(self, alpha: f64) -> Self {
+        Self { alpha: Some(alpha), ..self }
+    }
+
+    /// Sets the PME grid along a, b and c. No size may have a prime factor above 7.
+    pub fn grid(self, grid: [usize; 3]) -> Self {
+        Self { grid: Some(grid), ..self }
+    }
+
+    /// Sets the number of grid points per axis that a charge is spread over, from 4 to 8. The default is 5.
+    pub fn order(self, order: usize) -> Self {
+        Self { order, ..self }
+    }
+
+    /// Checks the settings against a cell, and derives whatever was left open.
+    pub fn resolve(&self, cell: Option<&Cell>) -> Result<Resolved> {
+        let Self { cutoff, switch, coulomb_constant, ewald_tolerance, order, .. } = *self;
+        require("cutoff", cutoff, cutoff >= MIN_CUTOFF, "at least 0.001 Å")?;
+        Images::new(cell).check_cutoff(cutoff)?;
+        if let Some(start) = switch.distance() {
+            require("cutoff", cutoff, cutoff <= 1e3, "at most 1,000 Å with a switch")?;
+            let expected = format!("positive and below the cutoff of {cutoff} Å");
+            require("switch distance", start, start > 0.0 && start < cutoff * (1.0 - 1e-6), &expected)?;
+        }
+        let skin = self.skin.unwrap_or(if cutoff.is_finite() { DEFAULT_SKIN_PER_CUTOFF * cutoff } else { 0.0 });
+        require("skin", skin, skin >= 0.0 && skin.is_finite(), "finite and not negative")?;
+        let usable = coulomb_constant > 0.0 && coulomb_constant <= 1e6;
+        require("Coulomb constant", coulomb_constant, usable, "positive and at most 1e6")?;
+        require("Ewald tolerance", ewald_tolerance, (1e-9..=0.1).contains(&ewald_tolerance), "from 1e-9 to 0.1")?;
+        require("PME order", order as f64, (4..=8).contains(&order), "from 4 to 8")?;
+        if cell.is_none() && (self.alpha.is_some() || self.grid.is_some()) {
+            return Err(Error::invalid("cell", "an Ewald alpha or a PME grid was given, but the system has no cell"));
+        }
+        let mesh = cell.map(|cell| self.mesh(cell)).transpose()?;
+        Ok(Resolved { cutoff, switch, skin, coulomb_constant, mesh })
+    }
+
+    fn mesh(&self, cell: &Cell) -> Result<Mesh> {
+        let alpha = self.alpha.unwrap_or_else(|| accuracy::alpha_for(self.cutoff, self.ewald_tolerance));
+        require("Ewald alpha", alpha, (1e-6..=1e3).contains(&alpha), "from 1e-6 to 1,000 per Å")?;
+        let grid = match self.grid {
+            Some(grid) => grid,
+            None => accuracy::grid_for(cell, alpha, self.order, self.ewald_tolerance)?,
+        };
+        accuracy::check_grid(grid, self.order)?;
+        Ok(Mesh { alpha, grid, order: self.order })
+    }
+}
+
+fn require(name: &'static str, value: f64, holds: bool, expected: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::invalid(name, format!("it is {value}, but must be {expected}"))) }
+}
+
+/// Every value that a plan uses: [`Settings`], checked and completed for one cell.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Resolved {
+    /// The cutoff, in Å.
+    pub cutoff: f64,
+    /// How Lennard-Jones reaches the cutoff.
+    pub switch: Switch,
+    /// The skin asked for, in Å. A list uses less where the cell has no room for it.
+    pub skin: f64,
+    /// The Coulomb constant, in kcal·Å/(mol·e²).
+    pub coulomb_constant: f64,
+    /// The Ewald parameters, or `None` for an open system.
+    pub mesh: Option<Mesh>,
+}
+
+/// The parameters of smooth PME.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Mesh {
+    /// The splitting parameter, in 1/Å.
+    pub alpha: f64,
+    /// The grid points along a, b and c.
+    pub grid: [usize; 3],
+    /// The grid points per axis that a charge is spread over.
+    pub order: usize,
+}

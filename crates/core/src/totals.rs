@@ -1,0 +1,94 @@
+//! What an evaluation is asked for, and what it returns beside the forces.
+
+/// What to compute. Forces always come; combine the others with `|`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Want {
+    energy: bool,
+    virial: bool,
+}
+
+impl Want {
+    /// Forces alone, which is fastest.
+    pub const FORCES: Self = Self { energy: false, virial: false };
+    /// Forces and energies.
+    pub const ENERGY: Self = Self { energy: true, virial: false };
+    /// Forces and the virial.
+    pub const VIRIAL: Self = Self { energy: false, virial: true };
+
+    /// Whether energies are asked for.
+    pub fn energy(self) -> bool {
+        self.energy
+    }
+
+    /// Whether the virial is asked for.
+    pub fn virial(self) -> bool {
+        self.virial
+    }
+}
+
+impl std::ops::BitOr for Want {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { energy: self.energy || other.energy, virial: self.virial || other.virial }
+    }
+}
+
+/// The terms of the energy, in kcal/mol.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[non_exhaustive]
+pub struct Energy {
+    /// Lennard-Jones of the pairs within the cutoff that are not excluded.
+    pub lj_pairs: f64,
+    /// Lennard-Jones of the 1-4 pairs.
+    pub lj_one_four: f64,
+    /// k·qᵢqⱼ·erfc(αr)/r over the same pairs as `lj_pairs`; α is zero in an open system.
+    pub direct: f64,
+    /// Plain, scaled Coulomb of the 1-4 pairs.
+    pub coulomb_one_four: f64,
+    /// −k·qᵢqⱼ·erf(αr)/r over the excluded pairs, which takes them out of `reciprocal`.
+    pub exclusion: f64,
+    /// The mesh sum.
+    pub reciprocal: f64,
+    /// −kα/√π·Σqᵢ².
+    pub self_energy: f64,
+    /// −kπ(Σqᵢ)²/(2Vα²), from the uniform charge that neutralises the cell.
+    pub background: f64,
+}
+
+impl Energy {
+    /// All Lennard-Jones terms.
+    pub fn lj(&self) -> f64 {
+        self.lj_pairs + self.lj_one_four
+    }
+
+    /// All electrostatic terms.
+    pub fn electrostatic(&self) -> f64 {
+        self.direct + self.coulomb_one_four + self.exclusion + self.reciprocal + self.self_energy + self.background
+    }
+
+    /// The whole nonbonded energy.
+    pub fn total(&self) -> f64 {
+        self.lj() + self.electrostatic()
+    }
+}
+
+/// The energy and the virial of one evaluation; each is `None` unless it was asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The terms of the energy.
+    pub energy: Option<Energy>,
+    /// Σ r⊗F in kcal/mol, with no factor ½: minus the energy's derivative by strain. It is symmetric.
+    pub virial: Option<[[f64; 3]; 3]>,
+}
+
+impl Totals {
+    /// Keeps what `want` asks for. `virial` is in the order xx, yy, zz, xy, xz, yz.
+    #[doc(hidden)]
+    pub fn select(want: Want, energy: Energy, virial: [f64; 6]) -> Self {
+        let [xx, yy, zz, xy, xz, yz] = virial;
+        let virial = [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]];
+        Self { energy: want.energy.then_some(energy), virial: want.virial.then_some(virial) }
+    }
+}

@@ -1,0 +1,1 @@
+//! Readers of topologies, parameters and coordinates for molkern.

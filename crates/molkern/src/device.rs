@@ -1,0 +1,155 @@
+//! Choosing where to compute.
+
+use std::fmt;
+use std::sync::Arc;
+
+use molkern_core::MAX_ATOMS;
+use molkern_core::backend::{Backend, mixed_devices};
+
+use crate::{Cell, Error, Evaluator, Frame, Nonbonded, Pme, Result, Settings, Sums, Topology};
+
+/// The CPU or one GPU. Clones are cheap and refer to the same device.
+#[derive(Clone)]
+pub struct Device {
+    name: Arc<str>,
+    pub(crate) backend: Arc<dyn Backend>,
+}
+
+/// One backend's answer to [`Device::probe`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Probe {
+    /// What [`Device::open`] calls it.
+    pub name: String,
+    /// The device, or why it cannot be used.
+    pub device: Result<Device>,
+}
+
+impl Device {
+    /// Opens the first GPU that works, or else the CPU. [`Self::probe`] says why a GPU was passed over.
+    pub fn auto() -> Self {
+        (0..cuda::device_count().unwrap_or(0)).find_map(|index| Self::cuda(index).ok()).unwrap_or_else(Self::cpu)
+    }
+
+    /// Opens `"auto"`, `"cpu"`, `"cuda"` or `"cuda:N"`. A backend asked for by name never falls back to another.
+    pub fn open(name: &str) -> Result<Self> {
+        let (kind, index) = name.split_once(':').map_or((name, Ok(0)), |(kind, index)| (kind, index.parse()));
+        match (name, kind, index) {
+            ("auto", ..) => Ok(Self::auto()),
+            ("cpu", ..) => Ok(Self::cpu()),
+            (_, "cuda", Ok(index)) => Self::cuda(index),
+            (_, "hip", Ok(_)) => Err(Error::unavailable(name, "this build of molkern has no HIP backend")),
+            _ => Err(Error::invalid("backend", format!("{name:?} is not auto, cpu, cuda or cuda:N"))),
+        }
+    }
+
+    /// Opens the CPU. It works in the caller's rayon pool, which by default has a thread per core.
+    pub fn cpu() -> Self {
+        Self::from_backend("cpu", Arc::new(molkern_cpu::CpuBackend::new()))
+    }
+
+    /// Opens the CPU with a pool of its own. Results do not depend on the number of threads.
+    pub fn cpu_with_threads(threads: usize) -> Result<Self> {
+        Ok(Self::from_backend("cpu", Arc::new(molkern_cpu::CpuBackend::with_threads(threads)?)))
+    }
+
+    fn cuda(index: usize) -> Result<Self> {
+        Ok(Self::from_backend(&format!("cuda:{index}"), cuda::open(index)?))
+    }
+
+    /// Tries every device of every backend.
+    pub fn probe() -> Vec<Probe> {
+        let mut probes = vec![Probe { name: "cpu".into(), device: Ok(Self::cpu()) }];
+        match cuda::device_count() {
+            Ok(count) => probes.extend((0..count).map(|n| Probe { name: format!("cuda:{n}"), device: Self::cuda(n) })),
+            Err(error) => probes.push(Probe { name: "cuda".into(), device: Err(error) }),
+        }
+        probes
+    }
+
+    /// What [`Self::open`] calls this device, such as `"cpu"` or `"cuda:0"`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The hardware, in words.
+    pub fn description(&self) -> String {
+        self.backend.description()
+    }
+
+    /// Plans whole evaluations: pair forces and, if there is a cell, PME.
+    ///
+    /// α and the grid are derived for `cell` and then stay fixed, so plan again if the cell grows by much.
+    pub fn plan(&self, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Evaluator> {
+        Evaluator::new(self, topology, cell, settings)
+    }
+
+    /// Plans pair forces alone. With a cell they are the direct part of an Ewald sum, which [`Pme`] completes.
+    pub fn plan_nonbonded(&self, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Nonbonded> {
+        Nonbonded::new(self, topology, cell, settings)
+    }
+
+    /// Plans the reciprocal part of an Ewald sum alone. Give it the cell and the settings of its [`Nonbonded`].
+    pub fn plan_pme(&self, charges: &[f64], cell: &Cell, settings: &Settings) -> Result<Pme> {
+        Pme::new(self, charges, cell, settings)
+    }
+
+    /// Makes room on the device for positions.
+    pub fn frame(&self, atoms: usize) -> Result<Frame> {
+        Frame::new(self, check_atoms(atoms)?)
+    }
+
+    /// Makes room on the device for forces, energies and the virial.
+    pub fn sums(&self, atoms: usize) -> Result<Sums> {
+        Sums::new(self, check_atoms(atoms)?)
+    }
+
+    /// The bytes that this device's live objects hold, if it keeps count.
+    #[doc(hidden)]
+    pub fn memory_in_use(&self) -> Option<u64> {
+        self.backend.memory_in_use()
+    }
+
+    /// Lets tests run a backend of their own.
+    #[doc(hidden)]
+    pub fn from_backend(name: &str, backend: Arc<dyn Backend>) -> Self {
+        Self { name: name.into(), backend }
+    }
+
+    pub(crate) fn check_same(&self, other: &Self) -> Result<()> {
+        if Arc::ptr_eq(&self.backend, &other.backend) { Ok(()) } else { Err(mixed_devices()) }
+    }
+}
+
+fn check_atoms(atoms: usize) -> Result<usize> {
+    match atoms {
+        ..=MAX_ATOMS => Ok(atoms),
+        _ => Err(Error::invalid("atom count", format!("{atoms} is above the limit of {MAX_ATOMS}"))),
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Device({})", self.name)
+    }
+}
+
+#[cfg(feature = "cuda")]
+use molkern_cuda as cuda;
+
+#[cfg(not(feature = "cuda"))]
+mod cuda {
+    use super::{Arc, Backend, Error, Result};
+
+    fn not_built() -> Error {
+        Error::unavailable("cuda", "molkern was built without its `cuda` feature")
+    }
+
+    pub fn device_count() -> Result<usize> {
+        Err(not_built())
+    }
+
+    pub fn open(_index: usize) -> Result<Arc<dyn Backend>> {
+        Err(not_built())
+    }
+}

@@ -1,0 +1,43 @@
+//! Positions on a device.
+
+use molkern_core::backend::FrameStore;
+use molkern_core::lattice::{Images, check_positions};
+
+use crate::{Cell, Device, Error, Result, Vectors};
+
+/// Positions and their cell, held on a device and shared by its plans.
+pub struct Frame {
+    pub(crate) device: Device,
+    pub(crate) store: Box<dyn FrameStore>,
+    pub(crate) atoms: usize,
+    /// `None` until positions have been set.
+    geometry: Option<Geometry>,
+}
+
+pub(crate) struct Geometry {
+    pub cell: Option<Cell>,
+    pub images: Images,
+}
+
+impl Frame {
+    pub(crate) fn new(device: &Device, atoms: usize) -> Result<Self> {
+        Ok(Self { device: device.clone(), store: device.backend.frame(atoms)?, atoms, geometry: None })
+    }
+
+    /// Copies positions, in Å, to the device. Atoms may lie anywhere, inside the cell or not.
+    ///
+    /// Positions that are refused leave the frame as it was.
+    pub fn set(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<()> {
+        let positions = positions.rows_as_f64()?;
+        Error::check_count("positions", self.atoms, positions.len())?;
+        check_positions(&positions)?;
+        self.geometry = None;
+        self.store.set(&positions, cell)?;
+        self.geometry = Some(Geometry { cell: cell.copied(), images: Images::new(cell) });
+        Ok(())
+    }
+
+    pub(crate) fn geometry(&self) -> Result<&Geometry> {
+        self.geometry.as_ref().ok_or_else(|| Error::invalid("frame", "its positions have not been set"))
+    }
+}

@@ -1,0 +1,43 @@
+//! Nonbonded energies, forces and virials of molecular systems, on the CPU and on GPUs.
+//!
+//! ```
+//! use molkern::{Cell, Device, Settings, Topology, Want};
+//!
+//! let topology = Topology::builder([1.0, -1.0]).build()?;
+//! let cell = Cell::orthorhombic([30.0; 3])?;
+//! let mut evaluator = Device::auto().plan(&topology, Some(&cell), &Settings::new(9.0))?;
+//! let result = evaluator.compute(&[[0.0; 3], [3.0, 0.0, 0.0]], Some(&cell), Want::ENERGY)?;
+//! assert!((result.energy.unwrap().total() + 110.9).abs() < 0.1);
+//! assert!(result.forces[0][0] > 0.0);
+//! # Ok::<(), molkern::Error>(())
+//! ```
+//!
+//! Plan once, then run as often as you like. [`Evaluator`] is the one-call form. An engine that wants the parts
+//! separately, or wants to work while the device does, shares one [`Frame`] and one [`Sums`] between a [`Nonbonded`]
+//! and a [`Pme`] plan. [`io`] reads Amber and CHARMM files.
+//!
+//! Units are Å, kcal/mol and e. The same calls on the same device and build give the same bits.
+//!
+//! # Features
+//!
+//! - `cuda` (default): NVIDIA GPUs. The driver and NVRTC are loaded at run time, so neither is needed to build.
+//! - `ndarray`: ndarray views as positions and forces.
+
+mod arrays;
+mod device;
+mod evaluator;
+mod frame;
+mod plans;
+mod sums;
+
+pub use arrays::{Vectors, VectorsMut};
+pub use device::{Device, Probe};
+pub use evaluator::{Evaluation, Evaluator};
+pub use frame::Frame;
+pub use molkern_core::{
+    COULOMB_CONSTANT, Cell, Energy, Error, LennardJones, LjTable, Mesh, OneFour, Resolved, Result, Settings, Switch,
+    Topology, TopologyBuilder, Totals, Want,
+};
+pub use molkern_io as io;
+pub use plans::{Nonbonded, Plan, Pme};
+pub use sums::{Pending, Sums};

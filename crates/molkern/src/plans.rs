@@ -1,0 +1,162 @@
+//! The plans that add forces to [`Sums`](crate::Sums).
+
+use std::sync::Arc;
+
+use molkern_core::backend::{ForcePlan, RawTotals};
+use molkern_core::check_charges;
+use molkern_core::neighbors::NeighborList;
+use molkern_core::nonbonded::clash::find_clash;
+use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
+use molkern_core::pme::{ChargeTerms, PmePlan, PmeSpec};
+
+use crate::{Cell, Device, Error, Frame, Mesh, Resolved, Result, Settings, Topology};
+
+/// A [`Nonbonded`] or a [`Pme`] plan.
+pub trait Plan: sealed::Contribution {}
+
+impl Plan for Nonbonded {}
+impl Plan for Pme {}
+
+mod sealed {
+    use super::{ForcePlan, Frame, RawTotals, Result};
+
+    pub trait Contribution: Send {
+        /// Fails unless the plan can run on this frame.
+        fn check(&self, frame: &Frame) -> Result<()>;
+        fn backend_plan(&mut self) -> &mut dyn ForcePlan;
+        /// Adds the terms that need no device.
+        fn add_host_terms(&self, _frame: &Frame, _totals: &mut RawTotals) -> Result<()> {
+            Ok(())
+        }
+        /// Fails with the pair that made the force on `atom` overflow, if it is one of this plan's.
+        fn report_clash(&self, _frame: &Frame, _atom: usize) -> Result<()> {
+            Ok(())
+        }
+    }
+}
+
+/// Checks what every plan asks of a frame.
+fn check_frame(frame: &Frame, device: &Device, atoms: usize, periodic: bool) -> Result<()> {
+    device.check_same(&frame.device)?;
+    Error::check_count("positions", atoms, frame.atoms)?;
+    match (periodic, frame.geometry()?.cell.is_some()) {
+        (true, false) => Err(Error::invalid("cell", "the plan is for a periodic system, but no cell was given")),
+        (false, true) => Err(Error::invalid("cell", "the plan is for an open system, but a cell was given")),
+        _ => Ok(()),
+    }
+}
+
+fn check_new_charges(atoms: usize, charges: &[f64]) -> Result<()> {
+    Error::check_count("charges", atoms, charges.len())?;
+    check_charges(charges)
+}
+
+/// Pair forces: Lennard-Jones, direct-space Coulomb, 1-4 pairs and the exclusion correction.
+///
+/// The plan keeps a neighbour list, which it rebuilds when an atom or the cell has used up the skin.
+pub struct Nonbonded {
+    device: Device,
+    plan: Box<dyn NonbondedPlan>,
+    spec: Arc<NonbondedSpec>,
+    charges: Vec<f64>,
+}
+
+impl Nonbonded {
+    pub(crate) fn new(device: &Device, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Self> {
+        let spec = Arc::new(NonbondedSpec::new(topology, settings.resolve(cell)?));
+        let plan = device.backend.plan_nonbonded(&spec, topology.charges())?;
+        Ok(Self { device: device.clone(), plan, spec, charges: topology.charges().to_vec() })
+    }
+
+    /// Every value that the plan uses.
+    pub fn settings(&self) -> &Resolved {
+        &self.spec.settings
+    }
+
+    /// Replaces the charges, in e. Those of 1-4 pairs follow.
+    pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
+        check_new_charges(self.charges.len(), charges)?;
+        self.plan.set_charges(charges)?;
+        self.charges.copy_from_slice(charges);
+        Ok(())
+    }
+
+    /// How many times the neighbour list has been built.
+    pub fn list_builds(&self) -> u64 {
+        self.plan.list().builds()
+    }
+
+    /// The list itself, for tests and benchmarks.
+    #[doc(hidden)]
+    pub fn list_mut(&mut self) -> &mut dyn NeighborList {
+        self.plan.list_mut()
+    }
+}
+
+impl sealed::Contribution for Nonbonded {
+    fn check(&self, frame: &Frame) -> Result<()> {
+        check_frame(frame, &self.device, self.charges.len(), self.settings().mesh.is_some())?;
+        frame.geometry()?.images.check_cutoff(self.settings().cutoff)
+    }
+
+    fn backend_plan(&mut self) -> &mut dyn ForcePlan {
+        self.plan.as_mut()
+    }
+
+    fn report_clash(&self, frame: &Frame, atom: usize) -> Result<()> {
+        let positions = frame.store.positions()?;
+        find_clash(&self.spec, &self.charges, &positions, &frame.geometry()?.images, atom).map_or(Ok(()), Err)
+    }
+}
+
+/// The reciprocal part of an Ewald sum by smooth PME, with the self energy and the neutralising background.
+pub struct Pme {
+    device: Device,
+    plan: Box<dyn PmePlan>,
+    spec: PmeSpec,
+    atoms: usize,
+    charge_terms: ChargeTerms,
+}
+
+impl Pme {
+    pub(crate) fn new(device: &Device, charges: &[f64], cell: &Cell, settings: &Settings) -> Result<Self> {
+        check_charges(charges)?;
+        let Resolved { mesh, coulomb_constant, .. } = settings.resolve(Some(cell))?;
+        let mesh = mesh.ok_or_else(|| Error::invalid("cell", "PME needs one"))?;
+        let spec = PmeSpec { mesh, coulomb_constant };
+        let plan = device.backend.plan_pme(&spec, charges)?;
+        let charge_terms = ChargeTerms::new(&spec, charges);
+        Ok(Self { device: device.clone(), plan, spec, atoms: charges.len(), charge_terms })
+    }
+
+    /// α, the grid and the order.
+    pub fn mesh(&self) -> &Mesh {
+        &self.spec.mesh
+    }
+
+    /// Replaces the charges, in e.
+    pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
+        check_new_charges(self.atoms, charges)?;
+        self.plan.set_charges(charges)?;
+        self.charge_terms = ChargeTerms::new(&self.spec, charges);
+        Ok(())
+    }
+}
+
+impl sealed::Contribution for Pme {
+    fn check(&self, frame: &Frame) -> Result<()> {
+        check_frame(frame, &self.device, self.atoms, true)
+    }
+
+    fn backend_plan(&mut self) -> &mut dyn ForcePlan {
+        self.plan.as_mut()
+    }
+
+    fn add_host_terms(&self, frame: &Frame, totals: &mut RawTotals) -> Result<()> {
+        let background = frame.geometry()?.cell.map_or(0.0, |cell| self.charge_terms.background(&cell));
+        totals.energy.self_energy += self.charge_terms.self_energy;
+        totals.energy.background += background;
+        totals.virial[..3].iter_mut().for_each(|diagonal| *diagonal += background);
+        Ok(())
+    }
+}

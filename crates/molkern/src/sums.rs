@@ -1,0 +1,162 @@
+//! Running plans, and collecting what they add up.
+
+use molkern_core::backend::{Outcome, Overflow, RawTotals, SumStore};
+
+use crate::{Device, Error, Frame, Plan, Result, Totals, VectorsMut, Want};
+
+/// A stale list takes one more try, and each storage that turns out too small takes another.
+const MAX_TRIES: usize = 8;
+
+/// Forces, energies and the virial, held on a device and shared by its plans.
+///
+/// ```
+/// # use molkern::{Cell, Device, Settings, Topology, Want};
+/// # let topology = Topology::builder([1.0, -1.0]).build()?;
+/// # let (cell, positions) = (Cell::orthorhombic([30.0; 3])?, [[0.0; 3], [3.0, 0.0, 0.0]]);
+/// let (device, settings) = (Device::auto(), Settings::new(9.0));
+/// let mut pairs = device.plan_nonbonded(&topology, Some(&cell), &settings)?;
+/// let mut pme = device.plan_pme(topology.charges(), &cell, &settings)?;
+/// let (mut frame, mut sums) = (device.frame(2)?, device.sums(2)?);
+/// let mut forces = [[0.0f64; 3]; 2];
+///
+/// frame.set(&positions, Some(&cell))?;
+/// let pending = sums.enqueue(&frame, [&mut pairs, &mut pme], Want::ENERGY)?;
+/// // A GPU is at work now, and this thread is free.
+/// let totals = pending.finish()?;
+/// sums.read_forces(&mut forces)?;
+/// # assert!(totals.energy.unwrap().total() < 0.0 && forces[0][0] > 0.0);
+/// # Ok::<(), molkern::Error>(())
+/// ```
+pub struct Sums {
+    device: Device,
+    store: Box<dyn SumStore>,
+    atoms: usize,
+    /// Whether the last evaluation succeeded, so that its forces may be read.
+    complete: bool,
+    /// Whether work may still be running.
+    in_flight: bool,
+    timed: bool,
+    times: Vec<(&'static str, f64)>,
+}
+
+impl Sums {
+    pub(crate) fn new(device: &Device, atoms: usize) -> Result<Self> {
+        let store = device.backend.sums(atoms)?;
+        Ok(Self {
+            device: device.clone(),
+            store,
+            atoms,
+            complete: false,
+            in_flight: false,
+            timed: false,
+            times: vec![],
+        })
+    }
+
+    /// Starts one evaluation of `plans` on `frame`. It replaces the last one.
+    pub fn enqueue<'a, const N: usize>(
+        &'a mut self,
+        frame: &'a Frame,
+        plans: [&'a mut dyn Plan; N],
+        want: Want,
+    ) -> Result<Pending<'a, N>> {
+        self.complete = false;
+        self.device.check_same(&frame.device)?;
+        Error::check_count("positions", self.atoms, frame.atoms)?;
+        plans.iter().try_for_each(|plan| plan.check(frame))?;
+        let mut pending = Pending { sums: self, frame, plans, want };
+        pending.start()?;
+        Ok(pending)
+    }
+
+    /// Copies out the last evaluation's forces, in kcal/mol/Å and in the order of the positions.
+    pub fn read_forces(&self, forces: &mut (impl VectorsMut + ?Sized)) -> Result<()> {
+        if !self.complete {
+            return Err(Error::invalid("sums", "they hold no finished evaluation"));
+        }
+        forces.fill_rows(&|rows| {
+            Error::check_count("room for forces", self.atoms, rows.len())?;
+            self.store.read_forces(rows)
+        })
+    }
+
+    /// Makes later evaluations run their stages one after another, and time each.
+    #[doc(hidden)]
+    pub fn time_stages(&mut self, timed: bool) {
+        self.timed = timed;
+    }
+
+    /// Microseconds per stage of the last timed evaluation.
+    #[doc(hidden)]
+    pub fn stage_times(&self) -> &[(&'static str, f64)] {
+        &self.times
+    }
+}
+
+/// An evaluation that has been started. Dropping it waits for the device and discards the result.
+#[must_use = "errors and results surface in `finish`"]
+pub struct Pending<'a, const N: usize> {
+    sums: &'a mut Sums,
+    frame: &'a Frame,
+    plans: [&'a mut dyn Plan; N],
+    want: Want,
+}
+
+impl<const N: usize> Pending<'_, N> {
+    fn start(&mut self) -> Result<()> {
+        let store = self.sums.store.as_mut();
+        store.begin(self.want, self.sums.timed)?;
+        for plan in &mut self.plans {
+            plan.backend_plan().enqueue(self.frame.store.as_ref(), store)?;
+        }
+        self.sums.in_flight = true;
+        store.submit()
+    }
+
+    /// Waits for the device. Clashing atoms and device failures surface here.
+    pub fn finish(mut self) -> Result<Totals> {
+        let mut raw = self.wait_until_settled()?;
+        if let Some(overflow) = raw.overflow {
+            return Err(self.explain(overflow));
+        }
+        self.plans.iter().try_for_each(|plan| plan.add_host_terms(self.frame, &mut raw))?;
+        raw.times.sort_by_key(|&(stage, _)| stage);
+        let stages = raw.times.chunk_by(|a, b| a.0 == b.0);
+        self.sums.times = stages.map(|parts| (parts[0].0.name(), parts.iter().map(|part| part.1).sum())).collect();
+        self.sums.complete = true;
+        Ok(Totals::select(self.want, raw.energy, raw.virial))
+    }
+
+    fn wait_until_settled(&mut self) -> Result<RawTotals> {
+        for _ in 0..MAX_TRIES {
+            self.sums.in_flight = false;
+            let raw = self.sums.store.wait()?;
+            let mut retry = false;
+            for plan in &mut self.plans {
+                retry |= plan.backend_plan().settle()? == Outcome::Retry;
+            }
+            if !retry {
+                return Ok(raw);
+            }
+            self.start()?;
+        }
+        Err(Error::device("the neighbour list did not settle"))
+    }
+
+    fn explain(&self, overflow: Overflow) -> Error {
+        let Some(atom) = overflow.atom else { return Error::overflow("the energy or the virial is too large to sum") };
+        let clash = self.plans.iter().find_map(|plan| plan.report_clash(self.frame, atom).err());
+        clash.unwrap_or_else(|| {
+            Error::overflow(format!("the forces are too large to sum, most of all on atom index {atom}"))
+        })
+    }
+}
+
+impl<const N: usize> Drop for Pending<'_, N> {
+    fn drop(&mut self) {
+        // The device may still be using the frame and the plans. A failure shows again in the next evaluation.
+        if std::mem::take(&mut self.sums.in_flight) {
+            let _ = self.sums.store.wait();
+        }
+    }
+}

@@ -1,0 +1,63 @@
+// Everything vendor-specific that the shared kernels use, for CUDA.
+//
+// Another vendor's prelude defines the same names. Beside them, kernels rely only on C++17, on the vector types int2,
+// uint2, float2, int4, uint4 and float4, and on these functions of C: fmaf, fabsf, fminf, fmaxf, sqrtf, floorf, fma,
+// fabs, fmin, fmax, sqrt, floor, rint and exp. The compiler must not fuse a multiplication and an addition on its own.
+//
+// A *group* is 32 consecutive threads of a block, whatever the hardware's width. All its lanes make the same group
+// calls in the same order, and leave the kernel together if any such call follows.
+
+typedef unsigned char u8;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+// Starts a kernel of `threads` threads per block. Its body sees its only parameter as `args`.
+#define KERNEL(name, threads, Arguments) \
+    extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Arguments args)
+#define DEVICE __device__ __forceinline__
+// For rare paths, which would otherwise bloat a hot loop.
+#define DEVICE_COLD __device__ __noinline__
+// Declares a block's array of plain data, which starts undefined.
+#define SHARED __shared__
+// Declares a table at file scope, with a constant initialiser.
+#define CONSTANT __constant__ const
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+DEVICE u32 thread_index() { return threadIdx.x; }
+DEVICE u32 block_index() { return blockIdx.x; }
+DEVICE u32 block_count() { return gridDim.x; }
+
+// Barriers, which also order memory accesses. Every thread of the block, or of the group, must reach them.
+DEVICE void block_sync() { __syncthreads(); }
+DEVICE void group_sync() { __syncwarp(); }
+
+// Exchanges between the lanes of a group, for values of 4 or 8 bytes. They do not order memory accesses.
+DEVICE u32 group_ballot(bool vote) { return __ballot_sync(~0u, vote); }
+template <class T> DEVICE T group_shuffle(T value, u32 lane) { return __shfl_sync(~0u, value, lane & 31); }
+template <class T> DEVICE T group_shuffle_xor(T value, u32 mask) { return __shfl_xor_sync(~0u, value, mask); }
+
+// Integer atomics on global or shared memory, for int, u32 and u64. They wrap, and return the old value.
+template <class T> DEVICE T atomic_add(T* target, T value) { return atomicAdd(target, value); }
+template <class T> DEVICE T atomic_max(T* target, T value) { return atomicMax(target, value); }
+template <class T> DEVICE T atomic_or(T* target, T value) { return atomicOr(target, value); }
+
+// Reads global memory that nothing writes during this kernel.
+template <class T> DEVICE T load_constant(const T* source) { return __ldg(source); }
+// Keeps the compiler from carrying values that it read from memory across this point in registers.
+DEVICE void forget_loads() { asm volatile("" ::: "memory"); }
+
+DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
+DEVICE u32 bits_of(float value) { return __float_as_uint(value); }
+DEVICE float float_of(u32 bits) { return __uint_as_float(bits); }
+// Round to nearest, ties to even. NaN and values out of range give an unspecified result, and do not trap.
+DEVICE i64 round_to_i64(float value) { return __float2ll_rn(value); }
+DEVICE i64 round_to_i64(double value) { return __double2ll_rn(value); }
+
+// 1/sqrt(x) to about 2 ulp; infinite for zero.
+DEVICE float approximate_inverse_root(float x) {
+    float y;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+    return y;
+}

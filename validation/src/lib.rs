@@ -1,0 +1,1 @@
+//! The f64 oracle, the suite that every backend runs, and the host emulator.
