@@ -1,1 +1,3 @@
 //! The f64 oracle, the suite that every backend runs, and the host emulator.
+
+pub mod emulator;

@@ -1,0 +1,118 @@
+// The names of kernels/cuda/prelude.cuh, for the host. It follows fibers.hpp.
+//
+// It offers nothing beyond that contract, so a kernel that leans on more of CUDA fails to compile here.
+
+#define EMULATOR_KERNEL(name, threads, Arguments)                                                    \
+    static void name##_body(const Arguments& args);                                                  \
+    static void name##_entry(const void* args) { name##_body(*(const Arguments*)args); }             \
+    EMULATOR_EXPORT emulator::Declaration emulated_##name() {                                        \
+        static_assert((threads) > 0 && (threads) % 32 == 0 && (threads) <= 1024, "bad block size"); \
+        static_assert(sizeof(Arguments) <= 4096 && alignof(Arguments) <= 16, "bad arguments");       \
+        return {name##_entry, (threads), sizeof(Arguments)};                                         \
+    }                                                                                                \
+    static void name##_body([[maybe_unused]] const Arguments& args)
+#define KERNEL(name, threads, Arguments) EMULATOR_KERNEL(name, threads, Arguments)
+#define DEVICE inline
+#define DEVICE_COLD inline
+#define SHARED static
+#define CONSTANT const
+#define UNROLL
+#define NO_UNROLL
+
+#define EMULATOR_VECTORS(name, T)          \
+    struct alignas(8) name##2 { T x, y; }; \
+    struct alignas(16) name##4 { T x, y, z, w; };
+EMULATOR_VECTORS(int, int)
+EMULATOR_VECTORS(uint, u32)
+EMULATOR_VECTORS(float, float)
+
+// In a namespace, so that they hide no function of the C library. As in CUDA, the plain names also take floats.
+namespace emulator_math {
+#define EMULATOR_MATH(T, suffix, builtin)                                                       \
+    EMULATOR_INLINE T fma##suffix(T a, T b, T c) { return __builtin_fma##builtin(a, b, c); }    \
+    EMULATOR_INLINE T fabs##suffix(T x) { return __builtin_fabs##builtin(x); }                  \
+    EMULATOR_INLINE T sqrt##suffix(T x) { return __builtin_sqrt##builtin(x); }                  \
+    EMULATOR_INLINE T floor##suffix(T x) { return __builtin_floor##builtin(x); }                \
+    EMULATOR_INLINE T fmin##suffix(T a, T b) { return b != b ? a : a < b ? a : b; }             \
+    EMULATOR_INLINE T fmax##suffix(T a, T b) { return b != b ? a : a > b ? a : b; }
+EMULATOR_MATH(float, f, f)
+EMULATOR_MATH(float, , f)
+EMULATOR_MATH(double, , )
+EMULATOR_INLINE float rint(float x) { return __builtin_rintf(x); }
+EMULATOR_INLINE double rint(double x) { return __builtin_rint(x); }
+EMULATOR_INLINE float exp(float x) { return __builtin_expf(x); }
+EMULATOR_INLINE double exp(double x) { return __builtin_exp(x); }
+}  // namespace emulator_math
+using namespace emulator_math;
+
+EMULATOR_INLINE u32 thread_index() { return emulator::state.current->stop.thread; }
+EMULATOR_INLINE u32 block_index() { return emulator::state.block; }
+EMULATOR_INLINE u32 block_count() { return emulator::state.blocks; }
+
+// The caller's line tells two calls of one function apart.
+#define EMULATOR_LINE u32 line = __builtin_LINE()
+
+EMULATOR_INLINE void block_sync(EMULATOR_LINE) { emulator::stop_at(emulator::BLOCK_SYNC, line); }
+EMULATOR_INLINE void group_sync(EMULATOR_LINE) { emulator::stop_at(emulator::GROUP_SYNC, line); }
+
+EMULATOR_INLINE u32 group_ballot(bool vote, EMULATOR_LINE) {
+    emulator::stop_at(emulator::BALLOT, line, vote);
+    u32 lanes = emulator::state.job->lanes;
+    return (u32)(emulator::state.votes[thread_index() / lanes] >> (thread_index() % lanes & 32));
+}
+
+namespace emulator {
+template <class T> constexpr bool is_atomic = false;
+template <> constexpr bool is_atomic<int> = true;
+template <> constexpr bool is_atomic<u32> = true;
+template <> constexpr bool is_atomic<u64> = true;
+
+template <class T> EMULATOR_INLINE T exchange(Call call, u32 line, T value, u32 lane) {
+    static_assert(sizeof(T) == 4 || sizeof(T) == 8, "groups exchange values of 4 or 8 bytes");
+    static_assert(!__is_class(T), "groups exchange only numbers");
+    u64 bits = 0;
+    __builtin_memcpy(&bits, &value, sizeof value);
+    stop_at(call, line, bits);
+    __builtin_memcpy(&value, &state.exchanged[(thread_index() & ~31u) | (lane & 31)], sizeof value);
+    return value;
+}
+
+template <class T> EMULATOR_INLINE T replace(T* target, T value, u32 line) {
+    static_assert(is_atomic<T>, "atomics take int, u32 or u64");
+    T old = *target;
+    *target = value;
+    if (old == value) note_poll(target, line);
+    return old;
+}
+}  // namespace emulator
+
+template <class T> EMULATOR_INLINE T group_shuffle(T value, u32 lane, EMULATOR_LINE) {
+    return emulator::exchange(emulator::SHUFFLE, line, value, lane);
+}
+template <class T> EMULATOR_INLINE T group_shuffle_xor(T value, u32 mask, EMULATOR_LINE) {
+    return emulator::exchange(emulator::SHUFFLE_XOR, line, value, thread_index() ^ mask);
+}
+
+template <class T> EMULATOR_INLINE T atomic_add(T* target, T value, EMULATOR_LINE) {
+    return emulator::replace(target, (T)((u64)*target + (u64)value), line);
+}
+template <class T> EMULATOR_INLINE T atomic_max(T* target, T value, EMULATOR_LINE) {
+    return emulator::replace(target, *target > value ? *target : value, line);
+}
+template <class T> EMULATOR_INLINE T atomic_or(T* target, T value, EMULATOR_LINE) {
+    return emulator::replace(target, *target | value, line);
+}
+
+template <class T> EMULATOR_INLINE T load_constant(const T* source) { return *source; }
+EMULATOR_INLINE void forget_loads() { asm volatile("" ::: "memory"); }
+
+EMULATOR_INLINE u32 count_bits(u32 bits) { return __builtin_popcount(bits); }
+EMULATOR_INLINE u32 bits_of(float value) { return __builtin_bit_cast(u32, value); }
+EMULATOR_INLINE float float_of(u32 bits) { return __builtin_bit_cast(float, bits); }
+EMULATOR_INLINE i64 round_to_i64(float value) { return __builtin_llrintf(value); }
+EMULATOR_INLINE i64 round_to_i64(double value) { return __builtin_llrint(value); }
+
+// The hardware flushes subnormal arguments to zero.
+EMULATOR_INLINE float approximate_inverse_root(float x) { return 1.0f / sqrtf(fabsf(x) < 0x1p-126f ? 0.0f : x); }
+
+#line 1 "kernel"
