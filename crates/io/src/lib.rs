@@ -1,1 +1,25 @@
 //! Readers of topologies, parameters and coordinates for molkern.
+//!
+//! [`load`] takes an Amber prmtop, or a PSF with CHARMM parameter files, and coordinates as inpcrd, rst7, PDB or
+//! CHARMM CRD.
+//!
+//! ```no_run
+//! let system = molkern_io::load(["system.prmtop", "system.rst7"])?;
+//! println!("{} atoms, starting with {}", system.atoms.len(), system.atoms[0]);
+//! # Ok::<(), molkern_io::Error>(())
+//! ```
+
+mod amber;
+mod charmm;
+mod error;
+mod fields;
+mod format;
+mod lj_types;
+mod load;
+mod pdb;
+mod source;
+mod system;
+
+pub use error::Error;
+pub use load::load;
+pub use system::{Atom, ForceField, Snapshot, System};

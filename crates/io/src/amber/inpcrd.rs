@@ -1,0 +1,82 @@
+//! Amber's text coordinates: a title, the atom count, positions, perhaps velocities, and perhaps a line for the box.
+
+use molkern_core::Cell;
+
+use crate::error::Result;
+use crate::fields::{self, real};
+use crate::format::inpcrd_header;
+use crate::load::Model;
+use crate::source::Source;
+use crate::system::{Boundary, Snapshot};
+
+const WIDTH: usize = 12;
+
+pub fn read<'a>(source: &'a Source, boundary: Boundary, notices: &mut Vec<String>) -> Result<Model<'a>> {
+    let header = inpcrd_header(source).ok_or_else(|| source.malformed("there is no atom count"))?;
+    let count = header.split_whitespace().next().unwrap_or(header);
+    let atoms = count.parse::<u32>().map_err(|_| source.expected("an atom count", count))? as usize;
+    source.check_last_field(WIDTH)?;
+
+    let body = source.after(header);
+    let mut words = fields::numbers(body, WIDTH);
+    let parse = |(at, word)| source.coordinate(word, at / 3);
+    let values = words.by_ref().take(3 * atoms).enumerate().map(parse).collect::<Result<Vec<f64>>>()?;
+    let last_line = fields::lines(body).next_back().unwrap_or(header);
+    if values.len() < 3 * atoms {
+        let found = values.len() / 3;
+        let reason = format!("the file is cut short: it announces {atoms} atoms, but has coordinates for {found}");
+        return Err(source.malformed_at(last_line, reason));
+    }
+
+    let extra = words.count();
+    let last: Vec<&str> = fields::numbers(last_line, WIDTH).collect();
+    let may_be_box = matches!(last.len(), 3 | 6) && (extra == last.len() || extra == values.len() + last.len());
+    let cell = if may_be_box && extra == values.len() {
+        // With one or two atoms, a line of velocities has as many numbers as a box.
+        let periodic = last.len() == 6 || matches!(boundary, Boundary::Periodic(_));
+        let cell = read_box(source, &last, boundary).ok().flatten().filter(|_| periodic);
+        let choice = if cell.is_some() { "a box" } else { "velocities" };
+        notices
+            .push(source.notice_at(last_line, format!("this could be a box or velocities, and is read as {choice}")));
+        cell
+    } else if may_be_box {
+        let cell = read_box(source, &last, boundary)?;
+        if cell.is_none() {
+            notices.push(source.notice_at(last_line, "the box is all zeros, and is ignored"));
+        }
+        cell
+    } else if extra == 0 || extra == values.len() {
+        None
+    } else {
+        let reason = format!(
+            "the file is cut short, or its atom count is wrong: the {extra} numbers after the coordinates of {atoms} \
+             atoms are neither velocities nor a box"
+        );
+        return Err(source.malformed_at(last_line, reason));
+    };
+    let positions = values.as_chunks().0.to_vec();
+    Ok(Model { start: header, names: Vec::new(), snapshot: Snapshot { positions, cell } })
+}
+
+/// Reads three lengths and three angles, or three lengths that take the topology's angles.
+fn read_box(source: &Source, words: &[&str], boundary: Boundary) -> Result<Option<Cell>> {
+    let parse = |word: &&str| real(word).ok_or_else(|| source.expected("a finite box length or angle", word));
+    let values = words.iter().map(parse).collect::<Result<Vec<f64>>>()?;
+    let lengths = [values[0], values[1], values[2]];
+    if lengths == [0.0; 3] {
+        return Ok(None);
+    }
+    let fail = |reason| Err(source.malformed_at(words[0], reason));
+    let angles = match (&values[3..], boundary) {
+        (&[alpha, beta, gamma], _) => [alpha, beta, gamma],
+        _ if !source.after(words[2]).contains('\n') => return fail("the file is cut short before the box's angles"),
+        (_, Boundary::Periodic(Some(cell))) => cell.angles(),
+        (_, Boundary::Periodic(None)) => return fail("the box has no angles, and the prmtop does not determine them"),
+        _ => [90.0; 3],
+    };
+    // Amber's unit of velocity is 20.455 Å/ps, so no atom's is as large as the angle of a box.
+    if angles.iter().any(|&angle| angle < 10.0) {
+        return fail("this is not a box, for an angle is under 10°: the file may be cut short in its velocities");
+    }
+    source.cell(words[0], lengths, angles).map(Some)
+}

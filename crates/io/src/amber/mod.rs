@@ -1,0 +1,5 @@
+//! Amber's topology and coordinate files.
+
+pub mod inpcrd;
+pub mod prmtop;
+mod sections;

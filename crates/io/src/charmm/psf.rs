@@ -1,0 +1,224 @@
+//! The protein structure file, as CHARMM, X-PLOR, NAMD and VMD write it.
+
+use crate::error::Result;
+use crate::fields::{self, is_integer, real};
+use crate::source::Source;
+use crate::system::{Atom, virtual_site_notice};
+
+pub struct Psf<'a> {
+    pub atoms: Vec<Atom>,
+    pub charges: Vec<f64>,
+    /// Each atom's type, as a slice of the file.
+    pub types: Vec<&'a str>,
+    pub bonds: Vec<[usize; 2]>,
+    /// The pairs that the file excludes by itself, whatever the bonds.
+    pub exclusions: Vec<[usize; 2]>,
+    /// Each lone pair, and the atom that carries it.
+    pub lone_pairs: Vec<[usize; 2]>,
+}
+
+/// A heading such as `12 !NBOND: bonds`, and the lines up to the next.
+struct Section<'a> {
+    source: &'a Source,
+    heading: &'a str,
+    name: String,
+    count: usize,
+    body: &'a str,
+    /// The width of an integer field.
+    width: usize,
+}
+
+pub fn read<'a>(source: &'a Source, notices: &mut Vec<String>) -> Result<Psf<'a>> {
+    let header = fields::lines(&source.text).next().unwrap_or(&source.text);
+    let has_flag = |flag| header.split_whitespace().any(|word| word.eq_ignore_ascii_case(flag));
+    let sections = split(source, if has_flag("EXT") { 10 } else { 8 });
+    let get = |name: &str| sections.iter().find(|section| section.name == name);
+    let require =
+        |name| get(name).ok_or_else(|| source.malformed(format!("!{name} is missing: the file may be cut short")));
+
+    let mut psf = read_atoms(require("NATOM")?)?;
+    let drude_type = psf.types.iter().find(|name| fields::starts_with(name, "DRUD")).copied();
+    if let Some(part) = drude_type.or(has_flag("DRUDE").then_some(header)) {
+        return Err(source.unsupported_at(part, "the Drude polarisable force field"));
+    }
+    let atoms = psf.atoms.len();
+    let bonds = require("NBOND")?;
+    if let Some(last) = sections.last() {
+        last.check_end(atoms)?;
+    }
+    psf.bonds = bonds.atom_indices(bonds.body, 2 * bonds.count, atoms)?.as_chunks().0.to_vec();
+    match get("NNB") {
+        Some(section) => psf.exclusions = read_exclusions(section, atoms)?,
+        None => notices.push(source.notice("there is no !NNB section: check that the file is not cut short")),
+    }
+    if let Some(section) = get("NUMLP").filter(|section| section.count > 0) {
+        psf.lone_pairs = read_lone_pairs(section, atoms)?;
+        notices.push(source.notice(virtual_site_notice(section.count, "lone pairs")));
+    } else if let Some(atom) = (0..atoms).find(|&i| psf.atoms[i].mass == 0.0 && fields::starts_with(psf.types[i], "LP"))
+    {
+        let mut bonded = psf.bonds.as_flattened().iter();
+        if !bonded.any(|&end| end == atom) {
+            let reason = format!("{} is a lone pair, but neither !NUMLP nor a bond gives its host", psf.atoms[atom]);
+            return Err(source.malformed_at(psf.types[atom], reason));
+        }
+    }
+    Ok(psf)
+}
+
+fn split(source: &Source, width: usize) -> Vec<Section<'_>> {
+    let text = source.text.as_str();
+    let mut sections: Vec<Section> = Vec::new();
+    for line in text.lines() {
+        let Some((counts, label)) = line.split_once('!') else { continue };
+        let Some(Ok(count)) = counts.split_whitespace().next().map(str::parse::<u32>) else { continue };
+        if !counts.split_whitespace().all(is_integer) {
+            continue;
+        }
+        if let Some(previous) = sections.last_mut() {
+            previous.body = &text[source.offset(previous.body)..source.offset(line)];
+        }
+        let name = label.trim_start().split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+        let (name, count, body) = (name.to_ascii_uppercase(), count as usize, source.after(line));
+        sections.push(Section { source, heading: line, name, count, body, width });
+    }
+    sections
+}
+
+impl Section<'_> {
+    fn check_count(&self, what: &str, found: usize, expected: usize) -> Result<()> {
+        if found == expected {
+            return Ok(());
+        }
+        let cause =
+            if found < expected { "the file is cut short, or the count is wrong" } else { "the count is wrong" };
+        let reason = format!("!{} has {found} {what}, but should have {expected}: {cause}", self.name);
+        Err(self.source.malformed_at(self.heading, reason))
+    }
+
+    fn integer(&self, word: &str, least: usize, most: usize) -> Result<usize> {
+        let value = word.parse().ok().filter(|value| (least..=most).contains(value));
+        value.ok_or_else(|| self.source.expected(format!("an integer from {least} to {most} in !{}", self.name), word))
+    }
+
+    /// Reads `count` atom numbers from a part of the section, as indices from zero.
+    fn atom_indices(&self, text: &str, count: usize, atoms: usize) -> Result<Vec<usize>> {
+        let index = |word| self.integer(word, 1, atoms).map(|number| number - 1);
+        let indices = fields::numbers(text, self.width).map(index).collect::<Result<Vec<_>>>()?;
+        self.check_count("numbers", indices.len(), count).map(|()| indices)
+    }
+
+    /// Fails if the file stops inside this section, its last: exclusions or lone pairs could have followed.
+    fn check_end(&self, atoms: usize) -> Result<()> {
+        let found = fields::numbers(self.body, self.width).count();
+        let expected = match self.name.as_str() {
+            "NBOND" | "NDON" | "NACC" => 2 * self.count,
+            "NTHETA" | "NGRP" => 3 * self.count,
+            "NPHI" | "NIMPHI" => 4 * self.count,
+            "NCRTERM" => 8 * self.count,
+            "NNB" if found == 0 => self.count,
+            "NNB" => self.count + atoms,
+            "MOLNT" => atoms,
+            "NUMLP" | "NUMANISO" => 0,
+            _ if self.body.is_empty() => {
+                return Err(self.source.malformed_at(self.heading, "the file is cut short in a section's heading"));
+            }
+            _ => 0,
+        };
+        let is_aligned = fields::columns(self.heading, self.width - 1..self.width + 1).trim_end().len() == 1
+            && self.heading.starts_with(' ');
+        if is_aligned && !self.body.is_empty() {
+            self.source.check_last_field(self.width)?;
+        }
+        // A surplus at the very end is the count of a heading that lost its name.
+        let is_exact = found < expected || (expected > 0 || self.count == 0) && !self.source.open_line().is_empty();
+        if is_exact { self.check_count("numbers", found, expected) } else { Ok(()) }
+    }
+}
+
+fn read_atoms<'a>(section: &Section<'a>) -> Result<Psf<'a>> {
+    let source = section.source;
+    let found = fields::lines(section.body).count();
+    section.check_count("atoms", found, section.count)?;
+    if found == 0 {
+        return Err(source.malformed_at(section.heading, "the file has no atoms"));
+    }
+    let (mut atoms, mut charges, mut types) = (Vec::<Atom>::with_capacity(found), Vec::new(), Vec::new());
+    let mut words = Vec::new();
+    for line in fields::lines(section.body) {
+        words.clear();
+        words.extend(line.split_ascii_whitespace().take(9));
+        // With a blank segment, the charge comes sixth and the integer that follows the mass comes eighth.
+        if words.len() >= 8
+            && is_integer(words[7])
+            && real(words[5]).is_some()
+            && !words.get(8).is_some_and(|w| is_integer(w))
+        {
+            words.insert(1, "");
+        }
+        let [serial, segment, residue_id, residue_name, name, type_name, charge, mass, ..] = words[..] else {
+            let reason = "the line is cut short: an atom needs a number, a segment, a residue's number and name, a \
+                          name, a type, a charge and a mass";
+            return Err(source.malformed_at(line, reason));
+        };
+        if serial.parse() != Ok(atoms.len() + 1) {
+            return Err(source.expected(format!("atom number {}", atoms.len() + 1), serial));
+        }
+        let residue_index = atoms.last().map_or(0, |last| {
+            let same = last.residue_id == residue_id && last.segment == segment && last.residue_name == residue_name;
+            last.residue_index + usize::from(!same)
+        });
+        charges.push(real(charge).ok_or_else(|| source.expected("a finite charge", charge))?);
+        types.push(type_name);
+        atoms.push(Atom {
+            name: name.to_owned(),
+            type_name: type_name.to_owned(),
+            residue_name: residue_name.to_owned(),
+            residue_id: residue_id.to_owned(),
+            residue_index,
+            segment: segment.to_owned(),
+            mass: real(mass).ok_or_else(|| source.expected("a finite mass", mass))?,
+        });
+    }
+    Ok(Psf { atoms, charges, types, bonds: Vec::new(), exclusions: Vec::new(), lone_pairs: Vec::new() })
+}
+
+/// The section lists the partners, and then for each atom how many of them belong to it and to the atoms before it.
+fn read_exclusions(section: &Section, atoms: usize) -> Result<Vec<[usize; 2]>> {
+    let mut pairs = Vec::new();
+    if section.count == 0 {
+        return Ok(pairs);
+    }
+    let words: Vec<&str> = fields::numbers(section.body, section.width).collect();
+    section.check_count("numbers", words.len(), section.count + atoms)?;
+    let (partners, ends) = words.split_at(section.count);
+    let mut start = 0;
+    for (atom, end) in ends.iter().enumerate() {
+        let end = section.integer(end, if atom + 1 == atoms { section.count } else { start }, section.count)?;
+        for partner in &partners[start..end] {
+            pairs.extend(section.integer(partner, 0, atoms)?.checked_sub(1).map(|partner| [atom, partner]));
+        }
+        start = end;
+    }
+    Ok(pairs)
+}
+
+/// A line per lone pair gives its number of hosts and a place in the list that follows: there, it precedes its hosts.
+fn read_lone_pairs(section: &Section, atoms: usize) -> Result<Vec<[usize; 2]>> {
+    let source = section.source;
+    let lines: Vec<&str> = fields::lines(section.body).take(section.count).collect();
+    section.check_count("lone pairs", lines.len(), section.count)?;
+    let length = section.heading.split_whitespace().nth(1).unwrap_or(section.heading);
+    let length = section.integer(length, 2, u32::MAX as usize)?;
+    let last = lines[lines.len() - 1];
+    let list = &section.body[source.offset(last) + last.len() - source.offset(section.body)..];
+    let list = section.atom_indices(list, length, atoms)?;
+    let read = |line: &str| {
+        let mut words = line.split_whitespace();
+        if !matches!(words.next(), Some("2" | "3")) {
+            return Err(source.unsupported_at(line, "lone pairs that are not placed by two or three atoms"));
+        }
+        let at = section.integer(words.next().unwrap_or(line), 1, length - 1)?;
+        Ok([list[at - 1], list[at]])
+    };
+    lines.into_iter().map(read).collect()
+}

@@ -1,0 +1,130 @@
+//! Recognises a file by its content.
+
+use crate::charmm;
+use crate::error::Result;
+use crate::fields::{self, is_integer, real, starts_with};
+use crate::source::Source;
+
+/// A format that has a reader.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Format {
+    Prmtop,
+    Psf,
+    /// A CHARMM parameter, topology or stream file.
+    Parameters,
+    Inpcrd,
+    Pdb,
+    Crd,
+}
+
+const NETCDF: &str = "NetCDF files (binary Amber restarts and trajectories): convert it to a text rst7";
+
+/// The offset, the bytes found there, and the name of each binary format.
+const BINARY_FORMATS: &[(usize, &[u8], &str)] = &[
+    (0, b"CDF\x01", NETCDF),
+    (0, b"CDF\x02", NETCDF),
+    (0, b"CDF\x05", NETCDF),
+    (0, b"\x89HDF", "HDF5 and NetCDF-4 files"),
+    (4, b"CORD", "DCD trajectories"),
+    (8, b"CORD", "DCD trajectories"),
+    (0, &1995_u32.to_be_bytes(), "XTC trajectories"),
+    (0, &2023_u32.to_be_bytes(), "XTC trajectories"),
+    (0, &1993_u32.to_be_bytes(), "TRR trajectories"),
+    (8, b"VERSION", "GROMACS TPR files"),
+    (0, b"BZh9", "bzip2 compression: unpack the file, or use gzip"),
+    (0, b"\xfd7zXZ", "xz compression: unpack the file, or use gzip"),
+    (0, b"\x28\xb5\x2f\xfd", "zstd compression: unpack the file, or use gzip"),
+    (0, b"PK\x03\x04", "zip archives: unpack the file, or use gzip"),
+];
+
+/// How a line starts in each text format that has no reader, and the format's name.
+const TEXT_FORMATS: &[(&str, &str)] = &[
+    ("_atom_site.", "mmCIF files"),
+    ("_entry.id", "mmCIF files"),
+    ("loop_", "mmCIF files"),
+    ("@<TRIPOS>", "MOL2 files"),
+    ("M  END", "SDF and MOL files"),
+    ("[ ", "GROMACS topologies"),
+    ("#include", "GROMACS topologies"),
+    ("<?xml", "XML files"),
+    ("ITEM: ", "LAMMPS dumps"),
+    ("!CRYSTAL PARAMETERS", "CHARMM restart files"),
+    ("!NATOM,NPRIV", "CHARMM restart files"),
+    ("# NAMD extended system", "NAMD XSC files"),
+    ("version https://git-lfs", "Git LFS pointers: fetch the file that this one stands for"),
+];
+
+/// Names the binary format that starts with these bytes.
+pub fn binary_name(head: &[u8]) -> Option<&'static str> {
+    let found = |offset: usize, magic: &[u8]| head.get(offset..).is_some_and(|rest| rest.starts_with(magic));
+    // A title may hold such letters by chance, but the record markers before them are never text.
+    let marked = |offset: usize| offset == 0 || head[..offset].contains(&0);
+    BINARY_FORMATS.iter().find(|&&(offset, magic, _)| found(offset, magic) && marked(offset)).map(|format| format.2)
+}
+
+pub fn recognise(source: &Source) -> Result<Format> {
+    let lines = || fields::lines(&source.text).map(str::trim);
+    let head: Vec<&str> = lines().take(200).collect();
+    let line = |index: usize| head.get(index).copied().unwrap_or_default();
+    if starts_with(line(0), "%VERSION") || head.iter().take(5).any(|line| starts_with(line, "%FLAG")) {
+        return Ok(Format::Prmtop);
+    }
+    // The title of an inpcrd is free text, so this comes before the formats that a first word gives away.
+    if inpcrd_header(source).is_some() {
+        return Ok(Format::Inpcrd);
+    }
+    if line(0).split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("PSF")) {
+        return Ok(Format::Psf);
+    }
+    let foreign = |line: &&str| TEXT_FORMATS.iter().find(|(start, _)| line.starts_with(start));
+    if let Some((_, name)) = head.iter().find_map(foreign) {
+        return Err(source.unsupported(name));
+    }
+    if charmm::crd::starts(source) {
+        return Ok(Format::Crd);
+    }
+    if charmm::script::starts(source) {
+        return Ok(Format::Parameters);
+    }
+    if let Some(name) = name_by_layout([0, 1, 2].map(|index| source.text.lines().nth(index).unwrap_or_default())) {
+        return Err(source.unsupported(name));
+    }
+    if lines().any(|line| ["ATOM ", "ATOM\t", "HETATM", "CRYST1"].iter().any(|record| starts_with(line, record))) {
+        return Ok(Format::Pdb);
+    }
+    Err(source.malformed(
+        "the format is not recognised, or the file is cut short: expected an Amber prmtop, inpcrd or rst7, a PSF, a \
+         PDB, or a CHARMM parameter, topology, stream or CRD file",
+    ))
+}
+
+/// The line of an inpcrd that holds the atom count: it follows the title, which may be blank, and numbers follow it.
+pub fn inpcrd_header(source: &Source) -> Option<&str> {
+    let head: Vec<&str> = fields::lines(&source.text).take(3).collect();
+    let is_count = |line: &str| {
+        let mut words = line.split_whitespace();
+        source.offset(line) > 0 && words.next().is_some_and(is_integer) && words.all(|word| real(word).is_some())
+    };
+    let is_coordinate = |word: &str| word.parse::<f64>().is_ok() || word.bytes().all(|byte| byte == b'*');
+    let is_row = |line: &str| {
+        let mut words = fields::numbers(line, 12).take(3).peekable();
+        words.peek().is_some_and(|word| !is_integer(word)) && line.trim() != "*" && words.all(is_coordinate)
+    };
+    head.windows(2).rev().find(|pair| is_count(pair[0]) && is_row(pair[1])).map(|pair| pair[0])
+}
+
+/// Names the formats that have no keyword, from their first three lines.
+fn name_by_layout([first, second, third]: [&str; 3]) -> Option<&'static str> {
+    let words = |line: &str| line.split_whitespace().count();
+    if is_integer(second.trim()) && fields::columns(third, 20..44).contains('.') && !is_integer(first.trim()) {
+        Some("GRO files")
+    } else if is_integer(first.trim()) && words(third) >= 4 {
+        Some("XYZ files")
+    } else if words(second) >= 10 && second.split_whitespace().all(is_integer) {
+        Some("the prmtop format from before Amber 7: convert it with ParmEd")
+    } else if words(second) >= 3 && fields::numbers(second, 8).all(|word| word.contains('.') && real(word).is_some()) {
+        Some("Amber mdcrd trajectories")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,102 @@
+//! What loading gives.
+
+use std::fmt;
+
+use molkern_core::{Cell, Settings, Switch, Topology};
+
+/// A molecular system, with everything that its nonbonded energy depends on.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct System {
+    /// Charges, Lennard-Jones parameters, exclusions and 1-4 pairs.
+    pub topology: Topology,
+    /// The atoms' names and masses, in file order.
+    pub atoms: Vec<Atom>,
+    /// At least one set of coordinates. Files follow each other in the order given, as do the models of a PDB file.
+    pub frames: Vec<Snapshot>,
+    /// The family of the force field.
+    pub force_field: ForceField,
+    /// Whatever was assumed or left out while reading. Show these to the user.
+    pub notices: Vec<String>,
+}
+
+/// One set of coordinates.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// Each atom's position, in Å.
+    pub positions: Vec<[f64; 3]>,
+    /// The periodic cell, or `None` for an open system.
+    pub cell: Option<Cell>,
+}
+
+/// A family of force fields.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ForceField {
+    /// Read from an Amber prmtop.
+    Amber,
+    /// Read from a PSF or a CHAMBER prmtop.
+    Charmm,
+}
+
+impl ForceField {
+    /// The family's usual cutoff: 9 Å with no switch for Amber, 12 Å with a force switch from 10 Å for CHARMM.
+    pub fn default_settings(self) -> Settings {
+        match self {
+            Self::Amber => Settings::new(9.0),
+            Self::Charmm => Settings::new(12.0).switch(Switch::Force(10.0)),
+        }
+    }
+}
+
+/// The labels and the mass of one atom. It displays as `OG1 of THR 35`.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Atom {
+    /// The atom's name, such as `OG1`.
+    pub name: String,
+    /// The force field's name for its type, such as `OH1`.
+    pub type_name: String,
+    /// The residue's name, such as `THR`.
+    pub residue_name: String,
+    /// The residue's number as the topology gives it, with any insertion code, such as `35` or `60A`.
+    pub residue_id: String,
+    /// The residue's place among all residues, from zero. Unlike its number, this never repeats.
+    pub residue_index: usize,
+    /// The segment's name, which is empty for a prmtop.
+    pub segment: String,
+    /// The mass, in g/mol.
+    pub mass: f64,
+}
+
+impl fmt::Display for Atom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} {}", self.name, self.residue_name, self.residue_id)
+    }
+}
+
+/// What a topology file gives.
+pub(crate) struct Structure {
+    pub topology: Topology,
+    pub atoms: Vec<Atom>,
+    pub force_field: ForceField,
+    pub boundary: Boundary,
+}
+
+/// What a topology file says about periodicity.
+#[derive(Clone, Copy)]
+pub(crate) enum Boundary {
+    Unstated,
+    Open,
+    /// The cell is `None` where the file does not determine it.
+    Periodic(Option<Cell>),
+}
+
+/// The notice for massless sites, which other programs place themselves and pass the forces of to real atoms.
+pub(crate) fn virtual_site_notice(count: usize, kind: &str) -> String {
+    format!(
+        "the {kind} ({count}) count as atoms: they stay where the coordinates put them, and their forces are not \
+         passed to the atoms that carry them"
+    )
+}
