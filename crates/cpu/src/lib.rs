@@ -1,36 +1,85 @@
-//! The CPU backend of molkern.
-#![allow(missing_docs)]
-use molkern_core::{Result, backend::*, nonbonded::*, pme::*};
-#[derive(Default)]
-pub struct CpuBackend;
+//! The CPU backend of molkern. Programs reach it through the `molkern` crate; `docs/cpu.md` explains how it works.
+
+mod frame;
+mod host;
+mod memory;
+mod neighbors;
+mod nonbonded;
+mod pme;
+mod simd;
+mod sums;
+
+use std::sync::Arc;
+
+use molkern_core::backend::{Backend, FrameStore, SumStore};
+use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
+use molkern_core::pme::{PmePlan, PmeSpec};
+use molkern_core::{Error, Result};
+
+use host::Host;
+use simd::Level;
+
+/// The CPU. Its results do not depend on the number of threads.
+pub struct CpuBackend {
+    host: Arc<Host>,
+}
+
 impl CpuBackend {
+    /// Works in the caller's rayon pool, with the widest vectors that the processor has.
     pub fn new() -> Self {
-        Self
+        Self { host: Arc::new(Host::in_callers_pool(Level::best())) }
     }
-    pub fn with_threads(_: usize) -> Result<Self> {
-        Ok(Self)
+
+    /// Works in a pool of its own.
+    pub fn with_threads(threads: usize) -> Result<Self> {
+        Ok(Self { host: Arc::new(Host::with_threads(Level::best(), threads)?) })
+    }
+
+    /// The names that [`Self::with_simd`] accepts on this processor, the fastest first.
+    #[doc(hidden)]
+    pub fn simd_levels() -> Vec<&'static str> {
+        Level::available().map(Level::name).collect()
+    }
+
+    /// Forces one of [`Self::simd_levels`].
+    #[doc(hidden)]
+    pub fn with_simd(level: &str, threads: usize) -> Result<Self> {
+        let level = Level::available().find(|known| known.name() == level).ok_or_else(|| {
+            Error::invalid("SIMD level", format!("{level:?} is not one of {:?}", Self::simd_levels()))
+        })?;
+        Ok(Self { host: Arc::new(Host::with_threads(level, threads)?) })
     }
 }
-fn absent<T>() -> Result<T> {
-    Err(molkern_core::Error::unavailable("cpu", "it is not written yet"))
+
+impl Default for CpuBackend {
+    fn default() -> Self {
+        Self::new()
+    }
 }
+
 impl Backend for CpuBackend {
     fn description(&self) -> String {
-        "CPU".into()
+        let threads = self.host.run(rayon::current_num_threads);
+        format!("CPU, {}, {threads} thread{}", self.host.level.name(), if threads == 1 { "" } else { "s" })
     }
-    fn frame(&self, _: usize) -> Result<Box<dyn FrameStore>> {
-        absent()
+
+    fn frame(&self, atoms: usize) -> Result<Box<dyn FrameStore>> {
+        Ok(Box::new(frame::Frame::new(&self.host, atoms)?))
     }
-    fn sums(&self, _: usize) -> Result<Box<dyn SumStore>> {
-        absent()
+
+    fn sums(&self, atoms: usize) -> Result<Box<dyn SumStore>> {
+        Ok(Box::new(sums::Sums::new(&self.host, atoms)?))
     }
-    fn plan_nonbonded(&self, _: &std::sync::Arc<NonbondedSpec>, _: &[f64]) -> Result<Box<dyn NonbondedPlan>> {
-        absent()
+
+    fn plan_nonbonded(&self, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>> {
+        Ok(Box::new(nonbonded::Nonbonded::new(&self.host, spec, charges)?))
     }
-    fn plan_pme(&self, _: &PmeSpec, _: &[f64]) -> Result<Box<dyn PmePlan>> {
-        absent()
+
+    fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
+        Ok(Box::new(pme::Pme::new(&self.host, spec, charges)?))
     }
+
     fn memory_in_use(&self) -> Option<u64> {
-        None
+        Some(self.host.ledger.total())
     }
 }

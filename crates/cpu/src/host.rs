@@ -1,0 +1,65 @@
+//! What the objects of one backend share: the threads, the SIMD level and the count of memory.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use molkern_core::{Error, Result};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::memory::Ledger;
+use crate::simd::Level;
+
+const MAX_THREADS: usize = 1024;
+
+pub struct Host {
+    pub level: Level,
+    pub ledger: Ledger,
+    pool: Option<ThreadPool>,
+}
+
+impl Host {
+    pub fn in_callers_pool(level: Level) -> Self {
+        Self { level, ledger: Ledger::default(), pool: None }
+    }
+
+    pub fn with_threads(level: Level, threads: usize) -> Result<Self> {
+        if !(1..=MAX_THREADS).contains(&threads) {
+            return Err(Error::invalid(
+                "thread count",
+                format!("it is {threads}, but must be from 1 to {MAX_THREADS}"),
+            ));
+        }
+        let pool =
+            ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("molkern-{index}")).build();
+        let pool =
+            pool.map_err(|error| Error::unavailable("cpu", format!("cannot start {threads} threads: {error}")))?;
+        Ok(Self { pool: Some(pool), ..Self::in_callers_pool(level) })
+    }
+
+    /// Runs `work` on a thread of the pool, so that the caller sleeps once and not once per parallel loop.
+    pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match &self.pool {
+            Some(pool) => pool.install(work),
+            None => rayon::scope(|_| work()),
+        }
+    }
+}
+
+/// Scratch space that outlives parallel loops: one value for each thread that needs one at the same time.
+#[derive(Default)]
+pub struct Scratch<T>(Vec<Mutex<T>>);
+
+impl<T: Default> Scratch<T> {
+    /// Makes a value for each thread of the current pool.
+    pub fn prepare(&mut self) {
+        self.0.resize_with(rayon::current_num_threads().max(self.0.len()), Mutex::default);
+    }
+
+    /// The current thread's value. Its contents are whatever the last task left. Start no parallel work while holding it.
+    pub fn local(&self) -> MutexGuard<'_, T> {
+        self.0[rayon::current_thread_index().unwrap_or(0)].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn bytes(&self, of_one: impl Fn(&T) -> usize) -> usize {
+        self.0.iter().map(|value| of_one(&value.lock().unwrap_or_else(PoisonError::into_inner))).sum()
+    }
+}

@@ -1,0 +1,98 @@
+//! Allocation that fails with an error, and the count of what is held.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use molkern_core::{Error, Result};
+
+/// Requests below this many bytes are not compared with the free memory.
+const SMALL: u64 = 256 << 20;
+
+/// The bytes held by one backend's objects.
+#[derive(Default)]
+pub struct Ledger(Arc<AtomicU64>);
+
+impl Ledger {
+    pub fn total(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn open(&self, bytes: usize) -> Account {
+        let mut account = Account { total: self.0.clone(), bytes: 0 };
+        account.set(bytes);
+        account
+    }
+}
+
+/// One object's part of a [`Ledger`], given back when it is dropped.
+pub struct Account {
+    total: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+impl Account {
+    pub fn set(&mut self, bytes: usize) {
+        self.total.fetch_add((bytes as u64).wrapping_sub(self.bytes), Relaxed);
+        self.bytes = bytes as u64;
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+/// The bytes that a vector holds.
+pub fn held<T>(vector: &Vec<T>) -> usize {
+    vector.capacity() * size_of::<T>()
+}
+
+/// Makes room for `len` elements in all. Growing again leaves a little slack, so that sizes that wobble settle.
+pub fn reserve<T>(vector: &mut Vec<T>, len: usize, what: &'static str) -> Result<()> {
+    if len <= vector.capacity() {
+        return Ok(());
+    }
+    let capacity = if vector.capacity() == 0 { len } else { len + len / 16 };
+    let bytes = capacity as u64 * size_of::<T>() as u64;
+    vector.try_reserve_exact(capacity - vector.len()).map_err(|_| Error::out_of_memory(what, bytes))
+}
+
+pub fn resize<T: Clone>(vector: &mut Vec<T>, len: usize, value: T, what: &'static str) -> Result<()> {
+    reserve(vector, len, what)?;
+    vector.resize(len, value);
+    Ok(())
+}
+
+pub fn filled<T: Clone>(len: usize, value: T, what: &'static str) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
+    resize(&mut vector, len, value, what)?;
+    Ok(vector)
+}
+
+pub fn copy_into<T: Copy>(vector: &mut Vec<T>, values: &[T], what: &'static str) -> Result<()> {
+    vector.clear();
+    reserve(vector, values.len(), what)?;
+    vector.extend_from_slice(values);
+    Ok(())
+}
+
+/// Fails if the system says that it lacks `bytes` more. Linux grants such requests, and then kills the process.
+pub fn check_room(bytes: u64, what: &'static str) -> Result<()> {
+    if bytes > SMALL && free_bytes().is_some_and(|free| bytes > free) {
+        return Err(Error::out_of_memory(what, bytes));
+    }
+    Ok(())
+}
+
+/// What the machine has available, or less if a container's limit is closer.
+fn free_bytes() -> Option<u64> {
+    let number_after = |path: &str, label: &str| -> Option<u64> {
+        let text = std::fs::read_to_string(path).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+    };
+    let machine = 1024 * number_after("/proc/meminfo", "MemAvailable:")?;
+    let container = number_after("/sys/fs/cgroup/memory.max", "")
+        .map(|limit| limit.saturating_sub(number_after("/sys/fs/cgroup/memory.stat", "anon ").unwrap_or(0)));
+    Some(machine.min(container.unwrap_or(u64::MAX)))
+}

@@ -1,0 +1,173 @@
+//! A block's halo: its own atoms, and the images of others that it computes pairs with, each in a numbered slot.
+
+use std::ops::Range;
+
+use molkern_core::lattice::{EXACT_RANGE, Images, NO_SHIFT, SHIFTS, snap};
+use molkern_core::neighbors::ListGeometry;
+use molkern_core::vector::{Vector, sub};
+use molkern_core::{Error, Result};
+
+use super::bounds::{Bounds, BoundsTree};
+use super::{SLOT_BITS, WHAT};
+use crate::memory::{held, reserve};
+use crate::simd::Quad;
+
+/// Where padding is put: its squared distance from any atom is infinite, so it fails even an infinite cutoff.
+pub const FAR_AWAY: f32 = 1e20;
+
+/// A snapped position in Å, and the charge times √k.
+pub type Particle = [f64; 4];
+
+#[inline(always)]
+pub fn position_of(particle: &Particle) -> Vector {
+    [particle[0], particle[1], particle[2]]
+}
+
+/// Consecutive slots that hold one image of some atoms of one block.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub block: usize,
+    pub shift: usize,
+    pub slots: Range<usize>,
+}
+
+#[derive(Default)]
+pub struct Halo {
+    /// A lattice point in the middle of the block.
+    pub origin: Vector,
+    /// Whether some offset from the origin may be too long to be exact in f32.
+    pub wide: bool,
+    /// The block's own atoms come first; the other runs are ordered by block.
+    pub runs: Vec<Run>,
+    /// For each slot, the atom's place in its block. Those of a run ascend.
+    pub members: Vec<u16>,
+}
+
+/// The offsets of a halo's atoms from its origin, and their charges. One slot of padding follows the last.
+#[derive(Default)]
+pub struct Offsets {
+    pub fine: Vec<Quad>,
+    /// For a wide halo, the multiples of 32 Å that were taken out of `fine`. Both parts subtract exactly.
+    pub coarse: Vec<Quad>,
+}
+
+impl Halo {
+    /// Finds the halo of one block. Of two blocks, the one whose centre comes first gets the pairs between them.
+    #[inline(always)]
+    pub fn collect(
+        &mut self,
+        block: usize,
+        blocks: &BoundsTree,
+        particles: &[Particle],
+        block_size: usize,
+        geometry: &ListGeometry,
+    ) -> Result<()> {
+        let own = blocks.leaves()[block];
+        let atoms_of = |block: usize| &particles[block * block_size..particles.len().min((block + 1) * block_size)];
+        let moved_back = |shift: usize| {
+            let shift = geometry.images.shift(shift);
+            Bounds { low: sub(own.low, shift), high: sub(own.high, shift) }
+        };
+        self.runs.clear();
+        for shift in if geometry.images.cell.is_some() { 0..SHIFTS } else { NO_SHIFT..NO_SHIFT + 1 } {
+            let query = moved_back(shift);
+            blocks.search(&query, geometry.reach, &mut |other| {
+                if (query.centre(), block) <= (blocks.leaves()[other].centre(), other) {
+                    self.runs.push(Run { block: other, shift, slots: 0..0 });
+                }
+            });
+        }
+        self.runs.sort_unstable_by_key(|run| ((run.block, run.shift) != (block, NO_SHIFT), run.block, run.shift));
+
+        self.members.clear();
+        for run in &mut self.runs {
+            let (query, start) = (moved_back(run.shift), self.members.len());
+            if start + block_size >= 1 << SLOT_BITS {
+                let reason = "it gives a few hundred atoms over a million neighbours, more than the CPU's list holds";
+                return Err(Error::invalid("cutoff", reason));
+            }
+            reserve(&mut self.members, start + block_size, WHAT)?;
+            self.members.resize(start + block_size, 0);
+            let mut end = start;
+            for (member, particle) in atoms_of(run.block).iter().enumerate() {
+                self.members[end] = member as u16;
+                let distance = query.squared_distance(&Bounds::point(position_of(particle)));
+                end += usize::from(distance < geometry.reach * geometry.reach);
+            }
+            self.members.truncate(end);
+            run.slots = start..end;
+        }
+        self.runs.retain(|run| !run.slots.is_empty());
+        self.origin = own.centre().map(snap);
+        let radius = sub(own.high, self.origin).into_iter().fold(0.0, f64::max);
+        // While the list lasts, an atom and its shift together move by less than the skin.
+        self.wide = radius + geometry.reach + geometry.skin > EXACT_RANGE - 0.01;
+        Ok(())
+    }
+
+    /// The number of the block's own atoms.
+    pub fn own_atoms(&self) -> usize {
+        self.runs[0].slots.end
+    }
+
+    /// The slots that hold an atom, in any image.
+    pub fn slots_of(&self, block: usize, member: u16) -> impl Iterator<Item = usize> {
+        let (own, others) = self.runs.split_at(1);
+        let others = others[others.partition_point(|run| run.block < block)..].iter();
+        let others = others.take_while(move |run| run.block == block).filter_map(move |run| {
+            self.members[run.slots.clone()].binary_search(&member).ok().map(|at| run.slots.start + at)
+        });
+        (own[0].block == block).then_some(usize::from(member)).into_iter().chain(others)
+    }
+
+    /// Calls `visit` with each slot, its atom's place in the sorted order, and its exact offset and charge.
+    #[inline(always)]
+    pub fn for_each_slot(
+        &self,
+        particles: &[Particle],
+        block_size: usize,
+        images: &Images,
+        mut visit: impl FnMut(usize, usize, Particle),
+    ) {
+        for run in &self.runs {
+            let ([x, y, z], first) = (sub(images.shift(run.shift), self.origin), run.block * block_size);
+            for (slot, &member) in run.slots.clone().zip(&self.members[run.slots.clone()]) {
+                let place = first + usize::from(member);
+                let particle = particles[place];
+                visit(slot, place, [particle[0] + x, particle[1] + y, particle[2] + z, particle[3] + 0.0]);
+            }
+        }
+    }
+
+    /// The length of this halo's tables: a power of two, so that masking an index replaces checking it.
+    pub fn table_len(&self) -> usize {
+        (self.members.len() + 1).next_power_of_two()
+    }
+
+    /// Fills `offsets` from the current positions.
+    #[inline(always)]
+    pub fn localise(&self, particles: &[Particle], block_size: usize, images: &Images, offsets: &mut Offsets) {
+        let Offsets { fine, coarse } = offsets;
+        fine.resize(fine.len().max(self.table_len()), [0.0; 4]);
+        fine[self.members.len()] = [FAR_AWAY, 0.0, 0.0, 0.0];
+        let fine = fine.as_mut_slice();
+        if !self.wide {
+            let narrow =
+                |slot: usize, _, p: Particle| fine[slot] = [p[0] as f32, p[1] as f32, p[2] as f32, p[3] as f32];
+            return self.for_each_slot(particles, block_size, images, narrow);
+        }
+        coarse.resize(coarse.len().max(self.table_len()), [0.0; 4]);
+        coarse[self.members.len()] = [0.0; 4];
+        self.for_each_slot(particles, block_size, images, |slot, _, offset| {
+            for axis in 0..3 {
+                let whole = (offset[axis] / EXACT_RANGE).round_ties_even() * EXACT_RANGE;
+                (coarse[slot][axis], fine[slot][axis]) = (whole as f32, (offset[axis] - whole) as f32);
+            }
+            fine[slot][3] = offset[3] as f32;
+        });
+    }
+
+    pub fn bytes(&self) -> usize {
+        held(&self.runs) + held(&self.members)
+    }
+}

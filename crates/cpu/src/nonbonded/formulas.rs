@@ -1,0 +1,107 @@
+//! The formulas of [`molkern_core::nonbonded`], on vectors.
+
+use molkern_core::nonbonded::PairTerm;
+use molkern_core::nonbonded::coulomb::Screening;
+use molkern_core::nonbonded::lj::LjForm;
+
+use crate::simd::{Floats, Simd};
+
+/// The lattice's `squared_distance`.
+#[inline(always)]
+pub fn squared_distance<F: Floats>([x, y, z]: [F; 3]) -> F {
+    z.fused_mul_add(z, y.fused_mul_add(y, x * x))
+}
+
+/// Evaluates `N` vectors in step, because each alone would wait for its own last result.
+#[inline(always)]
+fn horner<S: Simd, const N: usize>(simd: S, coefficients: &[f32], t: &[S::Floats; N]) -> [S::Floats; N] {
+    let [lower @ .., highest] = coefficients else { return [simd.splat(0.0); N] };
+    let mut sums = [simd.splat(*highest); N];
+    for &[even, odd] in lower.as_chunks().0.iter().rev() {
+        for i in 0..N {
+            sums[i] = sums[i].mul_add(t[i], simd.splat(odd));
+        }
+        for i in 0..N {
+            sums[i] = sums[i].mul_add(t[i], simd.splat(even));
+        }
+    }
+    sums
+}
+
+/// Pairs of unit charges inside the cutoff. The energies are meaningful if `ENERGY` is set.
+#[inline(always)]
+pub fn coulomb<S: Simd, const N: usize, const ENERGY: bool>(
+    simd: S,
+    screening: Option<&Screening>,
+    r2: &[S::Floats; N],
+    inv_r: &[S::Floats; N],
+) -> PairTerm<[S::Floats; N]> {
+    let zeros = [simd.splat(0.0); N];
+    let (mut force_over_r, mut energy) = (zeros, zeros);
+    if let Some(screening) = screening {
+        let mut t = zeros;
+        for i in 0..N {
+            t[i] = r2[i].mul_sub(simd.splat(screening.scale), simd.splat(1.0));
+        }
+        force_over_r = horner(simd, &screening.force, &t);
+        if ENERGY {
+            energy = horner(simd, &screening.energy, &t);
+        }
+    }
+    for i in 0..N {
+        force_over_r[i] = (inv_r[i] * inv_r[i]).mul_sub(inv_r[i], force_over_r[i]);
+        energy[i] = inv_r[i] - energy[i];
+    }
+    if let Some(Screening { ends_at: Some(end), .. }) = screening {
+        for i in 0..N {
+            let before_end = r2[i].less_than(simd.splat(*end));
+            (force_over_r[i], energy[i]) = (force_over_r[i].keep(before_end), energy[i].keep(before_end));
+        }
+    }
+    PairTerm { force_over_r, energy }
+}
+
+/// Pairs inside the cutoff; `[a, b]` are their entries of the table, (12a, 6b).
+#[inline(always)]
+pub fn lennard_jones<S: Simd>(
+    simd: S,
+    form: &LjForm,
+    [a, b]: [S::Floats; 2],
+    r2: S::Floats,
+    inv_r: S::Floats,
+) -> PairTerm<S::Floats> {
+    let (zero, one) = (simd.splat(0.0), simd.splat(1.0));
+    let inv_r2 = inv_r * inv_r;
+    let inv_r4 = inv_r2 * inv_r2;
+    let inv_r6 = inv_r4 * inv_r2;
+    let (plain_a, minus_plain_b) = (a * simd.splat(1.0 / 12.0), b * simd.splat(-1.0 / 6.0));
+    let force_over_r = a.mul_sub(inv_r6, b) * (inv_r4 * inv_r4);
+    let energy = plain_a.mul_add(inv_r6, minus_plain_b) * inv_r6;
+    // `fall` is −(d factor/dr)/r.
+    let (factor, fall) = match *form {
+        LjForm::Truncated => return PairTerm { force_over_r, energy },
+        LjForm::Charmm { scale, offset } => {
+            let t = r2.mul_add(simd.splat(scale), simd.splat(offset)).max(zero);
+            let rest = one - t;
+            (rest * rest * t.mul_add(simd.splat(2.0), one), t * rest * simd.splat(12.0 * scale))
+        }
+        LjForm::Quintic { scale, offset } => {
+            let t = (r2 * inv_r).mul_add(simd.splat(scale), simd.splat(offset)).max(zero);
+            let rest = one - t;
+            let (both, rising) = (t * rest, t.mul_add(simd.splat(6.0), simd.splat(3.0)).mul_add(t, one));
+            (rest * rest * rest * rising, both * both * simd.splat(30.0 * scale) * inv_r)
+        }
+        LjForm::Force { scale, at_cutoff, shift } => {
+            let inv_r3 = inv_r2 * inv_r;
+            let (gap6, gap3) = (inv_r6 - simd.splat(at_cutoff[0]), inv_r3 - simd.splat(at_cutoff[1]));
+            let (far6, far3) = (gap6 * simd.splat(scale[0]), gap3 * simd.splat(scale[1]));
+            let repulsion = (far6 * gap6).or_else(far6.less_than(inv_r6), inv_r6.mul_sub(inv_r6, simd.splat(shift[0])));
+            let attraction = (far3 * gap3).or_else(far3.less_than(inv_r3), inv_r6 - simd.splat(shift[1]));
+            return PairTerm {
+                force_over_r: (a * far6.min(inv_r6)).mul_sub(inv_r3, b * far3.min(inv_r3)) * (inv_r3 * inv_r2),
+                energy: plain_a.mul_add(repulsion, minus_plain_b * attraction),
+            };
+        }
+    };
+    PairTerm { force_over_r: force_over_r.mul_add(factor, energy * fall), energy: energy * factor }
+}

@@ -1,0 +1,174 @@
+//! The vector operations that the kernels are written in, and their choice at run time.
+//!
+//! A kernel gets its instructions only if all of it is inlined into [`dispatch`]. So every function and closure that
+//! touches a vector is `#[inline(always)]`, and plain loops stand in for `array::map` and iterator adapters.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod portable;
+
+use std::ops::{Add, BitAnd, Mul, Sub};
+
+pub use portable::Portable;
+
+/// The most lanes of any level.
+pub const MAX_LANES: usize = 16;
+
+/// Four numbers that travel together, such as a position and a charge.
+pub type Quad = [f32; 4];
+
+/// An instruction set. Having a value proves that the processor has it.
+///
+/// A slice that stands for a vector must hold at least [`Self::LANES`] elements.
+pub trait Simd: Copy {
+    const LANES: usize;
+    /// Whether additions have execution units of their own, so that a shared product is worth computing apart.
+    const SEPARATE_ADDERS: bool = false;
+    type Floats: Floats;
+    /// The same processor at eight lanes.
+    type Eight: Simd;
+
+    fn eight(self) -> Self::Eight;
+    /// Runs `work` with these instructions enabled.
+    fn enable<T>(self, work: impl FnOnce() -> T) -> T;
+
+    fn splat(self, value: f32) -> Self::Floats;
+    fn load(self, values: &[f32]) -> Self::Floats;
+    /// Transposes the rows `table[row(lane)]` into four vectors.
+    fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Self::Floats; 4];
+    /// Transposes the rows `table[row(lane)]` into two vectors.
+    fn gather_pairs(self, table: &[[f32; 2]], row: impl Fn(usize) -> usize) -> [Self::Floats; 2];
+    /// Subtracts each lane from the first three elements of `table[row(lane)]`. The fourth becomes meaningless.
+    fn scatter_subtract(self, table: &mut [Quad], row: impl Fn(usize) -> usize, values: [Self::Floats; 3]);
+    /// `table[word >> shift]` for each word. Those indices must be below [`Self::LANES`].
+    fn permute(self, table: &[f32], words: &[u32], shift: u32) -> Self::Floats;
+    /// The lanes whose word has none of `bits`.
+    fn lacks_bits(self, words: &[u32], bits: u32) -> Mask<Self>;
+    /// Moves the words of the lanes in `bits` to the front of `packed`. The rest of that vector becomes meaningless.
+    fn compress(self, bits: u32, words: &[u32], packed: &mut [u32]);
+}
+
+/// A truth value per lane.
+pub type Mask<S> = <<S as Simd>::Floats as Floats>::Mask;
+
+/// A vector of f32.
+pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+    type Mask: Copy + BitAnd<Output = Self::Mask>;
+
+    fn store(self, values: &mut [f32]);
+    /// `self * factor + term`, rounded once.
+    fn fused_mul_add(self, factor: Self, term: Self) -> Self;
+    /// `self * factor + term`, rounded once if that is fast.
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        self.fused_mul_add(factor, term)
+    }
+    /// `self * factor - term`, likewise.
+    fn mul_sub(self, factor: Self, term: Self) -> Self;
+    /// 1/√x, to two units in the last place.
+    fn inverse_sqrt(self) -> Self;
+    fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
+    /// False where either is NaN.
+    fn less_than(self, other: Self) -> Self::Mask;
+    /// One bit per lane that is [`Self::less_than`].
+    fn less_than_bits(self, other: Self) -> u32;
+    /// Zero where the mask is false, even in place of NaN.
+    fn keep(self, mask: Self::Mask) -> Self;
+    /// `other` where the mask is false.
+    fn or_else(self, mask: Self::Mask, other: Self) -> Self;
+    /// The sum of the lanes, in a fixed order.
+    fn sum(self) -> f32;
+}
+
+/// Implements binary operators on a vector type.
+macro_rules! operators {
+    ($vector:ty: $($name:ident $method:ident |$a:ident, $b:ident| $body:expr;)*) => {$(
+        impl std::ops::$name for $vector {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, $b: Self) -> Self {
+                let $a = self;
+                $body
+            }
+        }
+    )*};
+}
+use operators;
+
+/// The first `N` elements.
+#[inline(always)]
+fn head<T: Copy, const N: usize>(values: &[T]) -> [T; N] {
+    *values.first_chunk().expect("a slice holds a whole vector")
+}
+
+/// An instruction set that this processor has.
+#[derive(Clone, Copy)]
+pub enum Level {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(pulp::x86::V3),
+    Scalar(Portable<4>),
+    /// Lets any processor test the list and the kernels at the width of AVX-512.
+    Scalar16(Portable<16>),
+}
+
+impl Level {
+    /// The fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let levels = [
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V4::try_new().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V3::try_new().map(Self::Avx2),
+            Some(Self::Scalar(Portable)),
+            Some(Self::Scalar16(Portable)),
+        ];
+        levels.into_iter().flatten()
+    }
+
+    pub fn best() -> Self {
+        Self::available().next().unwrap_or(Self::Scalar(Portable))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            Self::Scalar(_) => "scalar",
+            Self::Scalar16(_) => "scalar16",
+        }
+    }
+
+    pub fn lanes(self) -> usize {
+        fn lanes_of<S: Simd>(_: S) -> usize {
+            S::LANES
+        }
+        dispatch!(self, |simd| lanes_of(simd))
+    }
+}
+
+/// Evaluates an expression with `simd` bound to a level's [`Simd`] and its instructions enabled.
+macro_rules! dispatch {
+    ($level:expr, |$simd:tt| $body:expr) => {
+        match $level {
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx512(token) => dispatch!(@ token, $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx2(token) => dispatch!(@ token, $simd, $body),
+            $crate::simd::Level::Scalar(token) => dispatch!(@ token, $simd, $body),
+            $crate::simd::Level::Scalar16(token) => dispatch!(@ token, $simd, $body),
+        }
+    };
+    (@ $token:ident, $simd:tt, $body:expr) => {{
+        let $simd = $token;
+        $crate::simd::Simd::enable($token, #[inline(always)] || $body)
+    }};
+}
+pub(crate) use dispatch;

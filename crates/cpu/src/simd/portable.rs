@@ -1,0 +1,160 @@
+//! Vectors as plain arrays, for any processor. The compiler vectorises them as far as it can.
+
+use std::array::from_fn;
+use std::ops::{Add, BitAnd, Mul, Sub};
+
+use super::{Floats, Quad, Simd, head};
+
+/// Elsewhere a fused multiply-add is a library call.
+const HAS_FMA: bool = cfg!(any(target_feature = "fma", target_arch = "aarch64"));
+
+#[derive(Clone, Copy)]
+pub struct Portable<const N: usize>;
+
+#[derive(Clone, Copy)]
+pub struct Array<T, const N: usize>([T; N]);
+
+macro_rules! lane_by_lane {
+    ($($element:ty: $name:ident $method:ident),*) => {$(
+        impl<const N: usize> $name for Array<$element, N> {
+            type Output = Self;
+
+            #[inline]
+            fn $method(self, other: Self) -> Self {
+                Self(from_fn(|lane| self.0[lane].$method(other.0[lane])))
+            }
+        }
+    )*};
+}
+lane_by_lane!(f32: Add add, f32: Sub sub, f32: Mul mul, u32: BitAnd bitand);
+
+#[inline]
+fn mask<const N: usize>(holds: impl Fn(usize) -> bool) -> Array<u32, N> {
+    Array(from_fn(|lane| if holds(lane) { u32::MAX } else { 0 }))
+}
+
+impl<const N: usize> Simd for Portable<N> {
+    const LANES: usize = N;
+    type Floats = Array<f32, N>;
+    type Eight = Portable<8>;
+
+    fn eight(self) -> Portable<8> {
+        Portable
+    }
+
+    #[inline(never)]
+    fn enable<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    #[inline]
+    fn splat(self, value: f32) -> Self::Floats {
+        Array([value; N])
+    }
+
+    #[inline]
+    fn load(self, values: &[f32]) -> Self::Floats {
+        Array(head(values))
+    }
+
+    #[inline]
+    fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Self::Floats; 4] {
+        let rows: [Quad; N] = from_fn(|lane| table[row(lane)]);
+        from_fn(|column| Array(from_fn(|lane| rows[lane][column])))
+    }
+
+    #[inline]
+    fn gather_pairs(self, table: &[[f32; 2]], row: impl Fn(usize) -> usize) -> [Self::Floats; 2] {
+        from_fn(|column| Array(from_fn(|lane| table[row(lane)][column])))
+    }
+
+    #[inline]
+    fn scatter_subtract(self, table: &mut [Quad], row: impl Fn(usize) -> usize, values: [Self::Floats; 3]) {
+        for lane in 0..N {
+            table[row(lane)].iter_mut().zip(&values).for_each(|(sum, value)| *sum -= value.0[lane]);
+        }
+    }
+
+    #[inline]
+    fn permute(self, table: &[f32], words: &[u32], shift: u32) -> Self::Floats {
+        Array(head::<_, N>(words).map(|word| table[..N][(word >> shift) as usize % N]))
+    }
+
+    #[inline]
+    fn lacks_bits(self, words: &[u32], bits: u32) -> Array<u32, N> {
+        mask(|lane| words[..N][lane] & bits == 0)
+    }
+
+    #[inline]
+    fn compress(self, bits: u32, words: &[u32], packed: &mut [u32]) {
+        let mut count = 0;
+        for lane in 0..N {
+            packed[count] = words[lane];
+            count += (bits >> lane & 1) as usize;
+        }
+    }
+}
+
+impl<const N: usize> Floats for Array<f32, N> {
+    type Mask = Array<u32, N>;
+
+    #[inline]
+    fn store(self, values: &mut [f32]) {
+        values[..N].copy_from_slice(&self.0);
+    }
+
+    #[inline]
+    fn fused_mul_add(self, factor: Self, term: Self) -> Self {
+        Self(from_fn(|lane| self.0[lane].mul_add(factor.0[lane], term.0[lane])))
+    }
+
+    #[inline]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        if HAS_FMA { self.fused_mul_add(factor, term) } else { self * factor + term }
+    }
+
+    #[inline]
+    fn mul_sub(self, factor: Self, term: Self) -> Self {
+        self.mul_add(factor, Self(term.0.map(|value| -value)))
+    }
+
+    #[inline]
+    fn inverse_sqrt(self) -> Self {
+        Self(self.0.map(|value| 1.0 / value.sqrt()))
+    }
+
+    #[inline]
+    fn min(self, other: Self) -> Self {
+        self.or_else(self.less_than(other), other)
+    }
+
+    #[inline]
+    fn max(self, other: Self) -> Self {
+        self.or_else(other.less_than(self), other)
+    }
+
+    #[inline]
+    fn less_than(self, other: Self) -> Self::Mask {
+        mask(|lane| self.0[lane] < other.0[lane])
+    }
+
+    #[inline]
+    fn less_than_bits(self, other: Self) -> u32 {
+        (0..N).map(|lane| u32::from(self.0[lane] < other.0[lane]) << lane).sum()
+    }
+
+    #[inline]
+    fn keep(self, mask: Self::Mask) -> Self {
+        Self(from_fn(|lane| f32::from_bits(self.0[lane].to_bits() & mask.0[lane])))
+    }
+
+    #[inline]
+    fn or_else(self, mask: Self::Mask, other: Self) -> Self {
+        Self(from_fn(|lane| if mask.0[lane] != 0 { self.0[lane] } else { other.0[lane] }))
+    }
+
+    #[inline]
+    fn sum(self) -> f32 {
+        self.0.iter().sum()
+    }
+}
