@@ -24,6 +24,8 @@
 //! - `ndarray`: ndarray views as positions and forces.
 
 mod arrays;
+#[doc(hidden)]
+pub mod demo;
 mod device;
 mod evaluator;
 mod frame;
