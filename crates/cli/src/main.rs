@@ -1,3 +1,69 @@
 //! The `molkern` program.
 
-fn main() {}
+mod backend;
+mod bench;
+mod console;
+mod demo;
+mod devices;
+mod energy;
+mod frames;
+mod input;
+mod output;
+mod parse;
+mod report;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Nonbonded energies and forces of molecular systems, on the CPU and on GPUs. Units are Å, kcal/mol and e.
+#[derive(Parser)]
+#[command(name = "molkern", version, propagate_version = true)]
+struct Program {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compute the energy, forces and virial of an Amber or CHARMM system
+    Energy(energy::Options),
+    /// Try molkern on built-in salt water
+    Demo(demo::Options),
+    /// List the backends, and say why any is unavailable
+    Devices(devices::Options),
+    /// Time whole evaluations and each stage
+    Bench(bench::Options),
+}
+
+/// The options that every command takes.
+#[derive(clap::Args)]
+struct Common {
+    #[command(flatten)]
+    backend: backend::Options,
+    #[command(flatten)]
+    output: output::Options,
+}
+
+/// A mistake on the command line that the parser could not see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// Makes an error that ends the program with status 2.
+fn usage(message: impl ToString) -> anyhow::Error {
+    Usage(message.to_string()).into()
+}
+
+fn main() -> ExitCode {
+    let outcome = match Program::parse().command {
+        Command::Energy(options) => energy::run(&options),
+        Command::Demo(options) => demo::run(&options),
+        Command::Devices(options) => devices::run(&options),
+        Command::Bench(options) => bench::run(&options),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    console::error(&error);
+    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}

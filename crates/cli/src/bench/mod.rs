@@ -1,0 +1,128 @@
+//! `molkern bench`.
+
+mod arrays;
+mod workload;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use molkern::demo::SaltWater;
+use serde_json::{Value, json};
+
+use crate::backend::Backend;
+use crate::input::{self, Input};
+use crate::report::Report;
+use crate::{Common, parse, settings, usage};
+pub use workload::Workload;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The files of one system, as for `energy`, or one .npz file of arrays [default: built-in salt water]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The least number of atoms of each built-in system, such as 24k,96k,1M
+    #[arg(long, value_name = "N,...", default_value = "24k,96k", value_delimiter = ',')]
+    #[arg(value_parser = parse::atom_count, conflicts_with = "files")]
+    atoms: Vec<usize>,
+    /// The time to spend on each system; every timing still takes at least five samples
+    #[arg(long, default_value_t = 1.0, value_parser = parse::seconds)]
+    seconds: f64,
+    /// Write the forces of the timed evaluation, in kcal/mol/Å: float64 of shape (atoms, 3)
+    #[arg(long, value_name = "FILE.npy")]
+    forces: Option<PathBuf>,
+    #[command(flatten)]
+    input: input::Options,
+    #[command(flatten)]
+    settings: settings::Options,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    if options.forces.is_some() && options.files.is_empty() && options.atoms.len() > 1 {
+        return Err(usage("--forces needs a single system: give files, or one size with --atoms"));
+    }
+    let outputs = options.common.output.check(&options.files, options.forces.as_deref())?;
+    let backend = options.common.backend.open()?;
+    let mut report = Report::new(&backend, json!({"seconds": options.seconds}));
+    report.labelled("Backend", backend.describe());
+    let mut systems = Vec::new();
+    if let Some(first) = options.files.first() {
+        systems.push(measure(options, &backend, &stem(first), &load(options)?, &mut report)?);
+    } else {
+        // Smallest first, so that the process's peak memory is that of the latest system.
+        let mut sizes = options.atoms.clone();
+        sizes.sort_unstable();
+        for atoms in sizes {
+            let input = Input::from(SaltWater::tiled(atoms)?);
+            let name = format!("salt_water_{}", input.topology.atoms());
+            systems.push(measure(options, &backend, &name, &input, &mut report)?);
+        }
+    }
+    // A value that differs between systems, as a derived grid does, is found under each.
+    for (key, value) in systems[0]["settings"].as_object().into_iter().flatten() {
+        if systems.iter().all(|system| system["settings"][key] == *value) {
+            report.json["settings"][key] = value.clone();
+        }
+    }
+    report.json["systems"] = json!(systems);
+    report.json["rows"] = json!(report.rows);
+    outputs.deliver(&report)
+}
+
+fn stem(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split('.').find(|part| !part.is_empty()).unwrap_or_default().to_owned()
+}
+
+fn load(options: &Options) -> Result<Input> {
+    match options.files.iter().find(|path| arrays::is_archive(path)) {
+        None => options.input.load(&options.files),
+        Some(path) if options.files.len() == 1 => {
+            options.input.apply(arrays::read(path).with_context(|| path.display().to_string())?)
+        }
+        Some(path) => Err(usage(format!("{} holds a whole system, so it must be the only file", path.display()))),
+    }
+}
+
+/// Adds one system's timings to the report, and returns its entry of `systems`.
+fn measure(options: &Options, backend: &Backend, name: &str, input: &Input, report: &mut Report) -> Result<Value> {
+    let settings = options.settings.settings_for(input)?;
+    let locate = |error| input.locate(input.first(), error);
+    let mut workload = Workload::new(&backend.device, input, &settings).map_err(locate)?;
+    let timings = workload.time_all(options.seconds).map_err(locate)?;
+    let (source, bytes) = match backend.device.memory_in_use() {
+        Some(bytes) => ("device", Some(bytes)),
+        None => ("peak_rss", peak_resident_bytes()),
+    };
+    let atoms = input.topology.atoms();
+    let bytes_per_atom = bytes.filter(|_| atoms > 0).map(|bytes| bytes as f64 / atoms as f64);
+    if options.forces.is_some() {
+        report.forces.push(workload.forces()?);
+    }
+
+    report.line(format!("\n{name}"));
+    report.describe(input, workload.settings());
+    if let Some(bytes) = bytes_per_atom {
+        let scope = if source == "device" { "on the device" } else { "at the peak of the whole process" };
+        report.labelled("Memory", format!("{bytes:.0} bytes per atom {scope}"));
+    }
+    for (stage, micros) in timings {
+        report.line(format!("  {stage:<22}{micros:>12.1} µs"));
+        report.rows.push(json!({"system": name, "stage": stage, "micros": micros}));
+    }
+    Ok(json!({
+        "system": name,
+        "atoms": atoms,
+        "settings": options.settings.to_json(workload.settings()),
+        "bytes_per_atom": bytes_per_atom,
+        "memory_source": bytes_per_atom.map(|_| source),
+    }))
+}
+
+/// Only Linux reports it this way.
+fn peak_resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    Some(1024 * kibibytes.parse::<u64>().ok()?)
+}

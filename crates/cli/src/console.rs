@@ -1,0 +1,29 @@
+//! Standard output and standard error, without the panic of `println!` on a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::{Context, Result};
+
+/// Prints a result. A reader that has left, as `head` does, is no failure.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
+pub fn notice(message: impl Display) {
+    // If standard error fails, there is nowhere left to say so.
+    let _ = writeln!(io::stderr(), "note: {message}");
+}
+
+pub fn error(error: &anyhow::Error) {
+    let _ = writeln!(io::stderr(), "error: {error:#}");
+}
+
+/// Writes 23558 as 23,558.
+pub fn with_commas(count: usize) -> String {
+    indicatif::HumanCount(count as u64).to_string()
+}

@@ -1,0 +1,69 @@
+//! `molkern demo`.
+
+use anyhow::Result;
+use molkern::demo::SaltWater;
+use molkern::{Evaluation, Want};
+use serde_json::json;
+
+use crate::bench::Workload;
+use crate::console::with_commas;
+use crate::energy::record::{self, Record};
+use crate::input::Input;
+use crate::report::Report;
+use crate::{Common, parse, settings};
+
+const TIMING_SECONDS: f64 = 0.2;
+const TIGHT_TOLERANCE: f64 = 1e-5;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The least number of atoms, such as 5000, 96k or 1M
+    #[arg(long, value_name = "N", default_value = "12k", value_parser = parse::atom_count)]
+    atoms: usize,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let outputs = options.common.output.check(&[], None)?;
+    let backend = options.common.backend.open()?;
+    let system = SaltWater::tiled(options.atoms)?;
+    let (atoms, waters) = (system.positions.len(), system.waters.len());
+    let input = Input::from(system);
+    let (frame, settings) = (input.first(), input.defaults);
+    let cell = frame.cell.as_ref();
+    let compute =
+        |settings| backend.device.plan(&input.topology, cell, &settings)?.compute(&frame.positions, cell, Want::ENERGY);
+
+    let evaluation = compute(settings)?;
+    let force_error = force_difference(&evaluation, &compute(settings.ewald_tolerance(TIGHT_TOLERANCE).order(6))?);
+    let mut workload = Workload::new(&backend.device, &input, &settings)?;
+    let micros = workload.time_whole(TIMING_SECONDS)?;
+
+    let resolved = workload.settings();
+    let mut report = Report::new(&backend, settings::Options::default().to_json(resolved));
+    let (waters, ion_pairs) = (with_commas(waters), with_commas((atoms - 3 * waters) / 2));
+    report.line(format!("Salt water at 300 K: {waters} TIP3P molecules and {ion_pairs} NaCl\n"));
+    report.describe(&input, resolved);
+    report.labelled("Backend", backend.describe());
+    report.json["atoms"] = json!(atoms);
+    record::add_to(&mut report, &[Record::new(frame, resolved, &evaluation)?]);
+    report.json["force_error"] = json!(force_error);
+    report.json["micros"] = json!(micros);
+    report.line("");
+    report.labelled(
+        "Accuracy",
+        format!("forces are within {force_error:.1e} (relative RMS) of a much tighter Ewald sum"),
+    );
+    let rate = atoms as f64 / micros;
+    report.labelled("Speed", format!("{:.3} ms for all forces, or {rate:.1} million atoms a second", micros / 1e3));
+    report
+        .line("\nNext, try `molkern demo --atoms 96k`, `molkern bench` or `molkern energy system.prmtop system.rst7`.");
+    outputs.deliver(&report)
+}
+
+fn force_difference(evaluation: &Evaluation, reference: &Evaluation) -> f64 {
+    let (forces, reference) = (evaluation.forces.as_flattened(), reference.forces.as_flattened());
+    let squared_error: f64 = forces.iter().zip(reference).map(|(force, exact)| (force - exact).powi(2)).sum();
+    (squared_error / reference.iter().map(|exact| exact * exact).sum::<f64>()).sqrt()
+}

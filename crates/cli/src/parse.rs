@@ -1,0 +1,46 @@
+//! Parsers of option values.
+
+use std::str::FromStr;
+
+use molkern::Cell;
+
+/// The most atoms of a built-in system.
+const MAX_BUILT_IN_ATOMS: usize = 50_000_000;
+
+fn list<T: FromStr>(text: &str) -> Option<Vec<T>> {
+    text.split(',').map(|part| part.trim().parse().ok()).collect()
+}
+
+/// The value of `--cell`; `None` is an open system.
+#[derive(Clone, Copy)]
+pub struct CellChoice(pub Option<Cell>);
+
+pub fn cell(text: &str) -> Result<CellChoice, String> {
+    if text == "none" {
+        return Ok(CellChoice(None));
+    }
+    let cell = match list(text).as_deref() {
+        Some(&[a, b, c]) => Cell::orthorhombic([a, b, c]),
+        Some(&[a, b, c, alpha, beta, gamma]) => Cell::from_lengths_and_angles([a, b, c], [alpha, beta, gamma]),
+        _ => return Err("expected a,b,c or a,b,c,alpha,beta,gamma or none".into()),
+    };
+    cell.map(|cell| CellChoice(Some(cell))).map_err(|error| error.to_string())
+}
+
+pub fn grid(text: &str) -> Result<[usize; 3], &'static str> {
+    list(text).and_then(|sizes| sizes.try_into().ok()).ok_or("expected three whole numbers, such as 64,64,64")
+}
+
+/// Takes 96000, 96k or 1M.
+pub fn atom_count(text: &str) -> Result<usize, String> {
+    let scaled = |suffix: [char; 2], factor: usize| text.strip_suffix(suffix).map(|digits| (digits, factor));
+    let (digits, factor) = scaled(['k', 'K'], 1_000).or(scaled(['m', 'M'], 1_000_000)).unwrap_or((text, 1));
+    let count = digits.parse::<usize>().ok().and_then(|count| count.checked_mul(factor));
+    count
+        .filter(|count| (1..=MAX_BUILT_IN_ATOMS).contains(count))
+        .ok_or_else(|| format!("expected a count from 1 to {MAX_BUILT_IN_ATOMS}, such as 5000, 96k or 1M"))
+}
+
+pub fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|seconds| (0.0..=3600.0).contains(seconds)).ok_or("expected a number from 0 to 3600")
+}

@@ -1,0 +1,150 @@
+//! The options that say what to compute, and their defaults.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use molkern::{COULOMB_CONSTANT, Resolved, Settings, Switch};
+use serde_json::{Value, json};
+
+use crate::backend::blame_options;
+use crate::input::Input;
+use crate::{console, parse, usage};
+
+/// How far before the cutoff a switch starts unless told otherwise, in Å.
+const SWITCH_WIDTH: f64 = 2.0;
+
+#[derive(clap::Args, Default)]
+#[group(skip)]
+#[command(next_help_heading = "Interactions", allow_negative_numbers = true)]
+pub struct Options {
+    /// In Å [default: 9 for Amber, 12 for CHARMM, none for an open system]
+    #[arg(long, value_name = "DISTANCE")]
+    cutoff: Option<f64>,
+    /// How Lennard-Jones reaches the cutoff [default: none for Amber, force for CHARMM]
+    #[arg(long, value_enum, value_name = "FORM")]
+    switch: Option<Form>,
+    /// Where the switch starts, in Å [default: 2 Å before the cutoff]
+    #[arg(long, value_name = "DISTANCE")]
+    switch_distance: Option<f64>,
+    /// The relative force error from which alpha and the grid are derived [default: 5e-4]
+    #[arg(long, value_name = "ERROR", conflicts_with_all = ["alpha", "grid"])]
+    ewald_tolerance: Option<f64>,
+    /// The Ewald splitting parameter, in 1/Å
+    #[arg(long)]
+    alpha: Option<f64>,
+    /// The PME grid; no size may have a prime factor above 7
+    #[arg(long, value_name = "nx,ny,nz", value_parser = parse::grid)]
+    grid: Option<[usize; 3]>,
+    /// The PME order, from 4 to 8 [default: 5]
+    #[arg(long, value_name = "N")]
+    order: Option<usize>,
+    /// In kcal·Å/(mol·e²) [default: 332.0637132991921]
+    #[arg(long, value_name = "K")]
+    coulomb_constant: Option<f64>,
+    /// How far past the cutoff the neighbour list reaches, in Å [default: 8% of the cutoff]
+    #[arg(long, value_name = "DISTANCE")]
+    skin: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Form {
+    None,
+    Charmm,
+    Force,
+    Quintic,
+}
+
+impl Form {
+    fn of(switch: Switch) -> Self {
+        match switch {
+            Switch::Charmm(_) => Self::Charmm,
+            Switch::Force(_) => Self::Force,
+            Switch::Quintic(_) => Self::Quintic,
+            _ => Self::None,
+        }
+    }
+
+    fn starting_at(self, distance: f64) -> Switch {
+        match self {
+            Self::None => Switch::None,
+            Self::Charmm => Switch::Charmm(distance),
+            Self::Force => Switch::Force(distance),
+            Self::Quintic => Switch::Quintic(distance),
+        }
+    }
+
+    fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+}
+
+impl Options {
+    /// Completes the options with the input's defaults, and checks them against its first frame.
+    pub fn settings_for(&self, input: &Input) -> Result<Settings> {
+        let cell = input.first().cell;
+        let (cutoff, switch) = self.cutoff_and_switch(&input.defaults.resolve(None)?, cell.is_some())?;
+        let mut settings = Settings::new(cutoff)
+            .switch(switch)
+            .coulomb_constant(self.coulomb_constant.unwrap_or(COULOMB_CONSTANT))
+            .ewald_tolerance(self.tolerance());
+        settings = self.alpha.map_or(settings, |alpha| settings.alpha(alpha));
+        settings = self.grid.map_or(settings, |grid| settings.grid(grid));
+        settings = self.order.map_or(settings, |order| settings.order(order));
+        settings = self.skin.map_or(settings, |skin| settings.skin(skin));
+        settings.resolve(cell.as_ref()).map_err(blame_options)?;
+        if cell.is_none() {
+            let reach = match cutoff {
+                f64::INFINITY => "all pairs interact, with no cutoff".to_owned(),
+                _ => format!("Coulomb is truncated at {cutoff} Å"),
+            };
+            console::notice(format_args!("the system is open (no cell, so no PME): {reach}; --cell supplies a cell"));
+        }
+        Ok(settings)
+    }
+
+    fn cutoff_and_switch(&self, defaults: &Resolved, periodic: bool) -> Result<(f64, Switch)> {
+        let wants_switch = self.switch.is_some_and(|form| form != Form::None) || self.switch_distance.is_some();
+        let cutoff = self.cutoff.unwrap_or(if periodic || wants_switch { defaults.cutoff } else { f64::INFINITY });
+        let form = self.switch.unwrap_or(if cutoff.is_finite() { Form::of(defaults.switch) } else { Form::None });
+        if form == Form::None && self.switch_distance.is_some() {
+            return Err(usage("--switch-distance needs --switch charmm, force or quintic"));
+        }
+        Ok((cutoff, form.starting_at(self.switch_distance.unwrap_or(cutoff - SWITCH_WIDTH))))
+    }
+
+    fn tolerance(&self) -> f64 {
+        self.ewald_tolerance.unwrap_or(Settings::DEFAULT_EWALD_TOLERANCE)
+    }
+
+    /// Every value used. One that played no part is null.
+    pub fn to_json(&self, resolved: &Resolved) -> Value {
+        let mesh = resolved.mesh;
+        let derived = mesh.is_some() && (self.alpha.is_none() || self.grid.is_none());
+        json!({
+            "cutoff": resolved.cutoff.is_finite().then_some(resolved.cutoff),
+            "switch": Form::of(resolved.switch).name(),
+            "switch_distance": resolved.switch.distance(),
+            "ewald_tolerance": derived.then(|| self.tolerance()),
+            "alpha": mesh.map(|mesh| mesh.alpha),
+            "grid": mesh.map(|mesh| mesh.grid),
+            "order": mesh.map(|mesh| mesh.order),
+            "coulomb_constant": resolved.coulomb_constant,
+            "skin": resolved.skin,
+        })
+    }
+}
+
+/// The settings in one line, for people.
+pub fn describe(resolved: &Resolved) -> String {
+    let cutoff =
+        if resolved.cutoff.is_finite() { format!("cutoff {} Å", resolved.cutoff) } else { "no cutoff".into() };
+    let form = Form::of(resolved.switch).name();
+    let switch = resolved.switch.distance().map_or("no switch".into(), |start| format!("{form} switch from {start} Å"));
+    let coulomb = resolved.mesh.map_or("plain Coulomb".into(), |mesh| {
+        format!("PME with α {:.4}/Å, grid {}, order {}", mesh.alpha, describe_grid(mesh.grid), mesh.order)
+    });
+    format!("{cutoff}, {switch}; {coulomb}")
+}
+
+pub fn describe_grid([nx, ny, nz]: [usize; 3]) -> String {
+    format!("{nx}×{ny}×{nz}")
+}
