@@ -56,7 +56,7 @@ pub fn run(options: &Options) -> Result<()> {
         format!("forces are within {force_error:.1e} (relative RMS) of a much tighter Ewald sum"),
     );
     let rate = atoms as f64 / micros;
-    report.labelled("Speed", format!("{:.3} ms for all forces, or {rate:.1} million atoms a second", micros / 1e3));
+    report.labelled("Speed", format!("{:.3} ms for all forces, or {rate:.2} million atoms a second", micros / 1e3));
     report
         .line("\nNext, try `molkern demo --atoms 96k`, `molkern bench` or `molkern energy system.prmtop system.rst7`.");
     outputs.deliver(&report)

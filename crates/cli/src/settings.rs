@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use molkern::{COULOMB_CONSTANT, Resolved, Settings, Switch};
+use molkern::{COULOMB_CONSTANT, Error, Resolved, Settings, Switch};
 use serde_json::{Value, json};
 
 use crate::backend::blame_options;
@@ -90,7 +90,10 @@ impl Options {
         settings = self.grid.map_or(settings, |grid| settings.grid(grid));
         settings = self.order.map_or(settings, |order| settings.order(order));
         settings = self.skin.map_or(settings, |skin| settings.skin(skin));
-        settings.resolve(cell.as_ref()).map_err(blame_options)?;
+        settings.resolve(cell.as_ref()).map_err(|error| match error {
+            Error::CutoffTooLong { .. } => input.locate(input.first(), error),
+            _ => blame_options(error),
+        })?;
         if cell.is_none() {
             let reach = match cutoff {
                 f64::INFINITY => "all pairs interact, with no cutoff".to_owned(),

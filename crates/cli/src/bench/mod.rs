@@ -104,7 +104,7 @@ fn measure(options: &Options, backend: &Backend, name: &str, input: &Input, repo
     report.line(format!("\n{name}"));
     report.describe(input, workload.settings());
     if let Some(bytes) = bytes_per_atom {
-        let scope = if source == "device" { "on the device" } else { "at the peak of the whole process" };
+        let scope = if source == "device" { "held by the backend" } else { "at the peak of the whole process" };
         report.labelled("Memory", format!("{bytes:.0} bytes per atom {scope}"));
     }
     for (stage, micros) in timings {

@@ -8,6 +8,8 @@ use crate::input::Frame;
 use crate::report::Report;
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
+/// The table leaves out terms that would print as zero.
+const SMALLEST_SHOWN: f64 = 5e-5;
 
 /// What is reported of one frame.
 pub struct Record {
@@ -87,7 +89,7 @@ impl Record {
         ];
         for (label, sum, terms) in groups {
             report.line(format!("{label:<16}{sum:>18.4}"));
-            for (_, label, value) in terms.iter().filter(|term| term.2 != 0.0) {
+            for (_, label, value) in terms.iter().filter(|term| term.2.abs() >= SMALLEST_SHOWN) {
                 report.line(format!("  {label:<14}{value:>18.4}"));
             }
         }

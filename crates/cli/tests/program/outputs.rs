@@ -1,0 +1,61 @@
+//! Output files and streams.
+
+use serde_json::Value;
+
+use crate::sandbox::{Sandbox, expect_status};
+
+#[test]
+fn files_hold_what_json_prints() {
+    let sandbox = Sandbox::new();
+    sandbox.write("out.json", "an earlier result");
+    let report = sandbox.json("energy amber near --virial -o out.json -o out.CSV");
+    assert_eq!(serde_json::from_str::<Value>(&sandbox.read("out.json")).unwrap(), report);
+
+    let csv = sandbox.read("out.CSV");
+    let [header, row] = csv.lines().collect::<Vec<_>>()[..] else { panic!("{csv}") };
+    let column = |name| header.split(',').zip(row.split(',')).find(|pair| pair.0 == name).unwrap().1;
+    let frame = &report["frames"][0];
+    assert_eq!(column("total"), frame["total"].to_string());
+    assert_eq!(column("direct"), frame["terms"]["direct"].to_string());
+    assert_eq!(column("virial_xx"), frame["virial"][0][0].to_string());
+    assert_eq!(sandbox.file_names(), ["amber", "near", "out.CSV", "out.json", "prm", "psf"]);
+}
+
+#[test]
+fn an_input_is_never_replaced() {
+    let sandbox = Sandbox::new();
+    let content = sandbox.read("near");
+    sandbox.write("input.csv", &content);
+    sandbox.write("input.npy", &content);
+    sandbox.fail("energy amber input.csv -o ./input.csv", 2, &["is an input"]);
+    sandbox.fail("energy amber input.npy --forces input.npy", 2, &["is an input"]);
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink("near", sandbox.path("link.json")).unwrap();
+        sandbox.fail("energy amber near -o link.json", 2, &["is an input"]);
+    }
+    assert!(["input.csv", "input.npy", "near"].iter().all(|name| sandbox.read(name) == content));
+}
+
+#[test]
+fn a_failure_leaves_earlier_results_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("out.csv", "an earlier result");
+    std::fs::create_dir(sandbox.path("folder.json")).unwrap();
+    sandbox.fail("energy amber near -o out.csv -o absent/out.json", 1, &["absent/out.json"]);
+    sandbox.fail("energy amber near -o out.csv -o folder.json", 1, &["folder.json"]);
+    sandbox.fail("energy amber near -o out.csv --cell 9,9,9", 1, &["too long"]);
+    assert_eq!(sandbox.read("out.csv"), "an earlier result");
+}
+
+#[test]
+fn closed_pipes_are_no_failure() {
+    let sandbox = Sandbox::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    expect_status(
+        sandbox.command("energy amber near -o out.csv").stdout(writer.try_clone().unwrap()).stderr(writer),
+        0,
+    );
+    assert!(sandbox.read("out.csv").starts_with("frame,lj,electrostatic,total,"));
+}
