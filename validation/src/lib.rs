@@ -1,3 +1,4 @@
-//! The f64 oracle, the suite that every backend runs, and the host emulator.
+//! The f64 oracle and the host emulator. The suite that every backend runs is this crate's `suite` test.
 
 pub mod emulator;
+pub mod oracle;

@@ -1,0 +1,59 @@
+//! Slow, plain answers in f64: all pairs and images, direct Ewald, and textbook smooth PME.
+//!
+//! It takes only data types and vector arithmetic from the product, and no formula.
+
+mod images;
+mod pairs;
+mod reciprocal;
+#[cfg(test)]
+mod tests;
+
+use molkern_core::Energy;
+use molkern_core::vector::{Matrix, Vector};
+
+pub use images::{Lattice, Pair, pairs_within};
+
+/// Forces, energies and the virial. Its `add_` methods contribute the parts of an evaluation.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Answer {
+    /// The force on each atom.
+    pub forces: Vec<Vector>,
+    /// The terms of the energy.
+    pub energy: Energy,
+    /// Σ r⊗F.
+    pub virial: Matrix,
+    /// How large the parts are before they cancel.
+    pub squares: Squares,
+}
+
+/// Sums of the squares of unscreened, unswitched terms. Rounding errors grow as their roots, whatever the totals are.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Squares {
+    /// Of the forces, over all atoms.
+    pub force: f64,
+    /// Of the Lennard-Jones energies.
+    pub lj: f64,
+    /// Of the Coulomb energies.
+    pub coulomb: f64,
+}
+
+impl Answer {
+    /// Starts from zero.
+    pub fn new(atoms: usize) -> Self {
+        Self { forces: vec![[0.0; 3]; atoms], ..Self::default() }
+    }
+
+    /// Adds `along·v⊗v + diagonal·I` to the virial.
+    fn add_virial(&mut self, v: Vector, along: f64, diagonal: f64) {
+        for a in 0..3 {
+            self.virial[a][a] += diagonal;
+            for b in 0..3 {
+                self.virial[a][b] += along * (v[a] * v[b]);
+            }
+        }
+    }
+
+    fn add_force(&mut self, atom: usize, v: Vector, along: f64) {
+        (0..3).for_each(|axis| self.forces[atom][axis] += along * v[axis]);
+    }
+}

@@ -1,0 +1,99 @@
+//! The one suite that every backend runs, through the public API. docs/testing.md says how to run it.
+
+mod arrays;
+mod bad_input;
+mod compare;
+mod data;
+mod faults;
+mod large;
+mod neighbors;
+mod nonbonded;
+mod plans;
+mod pme;
+mod properties;
+mod rebuilds;
+mod repeats;
+mod rig;
+mod system;
+mod targets;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use libtest_mimic::{Arguments, Trial};
+
+use targets::{Kind, Target};
+
+/// One test. Emulators leave out those with `large_` in their name, and those that start with `data_` need the data.
+pub struct Case {
+    name: &'static str,
+    run: fn(&Target),
+    only: Option<Kind>,
+}
+
+/// Lists a module's tests. `name: Kind` keeps one to a kind of backend.
+macro_rules! cases {
+    ($($run:ident $(: $kind:ident)?),* $(,)?) => {
+        pub const CASES: &[crate::Case] =
+            &[$(crate::Case { name: stringify!($run), run: $run, only: crate::cases!(@only $($kind)?) }),*];
+    };
+    (@only) => { None };
+    (@only $kind:ident) => { Some(crate::targets::Kind::$kind) };
+}
+use cases;
+
+const CASES: &[&[Case]] = &[
+    arrays::CASES,
+    bad_input::CASES,
+    data::CASES,
+    faults::CASES,
+    large::CASES,
+    neighbors::CASES,
+    nonbonded::CASES,
+    plans::CASES,
+    pme::CASES,
+    properties::CASES,
+    rebuilds::CASES,
+    repeats::CASES,
+];
+
+impl Case {
+    fn suits(&self, kind: Kind) -> bool {
+        self.only.is_none_or(|only| only == kind) && !(kind == Kind::Emulator && self.name.contains("large_"))
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::from_args();
+    let required = std::env::var("MOLKERN_REQUIRE").unwrap_or_default();
+    let required: Vec<&str> = required.split(',').filter(|name| !name.is_empty()).collect();
+    let targets = targets::all(arguments.nocapture);
+    let mut missing = Vec::new();
+    if data::folder().is_none() {
+        missing.push(("data", "MOLKERN_TEST_DATA is not set".to_string()));
+    }
+    missing.extend(targets.iter().filter_map(|target| Some((target.name.as_str(), target.absence()?))));
+    for (name, reason) in &missing {
+        eprintln!("{name} is absent, so its tests cannot run: {reason}");
+    }
+    let is_missing = |name: &str| missing.iter().any(|absent| absent.0 == name);
+    let is_known = |name: &str| name == "data" || targets.iter().any(|target| target.name == name);
+    if let Some(name) = required.iter().find(|name| is_missing(name) || !is_known(name)) {
+        eprintln!("error: MOLKERN_REQUIRE names {name}, which is absent");
+        return ExitCode::FAILURE;
+    }
+
+    let mut trials = data::oracle_trials();
+    for target in &targets {
+        for case in CASES.iter().copied().flatten().filter(|case| case.suits(target.kind)) {
+            let ignored = is_missing(&target.name) || (case.name.starts_with("data_") && is_missing("data"));
+            let (name, target) = (format!("{}::{}", target.name, case.name), Arc::clone(target));
+            let run = move || {
+                (case.run)(&target);
+                Ok(())
+            };
+            trials.push(Trial::test(name, run).with_ignored_flag(ignored));
+        }
+    }
+    libtest_mimic::run(&arguments, trials).exit_code()
+}

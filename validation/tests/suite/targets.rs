@@ -1,0 +1,77 @@
+//! The backends under test.
+
+use std::sync::Arc;
+
+use molkern::{Device, Result};
+use molkern_cpu::CpuBackend;
+use molkern_validation::emulator::{Emulator, Order};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Cpu,
+    Emulator,
+    Cuda,
+}
+
+/// Opens a device. Its argument is the number of threads, which only the CPU heeds.
+type Open = Box<dyn Fn(usize) -> Result<Device> + Send + Sync>;
+
+pub struct Target {
+    pub name: String,
+    pub kind: Kind,
+    open: Open,
+    shared: Result<Device>,
+    emulated: Option<(u32, Order)>,
+    verbose: bool,
+}
+
+impl Target {
+    /// Why it cannot run here.
+    pub fn absence(&self) -> Option<String> {
+        self.shared.as_ref().err().map(ToString::to_string)
+    }
+
+    /// The device that the tests share, as the threads of a program would.
+    pub fn device(&self) -> &Device {
+        self.shared.as_ref().unwrap()
+    }
+
+    /// A device that no other test uses.
+    pub fn own_device(&self, threads: usize) -> Device {
+        (self.open)(threads).unwrap()
+    }
+
+    /// An emulator's lanes and order.
+    pub fn emulated(&self) -> (u32, Order) {
+        self.emulated.unwrap()
+    }
+
+    /// Prints a measured error under `--nocapture`.
+    pub fn report(&self, line: impl std::fmt::Display) {
+        if self.verbose {
+            println!("measured on {}: {line}", self.name);
+        }
+    }
+}
+
+pub fn device_on(emulator: &Emulator) -> Device {
+    unreachable!("there is no GPU backend to use {} bytes", emulator.memory_in_use())
+}
+
+/// The CPU as programs get it, then at each of its other SIMD levels, both emulators, and CUDA.
+pub fn all(verbose: bool) -> Vec<Arc<Target>> {
+    let target = |name: String, kind, emulated, open: Open| {
+        Arc::new(Target { name, kind, shared: open(2), open, emulated, verbose })
+    };
+    let mut targets = vec![target("cpu".into(), Kind::Cpu, None, Box::new(Device::cpu_with_threads))];
+    for level in CpuBackend::simd_levels().into_iter().skip(1) {
+        let open = move |threads| Ok(Device::from_backend("cpu", Arc::new(CpuBackend::with_simd(level, threads)?)));
+        targets.push(target(format!("cpu_{level}"), Kind::Cpu, None, Box::new(open)));
+    }
+    for (lanes, order) in [(32, Order::Forward), (64, Order::Reverse)] {
+        let open = move |_| Err(molkern::Error::unavailable("emulator", "there is no GPU backend yet"));
+        targets.push(target(format!("emulator{lanes}"), Kind::Emulator, Some((lanes, order)), Box::new(open)));
+    }
+    targets.push(target("cuda".into(), Kind::Cuda, None, Box::new(|_| Device::open("cuda"))));
+    targets
+}
