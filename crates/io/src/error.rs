@@ -53,7 +53,11 @@ pub enum Error {
         reason: String,
     },
     /// The topology and the coordinates differ in their number of atoms.
-    #[error("{}: the coordinates have {found} atoms, but {} has {expected}", place(path, Some(*line)), topology.display())]
+    #[error(
+        "{}: the coordinates have {found} atoms, but {} has {expected}",
+        place(path, Some(*line)),
+        topology.display()
+    )]
     #[non_exhaustive]
     AtomCount {
         /// The coordinate file.

@@ -31,7 +31,7 @@ const BINARY_FORMATS: &[(usize, &[u8], &str)] = &[
     (0, &2023_u32.to_be_bytes(), "XTC trajectories"),
     (0, &1993_u32.to_be_bytes(), "TRR trajectories"),
     (8, b"VERSION", "GROMACS TPR files"),
-    (0, b"BZh9", "bzip2 compression: unpack the file, or use gzip"),
+    (4, b"1AY&SY", "bzip2 compression: unpack the file, or use gzip"),
     (0, b"\xfd7zXZ", "xz compression: unpack the file, or use gzip"),
     (0, b"\x28\xb5\x2f\xfd", "zstd compression: unpack the file, or use gzip"),
     (0, b"PK\x03\x04", "zip archives: unpack the file, or use gzip"),
@@ -58,7 +58,7 @@ const TEXT_FORMATS: &[(&str, &str)] = &[
 pub fn binary_name(head: &[u8]) -> Option<&'static str> {
     let found = |offset: usize, magic: &[u8]| head.get(offset..).is_some_and(|rest| rest.starts_with(magic));
     // A title may hold such letters by chance, but the record markers before them are never text.
-    let marked = |offset: usize| offset == 0 || head[..offset].contains(&0);
+    let marked = |offset: usize| offset == 0 || head[..offset].contains(&0) || head.starts_with(b"BZh");
     BINARY_FORMATS.iter().find(|&&(offset, magic, _)| found(offset, magic) && marked(offset)).map(|format| format.2)
 }
 
@@ -80,6 +80,9 @@ pub fn recognise(source: &Source) -> Result<Format> {
     if let Some((_, name)) = head.iter().find_map(foreign) {
         return Err(source.unsupported(name));
     }
+    if head.iter().any(|line| line.ends_with("xlo xhi")) {
+        return Err(source.unsupported("LAMMPS data files"));
+    }
     if charmm::crd::starts(source) {
         return Ok(Format::Crd);
     }
@@ -89,8 +92,12 @@ pub fn recognise(source: &Source) -> Result<Format> {
     if let Some(name) = name_by_layout([0, 1, 2].map(|index| source.text.lines().nth(index).unwrap_or_default())) {
         return Err(source.unsupported(name));
     }
-    if lines().any(|line| ["ATOM ", "ATOM\t", "HETATM", "CRYST1"].iter().any(|record| starts_with(line, record))) {
-        return Ok(Format::Pdb);
+    let is_atom = |line: &&str| ["ATOM ", "ATOM\t", "HETATM"].iter().any(|record| starts_with(line, record));
+    match lines().find(is_atom) {
+        Some(atom) if is_pqr(atom) => return Err(source.unsupported("PQR files")),
+        Some(_) => return Ok(Format::Pdb),
+        None if lines().any(|line| starts_with(line, "CRYST1")) => return Ok(Format::Pdb),
+        None => {}
     }
     Err(source.malformed(
         "the format is not recognised, or the file is cut short: expected an Amber prmtop, inpcrd or rst7, a PSF, a \
@@ -105,12 +112,20 @@ pub fn inpcrd_header(source: &Source) -> Option<&str> {
         let mut words = line.split_whitespace();
         source.offset(line) > 0 && words.next().is_some_and(is_integer) && words.all(|word| real(word).is_some())
     };
-    let is_coordinate = |word: &str| word.parse::<f64>().is_ok() || word.bytes().all(|byte| byte == b'*');
+    let is_coordinate =
+        |word: &str| real(word).is_some() || word.parse::<f64>().is_ok() || word.bytes().all(|byte| byte == b'*');
     let is_row = |line: &str| {
         let mut words = fields::numbers(line, 12).take(3).peekable();
         words.peek().is_some_and(|word| !is_integer(word)) && line.trim() != "*" && words.all(is_coordinate)
     };
     head.windows(2).rev().find(|pair| is_count(pair[0]) && is_row(pair[1])).map(|pair| pair[0])
+}
+
+/// Whether an ATOM record ends in a charge and a radius of four decimals, and lacks PDB's columns.
+fn is_pqr(line: &str) -> bool {
+    let has_four_decimals = |word: &str| word.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 4);
+    line.split_whitespace().rev().take(2).all(has_four_decimals)
+        && fields::three_columns(line, 30, 8).iter().any(|field| real(field.trim()).is_none())
 }
 
 /// Names the formats that have no keyword, from their first three lines.

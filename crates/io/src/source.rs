@@ -45,8 +45,7 @@ impl Source {
             return Err(source.unsupported(name));
         }
         stream.read_to_end(&mut bytes).map_err(failed)?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        source.text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
+        source.text = decode(bytes);
         if source.text.trim().is_empty() {
             return Err(source.malformed("the file is empty"));
         }
@@ -136,4 +135,14 @@ impl Source {
     pub fn cell(&self, part: &str, lengths: [f64; 3], angles: [f64; 3]) -> Result<Cell> {
         Cell::from_lengths_and_angles(lengths, angles).map_err(|error| self.malformed_at(part, error))
     }
+}
+
+fn decode(bytes: Vec<u8>) -> String {
+    // Nearly every file is plain UTF-8, which needs no copy.
+    let text = match String::from_utf8(bytes) {
+        Ok(text) if !text.starts_with('\u{feff}') => text,
+        Ok(text) => encoding_rs::UTF_8.decode(text.as_bytes()).0.into(),
+        Err(error) => encoding_rs::UTF_8.decode(error.as_bytes()).0.into(),
+    };
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }

@@ -10,6 +10,8 @@ use crate::source::Source;
 use crate::system::{Boundary, Snapshot};
 
 const WIDTH: usize = 12;
+/// No box has a smaller angle. As a velocity, in Amber's unit of 20.455 Å/ps, no atom reaches it.
+const LEAST_ANGLE: f64 = 10.0;
 
 pub fn read<'a>(source: &'a Source, boundary: Boundary, notices: &mut Vec<String>) -> Result<Model<'a>> {
     let header = inpcrd_header(source).ok_or_else(|| source.malformed("there is no atom count"))?;
@@ -33,8 +35,13 @@ pub fn read<'a>(source: &'a Source, boundary: Boundary, notices: &mut Vec<String
     let may_be_box = matches!(last.len(), 3 | 6) && (extra == last.len() || extra == values.len() + last.len());
     let cell = if may_be_box && extra == values.len() {
         // With one or two atoms, a line of velocities has as many numbers as a box.
-        let periodic = last.len() == 6 || matches!(boundary, Boundary::Periodic(_));
-        let cell = read_box(source, &last, boundary).ok().flatten().filter(|_| periodic);
+        let is_velocity = |word: &&str| real(word).is_some_and(|value| value.abs() < LEAST_ANGLE);
+        let is_box = if last.len() == 6 {
+            !last[3..].iter().all(is_velocity)
+        } else {
+            matches!(boundary, Boundary::Periodic(_))
+        };
+        let cell = if is_box { read_box(source, &last, boundary)? } else { None };
         let choice = if cell.is_some() { "a box" } else { "velocities" };
         notices
             .push(source.notice_at(last_line, format!("this could be a box or velocities, and is read as {choice}")));
@@ -74,8 +81,7 @@ fn read_box(source: &Source, words: &[&str], boundary: Boundary) -> Result<Optio
         (_, Boundary::Periodic(None)) => return fail("the box has no angles, and the prmtop does not determine them"),
         _ => [90.0; 3],
     };
-    // Amber's unit of velocity is 20.455 Å/ps, so no atom's is as large as the angle of a box.
-    if angles.iter().any(|&angle| angle < 10.0) {
+    if angles.iter().any(|&angle| angle < LEAST_ANGLE) {
         return fail("this is not a box, for an angle is under 10°: the file may be cut short in its velocities");
     }
     source.cell(words[0], lengths, angles).map(Some)

@@ -104,10 +104,13 @@ impl Counts {
     /// The lengths of the sections that may come last.
     fn section_length(&self, name: &str) -> Option<usize> {
         match name {
-            "TREE_CHAIN_CLASSIFICATION" | "JOIN_ARRAY" | "IROTAT" | "RADII" | "SCREEN" | "ATOMIC_NUMBER" => {
-                Some(self.atoms)
-            }
-            "POLARIZABILITY" => Some(self.atoms),
+            "TREE_CHAIN_CLASSIFICATION"
+            | "JOIN_ARRAY"
+            | "IROTAT"
+            | "RADII"
+            | "SCREEN"
+            | "ATOMIC_NUMBER"
+            | "POLARIZABILITY" => Some(self.atoms),
             "LENNARD_JONES_CCOEF" => Some(self.type_pairs()),
             "SOLVENT_POINTERS" => Some(3),
             "IPOL" | "RADIUS_SET" => Some(1),
@@ -197,7 +200,11 @@ impl Prmtop<'_> {
                 _ => Err(section.malformed(format!("gives {} the entry {entry}, which is out of range", pair()))),
             }
         };
-        types.first.iter().flat_map(|&i| types.first.iter().map(move |&j| slot(i, j))).collect()
+        let symmetric_slot = |i: usize, j: usize| match (slot(i, j)?, slot(j, i)?) {
+            (one, other) if one == other => Ok(one),
+            _ => Err(section.malformed("is not symmetric")),
+        };
+        types.first.iter().flat_map(|&i| types.first.iter().map(move |&j| symmetric_slot(i, j))).collect()
     }
 
     fn exclusions(&self) -> Result<Vec<[usize; 2]>> {

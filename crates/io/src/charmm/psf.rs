@@ -47,6 +47,9 @@ pub fn read<'a>(source: &'a Source, notices: &mut Vec<String>) -> Result<Psf<'a>
         last.check_end(atoms)?;
     }
     psf.bonds = bonds.atom_indices(bonds.body, 2 * bonds.count, atoms)?.as_chunks().0.to_vec();
+    if let Some(&[atom, _]) = psf.bonds.iter().find(|[i, j]| i == j) {
+        return Err(source.malformed_at(bonds.heading, format!("atom {} is bonded to itself", atom + 1)));
+    }
     match get("NNB") {
         Some(section) => psf.exclusions = read_exclusions(section, atoms)?,
         None => notices.push(source.notice("there is no !NNB section: check that the file is not cut short")),
@@ -124,14 +127,15 @@ impl Section<'_> {
             }
             _ => 0,
         };
+        let has_free_length = expected == 0 && self.count > 0;
         let is_aligned = fields::columns(self.heading, self.width - 1..self.width + 1).trim_end().len() == 1
             && self.heading.starts_with(' ');
         if is_aligned && !self.body.is_empty() {
             self.source.check_last_field(self.width)?;
         }
-        // A surplus at the very end is the count of a heading that lost its name.
-        let is_exact = found < expected || (expected > 0 || self.count == 0) && !self.source.open_line().is_empty();
-        if is_exact { self.check_count("numbers", found, expected) } else { Ok(()) }
+        // A surplus on an unfinished line is the count of a heading that lost its name.
+        let has_stray_count = found > expected && !has_free_length && !self.source.open_line().is_empty();
+        if found < expected || has_stray_count { self.check_count("numbers", found, expected) } else { Ok(()) }
     }
 }
 

@@ -56,9 +56,19 @@ impl Statement<'_> {
         Err(self.unsupported("parameters under an IF that depends on the calling script: remove the condition"))
     }
 
-    /// Whether this is the version of a topology file, such as `36 1`.
-    fn is_version(&self) -> bool {
-        self.words.len() <= 2 && self.words.iter().all(|word| is_integer(word))
+    /// The block that this starts without a READ: in a plain file, or in files that were joined for NAMD.
+    ///
+    /// Among commands or remarks, only a keyword alone on its line or one of the two that matter counts.
+    fn opens(&self, among_commands: bool) -> Option<Block> {
+        let is_version = self.words.len() <= 2 && self.words.iter().all(|word| is_integer(word));
+        match self.keyword() {
+            "NONB" | "NBFI" => Some(Block::Parameters),
+            "MASS" if is_integer(self.word(1)) => Some(Block::Topology),
+            _ if among_commands && self.words.len() > 1 => None,
+            "RESI" | "PRES" | "DECL" => Some(Block::Topology),
+            _ if is_version && !among_commands => Some(Block::Topology),
+            keyword => SECTIONS.contains(&keyword).then_some(Block::Parameters),
+        }
     }
 }
 
@@ -112,37 +122,33 @@ pub fn run<'a>(
     notices: &mut Vec<String>,
     mut visit: impl FnMut(Block, Statement<'a>) -> Result<()>,
 ) -> Result<()> {
-    let mut statements = statements(source);
     let mut script = Script::default();
     let mut block = None;
-    let mut is_stream = false;
-    while let Some(mut statement) = statements.next() {
+    let (mut is_stream, mut has_ended) = (false, false);
+    for mut statement in statements(source) {
         script.substitute(&mut statement.words);
         if block.is_none() {
-            let keyword = statement.keyword();
-            let is_topology = statement.is_version() || matches!(keyword, "MASS" | "RESI" | "PRES" | "DECL");
-            if !is_stream && (is_topology || SECTIONS.contains(&keyword)) {
-                block = Some(if is_topology { Block::Topology } else { Block::Parameters });
-            } else {
-                block = script.command(&statement, notices)?;
-                is_stream |= block.is_some();
-                if script.has_returned {
-                    return Ok(());
-                }
-                continue;
+            block = statement.opens(is_stream || has_ended);
+            if block.is_some() && has_ended {
+                notices.push(
+                    statement.notice("this follows END with no READ before it: CHARMM would skip it, but it is read"),
+                );
             }
         }
-        let ends = statement.words[0] == "END";
-        if let Some(block) = block.filter(|_| script.runs() != Some(false)) {
-            visit(block, Statement { in_doubt: script.runs().is_none(), ..statement })?;
-        }
-        if ends && !is_stream {
-            if let Some(unread) = statements.find(|s| matches!(s.keyword(), "NONB" | "NBON" | "NBFI")) {
-                notices.push(unread.notice("these parameters follow END, and are ignored"));
+        let Some(kind) = block else {
+            block = script.command(&statement, notices)?;
+            is_stream |= block.is_some();
+            if script.has_returned {
+                return Ok(());
             }
-            return Ok(());
+            continue;
+        };
+        if statement.words[0] == "END" {
+            (block, has_ended) = (None, true);
         }
-        block = block.filter(|_| !ends);
+        if script.runs() != Some(false) {
+            visit(kind, Statement { in_doubt: script.runs().is_none(), ..statement })?;
+        }
     }
     if block.is_some() {
         return Err(source.malformed("the file is cut short: it has no closing END (if it is whole, add that line)"));
@@ -150,18 +156,17 @@ pub fn run<'a>(
     if !script.branches.is_empty() {
         return Err(source.malformed("the file is cut short: an IF has no ENDIF"));
     }
-    notices.push(source.notice("the stream file does not end with RETURN: check that it is not cut short"));
+    if is_stream || !has_ended {
+        notices.push(source.notice("the stream file does not end with RETURN: check that it is not cut short"));
+    }
     Ok(())
 }
 
 /// A condition, or `None` where it depends on something outside the file.
 type Truth = Option<bool>;
 
-fn all(conditions: impl Iterator<Item = Truth>) -> Truth {
-    conditions.fold(Some(true), |so_far, next| match (so_far, next) {
-        (Some(false), _) | (_, Some(false)) => Some(false),
-        _ => so_far.and(next),
-    })
+fn both(one: Truth, other: Truth) -> Truth {
+    if one == Some(false) || other == Some(false) { Some(false) } else { one.and(other) }
 }
 
 #[derive(Default)]
@@ -177,7 +182,7 @@ struct Script {
 impl Script {
     /// Whether the current line runs.
     fn runs(&self) -> Truth {
-        all(self.branches.iter().copied().chain(self.jumps.iter().map(|jump| jump.1)))
+        self.branches.iter().copied().chain(self.jumps.iter().map(|jump| jump.1)).fold(Some(true), both)
     }
 
     fn substitute(&self, words: &mut [String]) {
@@ -196,7 +201,7 @@ impl Script {
         let mut condition = Some(true);
         let mut first = 0;
         while let ["IF", left, operator, right, ..] = words[first..] {
-            condition = all([condition, compare(left, operator, right)].into_iter());
+            condition = both(condition, compare(left, operator, right));
             first += 4;
         }
         words.drain(..first);
@@ -205,7 +210,7 @@ impl Script {
             return Ok(None);
         }
         words.retain(|&word| word != "THEN" && word != "=");
-        let runs = all([self.runs(), condition].into_iter());
+        let runs = both(self.runs(), condition);
         let word = |index: usize| words.get(index).copied().unwrap_or_default();
         let unmatched = || statement.malformed(format!("{} has no IF", word(0)));
         match (abbreviate(word(0)), abbreviate(word(1))) {
@@ -236,7 +241,6 @@ impl Script {
             ("STRE", _) => {
                 notices.push(statement.notice("the file that this line streams is not opened: give it as an input"));
             }
-            ("NONB" | "NBFI", _) => return Err(statement.malformed("these parameters lack READ PARA before them")),
             _ => {}
         }
         Ok(None)

@@ -1,0 +1,8 @@
+//! Loads small files through the public API.
+
+mod amber;
+mod charmm;
+mod coordinates;
+mod files;
+mod fixtures;
+mod streams;
