@@ -13,6 +13,7 @@ mod parse;
 mod report;
 mod settings;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -44,6 +45,26 @@ struct Common {
     backend: backend::Options,
     #[command(flatten)]
     output: output::Options,
+}
+
+/// The options of the commands that evaluate a system of the user's choice.
+#[derive(clap::Args)]
+struct Job {
+    /// Write the forces, in kcal/mol/Å: float64 of shape (atoms, 3), with a leading axis for several frames
+    #[arg(long, value_name = "FILE.npy")]
+    forces: Option<PathBuf>,
+    #[command(flatten)]
+    input: input::Options,
+    #[command(flatten)]
+    settings: settings::Options,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Job {
+    fn check_outputs(&self, inputs: &[PathBuf]) -> anyhow::Result<output::Outputs> {
+        self.common.output.check(inputs, self.forces.as_deref())
+    }
 }
 
 /// A mistake on the command line that the parser could not see.

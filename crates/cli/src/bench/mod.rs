@@ -10,9 +10,9 @@ use molkern::demo::SaltWater;
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
-use crate::input::{self, Input};
+use crate::input::Input;
 use crate::report::Report;
-use crate::{Common, parse, settings, usage};
+use crate::{Job, parse, usage};
 pub use workload::Workload;
 
 #[derive(clap::Args)]
@@ -27,23 +27,16 @@ pub struct Options {
     /// The time to spend on each system; every timing still takes at least five samples
     #[arg(long, default_value_t = 1.0, value_parser = parse::seconds)]
     seconds: f64,
-    /// Write the forces of the timed evaluation, in kcal/mol/Å: float64 of shape (atoms, 3)
-    #[arg(long, value_name = "FILE.npy")]
-    forces: Option<PathBuf>,
     #[command(flatten)]
-    input: input::Options,
-    #[command(flatten)]
-    settings: settings::Options,
-    #[command(flatten)]
-    common: Common,
+    job: Job,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    if options.forces.is_some() && options.files.is_empty() && options.atoms.len() > 1 {
+    if options.job.forces.is_some() && options.files.is_empty() && options.atoms.len() > 1 {
         return Err(usage("--forces needs a single system: give files, or one size with --atoms"));
     }
-    let outputs = options.common.output.check(&options.files, options.forces.as_deref())?;
-    let backend = options.common.backend.open()?;
+    let outputs = options.job.check_outputs(&options.files)?;
+    let backend = options.job.common.backend.open()?;
     let mut report = Report::new(&backend, json!({"seconds": options.seconds}));
     report.labelled("Backend", backend.describe());
     let mut systems = Vec::new();
@@ -77,9 +70,9 @@ fn stem(path: &Path) -> String {
 
 fn load(options: &Options) -> Result<Input> {
     match options.files.iter().find(|path| arrays::is_archive(path)) {
-        None => options.input.load(&options.files),
+        None => options.job.input.load(&options.files),
         Some(path) if options.files.len() == 1 => {
-            options.input.apply(arrays::read(path).with_context(|| path.display().to_string())?)
+            options.job.input.apply(arrays::read(path).with_context(|| path.display().to_string())?)
         }
         Some(path) => Err(usage(format!("{} holds a whole system, so it must be the only file", path.display()))),
     }
@@ -87,7 +80,7 @@ fn load(options: &Options) -> Result<Input> {
 
 /// Adds one system's timings to the report, and returns its entry of `systems`.
 fn measure(options: &Options, backend: &Backend, name: &str, input: &Input, report: &mut Report) -> Result<Value> {
-    let settings = options.settings.settings_for(input)?;
+    let settings = options.job.settings.settings_for(input)?;
     let locate = |error| input.locate(input.first(), error);
     let mut workload = Workload::new(&backend.device, input, &settings).map_err(locate)?;
     let timings = workload.time_all(options.seconds).map_err(locate)?;
@@ -97,7 +90,7 @@ fn measure(options: &Options, backend: &Backend, name: &str, input: &Input, repo
     };
     let atoms = input.topology.atoms();
     let bytes_per_atom = bytes.filter(|_| atoms > 0).map(|bytes| bytes as f64 / atoms as f64);
-    if options.forces.is_some() {
+    if options.job.forces.is_some() {
         report.forces.push(workload.forces()?);
     }
 
@@ -114,7 +107,7 @@ fn measure(options: &Options, backend: &Backend, name: &str, input: &Input, repo
     Ok(json!({
         "system": name,
         "atoms": atoms,
-        "settings": options.settings.to_json(workload.settings()),
+        "settings": options.job.settings.to_json(workload.settings()),
         "bytes_per_atom": bytes_per_atom,
         "memory_source": bytes_per_atom.map(|_| source),
     }))

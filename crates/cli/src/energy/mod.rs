@@ -9,10 +9,10 @@ use indicatif::{ProgressBar, ProgressFinish};
 use molkern::{Device, Evaluation, Evaluator, Settings, Want};
 use serde_json::json;
 
-use crate::input::{self, Frame, Input};
+use crate::input::{Frame, Input};
 use crate::report::Report;
-use crate::settings::{self, describe_grid};
-use crate::{Common, console};
+use crate::settings::describe_grid;
+use crate::{Job, console};
 use record::Record;
 
 #[derive(clap::Args)]
@@ -23,27 +23,20 @@ pub struct Options {
     /// Also compute the virial, Σ r⊗F
     #[arg(long)]
     virial: bool,
-    /// Write the forces, in kcal/mol/Å: float64 of shape (atoms, 3), or (frames, atoms, 3)
-    #[arg(long, value_name = "FILE.npy")]
-    forces: Option<PathBuf>,
     #[command(flatten)]
-    input: input::Options,
-    #[command(flatten)]
-    settings: settings::Options,
-    #[command(flatten)]
-    common: Common,
+    job: Job,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let outputs = options.common.output.check(&options.files, options.forces.as_deref())?;
-    let backend = options.common.backend.open()?;
-    let input = options.input.load(&options.files)?;
-    let settings = options.settings.settings_for(&input)?;
+    let outputs = options.job.check_outputs(&options.files)?;
+    let backend = options.job.common.backend.open()?;
+    let input = options.job.input.load(&options.files)?;
+    let settings = options.job.settings.settings_for(&input)?;
     let evaluator = backend.device.plan(&input.topology, input.first().cell.as_ref(), &settings)?;
 
-    let mut used = options.settings.to_json(evaluator.settings());
+    let mut used = options.job.settings.to_json(evaluator.settings());
     used["cell"] = json!(input.first().cell.map(|cell| cell.vectors()));
-    used["frames"] = json!(options.input.slice().to_string());
+    used["frames"] = json!(options.job.input.slice().to_string());
     let mut report = Report::new(&backend, used);
     report.describe(&input, evaluator.settings());
     report.labelled("Backend", backend.describe());
@@ -57,7 +50,7 @@ pub fn run(options: &Options) -> Result<()> {
     for frame in &input.frames {
         let evaluation = runner.compute(frame, want).map_err(|error| input.locate(frame, error))?;
         records.push(Record::new(frame, runner.evaluator.settings(), &evaluation)?);
-        report.forces.extend(options.forces.is_some().then_some(evaluation.forces));
+        report.forces.extend(options.job.forces.is_some().then_some(evaluation.forces));
     }
     drop(runner);
     report.json["atoms"] = json!(input.topology.atoms());
