@@ -15,9 +15,10 @@ typedef long long i64;
 // Starts a kernel of `threads` threads per block. Its body sees its only parameter as `args`.
 #define KERNEL(name, threads, Arguments) \
     extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Arguments args)
+// The same, with a hint to use as many registers as leave room for `resident` threads on a multiprocessor.
+#define BUDGETED_KERNEL(name, threads, resident, Arguments) \
+    extern "C" __global__ void __launch_bounds__(threads, resident / threads) name(const __grid_constant__ Arguments args)
 #define DEVICE __device__ __forceinline__
-// For rare paths, which would otherwise bloat a hot loop.
-#define DEVICE_COLD __device__ __noinline__
 // Declares a block's array of plain data, which starts undefined.
 #define SHARED __shared__
 // Declares a table at file scope, with a constant initialiser.

@@ -4,6 +4,9 @@ use crate::Result;
 use crate::lattice::{Images, SHIFTS, STEP};
 use crate::vector::{norm, sub};
 
+/// In Å. Kernels track an atom's displacement in 32 bits of lattice steps, which this keeps far from wrapping.
+const MAX_SKIN: f64 = 100.0;
+
 /// The neighbour list of a [`NonbondedPlan`](crate::nonbonded::NonbondedPlan). Its layout is the backend's own.
 pub trait NeighborList {
     /// How many builds have completed.
@@ -33,7 +36,7 @@ impl ListGeometry {
     /// A list names each image by its shift, so it may reach past half the cell and hold two images of one pair. It
     /// must stay short of the whole width, where the 27 shifts end; so the skin shrinks in a small cell.
     pub fn new(images: Images, cutoff: f64, skin: f64) -> Self {
-        let skin = images.cell.map_or(skin, |cell| skin.min(0.75 * cell.least_width() - cutoff));
+        let skin = images.cell.map_or(skin, |cell| skin.min(0.75 * cell.least_width() - cutoff)).min(MAX_SKIN);
         Self { images, skin, reach: (cutoff + skin) * (1.0 + 2e-6) + 8.0 * STEP }
     }
 

@@ -1,9 +1,100 @@
-//! The CUDA runtime of molkern.
-#![allow(missing_docs)]
-use molkern_core::{Error, Result, backend::Backend};
+//! The CUDA runtime of molkern. This crate is plumbing: programs use the `molkern` crate.
+//!
+//! The driver and NVRTC are loaded at run time, so a program builds and starts on a machine that has neither.
+
+#![allow(unsafe_code, reason = "this crate is the layer over the driver's and the compiler's C interfaces")]
+
+mod cache;
+mod context;
+mod locate;
+mod memory;
+mod nvrtc;
+mod queue;
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::sys;
+use molkern_core::backend::Backend;
+use molkern_core::{Error, Result};
+use molkern_gpu::GpuBackend;
+use molkern_gpu::runtime::{Kernel, Memory, Placement, Queue, Runtime};
+
+use cache::Cache;
+use context::{Context, Handle, create};
+use nvrtc::{Nvrtc, Target};
+
+/// The number of devices, or why there is none.
 pub fn device_count() -> Result<usize> {
-    Err(Error::unavailable("cuda", "it is not written yet"))
+    context::device_count().map_err(|reason| Error::unavailable("cuda", reason))
 }
-pub fn open(_: usize) -> Result<std::sync::Arc<dyn Backend>> {
-    Err(Error::unavailable("cuda", "it is not written yet"))
+
+/// Opens one device.
+pub fn open(index: usize) -> Result<Arc<dyn Backend>> {
+    let unavailable = |reason: String| Error::unavailable(format!("cuda:{index}"), reason);
+    let count = context::device_count().map_err(unavailable)?;
+    if index >= count {
+        return Err(unavailable(format!("the last device is cuda:{}", count - 1)));
+    }
+    let context = Context::new(index).map_err(|error| unavailable(error.to_string()))?;
+    let (nvrtc, target) = locate::find_compiler(context.architecture, context.driver_version).map_err(unavailable)?;
+    let runtime = CudaRuntime { context, nvrtc, target, cache: Cache::for_user(), modules: Mutex::default() };
+    Ok(Arc::new(GpuBackend::new(Arc::new(runtime))))
+}
+
+struct CudaRuntime {
+    context: Arc<Context>,
+    nvrtc: &'static Nvrtc,
+    target: Target,
+    cache: Cache,
+    /// By source.
+    modules: Mutex<HashMap<String, Handle<sys::CUmod_st>>>,
+}
+
+impl CudaRuntime {
+    fn load_module(&self, source: &str) -> Result<Handle<sys::CUmod_st>> {
+        let key = self.nvrtc.fingerprint(source, self.target);
+        let image = self.cache.get_or_make(&key, || Ok(self.nvrtc.compile(source, self.target)?.image))?;
+        // SAFETY: the image is NVRTC's whole output, which the cache has checked against its hash.
+        let module = create!(cuModuleLoadData(_, image.as_ptr().cast()))?;
+        Ok(Handle::new(&self.context, module, sys::cuModuleUnload))
+    }
+}
+
+impl Runtime for CudaRuntime {
+    fn description(&self) -> String {
+        let Context { name, architecture, multiprocessors, memory, .. } = &*self.context;
+        let ((major, minor), gib) = (self.nvrtc.version(), *memory as f64 / f64::from(1 << 30));
+        format!("{name}, sm_{architecture}, {multiprocessors} multiprocessors, {gib:.0} GiB, NVRTC {major}.{minor}")
+    }
+
+    fn multiprocessors(&self) -> u32 {
+        self.context.multiprocessors
+    }
+
+    fn load(&self, source: &str, names: &[&str]) -> Result<Vec<Kernel>> {
+        let _current = self.context.enter()?;
+        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        if !modules.contains_key(source) {
+            modules.insert(source.into(), self.load_module(source)?);
+        }
+        let kernel = |name: &&str| {
+            let name = CString::new(*name).map_err(|error| Error::device(error.to_string()))?;
+            // SAFETY: the module is loaded, and the name ends in a null.
+            Ok(Kernel(create!(cuModuleGetFunction(_, modules[source].raw(), name.as_ptr()))? as usize))
+        };
+        names.iter().map(kernel).collect()
+    }
+
+    fn allocate(&self, bytes: usize, placement: Placement, what: &'static str) -> Result<Box<dyn Memory>> {
+        Ok(match placement {
+            Placement::Device => Box::new(memory::DeviceMemory::new(&self.context, bytes, what)?),
+            Placement::Host => Box::new(memory::HostMemory::new(&self.context, bytes, what)?),
+        })
+    }
+
+    fn queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(queue::CudaQueue::new(&self.context)?))
+    }
 }

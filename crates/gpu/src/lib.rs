@@ -1,3 +1,72 @@
-//! The host side of molkern's GPU algorithms, for any GPU runtime.
+//! The host side of molkern's GPU algorithms, written once over a small [`Runtime`] trait.
+//!
+//! This crate is plumbing: programs use the `molkern` crate. The plans of an evaluation each add a branch of launches
+//! to one [`Batch`](runtime::Batch), which a runtime can replay as a graph.
 
+mod frame;
+mod gpu;
+mod neighbors;
+mod nonbonded;
+mod pme;
+mod program;
 pub mod runtime;
+mod sums;
+
+use std::sync::Arc;
+
+use molkern_core::Result;
+use molkern_core::backend::{Backend, FrameStore, SumStore};
+use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
+use molkern_core::pme::{PmePlan, PmeSpec};
+
+use gpu::Gpu;
+use runtime::Runtime;
+
+/// Every algorithm, on one runtime's device.
+pub struct GpuBackend {
+    gpu: Gpu,
+}
+
+impl GpuBackend {
+    /// Wraps a runtime. Kernels are compiled when a plan needs them.
+    pub fn new(runtime: Arc<dyn Runtime>) -> Self {
+        Self { gpu: Gpu::new(runtime) }
+    }
+}
+
+impl Backend for GpuBackend {
+    fn description(&self) -> String {
+        self.gpu.runtime().description()
+    }
+
+    fn frame(&self, atoms: usize) -> Result<Box<dyn FrameStore>> {
+        Ok(Box::new(frame::GpuFrame::new(&self.gpu, atoms)?))
+    }
+
+    fn sums(&self, atoms: usize) -> Result<Box<dyn SumStore>> {
+        Ok(Box::new(sums::GpuSums::new(&self.gpu, atoms)?))
+    }
+
+    fn plan_nonbonded(&self, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>> {
+        Ok(Box::new(nonbonded::GpuNonbonded::new(&self.gpu, spec, charges)?))
+    }
+
+    fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
+        Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges)?))
+    }
+
+    fn memory_in_use(&self) -> Option<u64> {
+        Some(self.gpu.bytes_in_use())
+    }
+}
+
+/// Named sources that between them hold every kernel and every compile-time branch, for testing a vendor's compiler.
+pub fn sample_sources() -> Vec<(String, String)> {
+    let programs = [sums::program(), neighbors::program()].into_iter();
+    let programs = programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs());
+    programs.map(|program| (program.name(), program.source())).collect()
+}
+
+pub(crate) fn tune(name: &str, default: usize) -> usize {
+    std::env::var(format!("TUNE_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

@@ -12,8 +12,8 @@
     }                                                                                                \
     static void name##_body([[maybe_unused]] const Arguments& args)
 #define KERNEL(name, threads, Arguments) EMULATOR_KERNEL(name, threads, Arguments)
+#define BUDGETED_KERNEL(name, threads, resident, Arguments) KERNEL(name, threads, Arguments)
 #define DEVICE inline
-#define DEVICE_COLD inline
 #define SHARED static
 #define CONSTANT const
 #define UNROLL

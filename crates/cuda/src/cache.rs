@@ -1,0 +1,73 @@
+//! Compiled kernels on disk. The cache only saves time: whatever goes wrong with it, the kernel is compiled again.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use molkern_core::Result;
+use sha2::{Digest, Sha256};
+
+pub struct Cache {
+    folder: Option<PathBuf>,
+}
+
+impl Cache {
+    pub fn for_user() -> Self {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let shared = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+        Self { folder: variable("MOLKERN_CACHE_DIR").or_else(|| Some(shared()?.join("molkern"))) }
+    }
+
+    /// `key` is everything that the result depends on.
+    pub fn get_or_make(&self, key: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let Some(folder) = &self.folder else { return make() };
+        let path = folder.join(format!("{:x}.cuda", Sha256::digest(key)));
+        if let Some(image) = read_intact(&path) {
+            return Ok(image);
+        }
+        let image = make()?;
+        let _ = write_atomically(folder, &path, &image);
+        Ok(image)
+    }
+}
+
+/// An entry starts with the hash of the rest, since the driver trusts the sizes inside an image.
+fn read_intact(path: &Path) -> Option<Vec<u8>> {
+    let entry = fs::read(path).ok()?;
+    let (hash, image) = entry.split_at_checked(Sha256::output_size())?;
+    (Sha256::digest(image)[..] == *hash).then(|| image.to_vec())
+}
+
+fn write_atomically(folder: &Path, path: &Path, image: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&Sha256::digest(image))?;
+    file.write_all(image)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_are_reused_until_they_are_damaged() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { folder: Some(folder.path().into()) };
+        let get = |key, fresh: &[u8]| cache.get_or_make(key, || Ok(fresh.to_vec())).unwrap();
+        assert_eq!(get("key", b"first"), b"first");
+        assert_eq!(get("key", b"second"), b"first");
+        let entry = fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().path();
+        fs::write(&entry, &fs::read(&entry).unwrap()[..35]).unwrap();
+        assert_eq!(get("key", b"third"), b"third");
+        assert_eq!(get("other key", b"fourth"), b"fourth");
+    }
+
+    #[test]
+    fn a_folder_that_cannot_be_made_costs_only_time() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let cache = Cache { folder: Some(file.path().join("below a file")) };
+        assert_eq!(cache.get_or_make("key", || Ok(vec![1])).unwrap(), [1]);
+    }
+}

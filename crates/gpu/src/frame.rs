@@ -1,0 +1,87 @@
+//! Positions and their cell on the device. `kernels/shared/common/frame.cuh` has the same structs.
+
+use bytemuck::{Pod, Zeroable};
+use molkern_core::backend::FrameStore;
+use molkern_core::lattice::{Images, SHIFTS, STEPS_PER_ANGSTROM};
+use molkern_core::vector::{Matrix, Vector};
+use molkern_core::{Cell, Result};
+
+use crate::gpu::{Address, Buffer, Gpu};
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Geometry {
+    shift_steps: [[i32; 4]; SHIFTS],
+    cell: Matrix,
+    reciprocal: Matrix,
+    snapped: Matrix,
+    grid_reciprocal: Matrix,
+    unique_below: f64,
+    volume: f64,
+}
+
+impl Geometry {
+    fn new(cell: Option<&Cell>, images: &Images) -> Self {
+        let shift_steps = std::array::from_fn(|shift| {
+            let [x, y, z] = images.shift(shift).map(steps_of);
+            [x, y, z, 0]
+        });
+        let reciprocal_of = |cell: Option<&Cell>| cell.map_or_else(Matrix::default, |cell| *cell.reciprocal());
+        Self {
+            shift_steps,
+            cell: images.cell.map_or_else(Matrix::default, |cell| cell.vectors()),
+            reciprocal: reciprocal_of(images.cell.as_ref()),
+            snapped: images.snapped,
+            grid_reciprocal: reciprocal_of(cell),
+            unique_below: images.unique_below,
+            volume: cell.map_or(0.0, Cell::volume),
+        }
+    }
+}
+
+/// A snapped coordinate in lattice steps, modulo 2³².
+pub fn steps_of(snapped: f64) -> i32 {
+    (snapped * STEPS_PER_ANGSTROM) as i64 as i32
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct FrameView {
+    pub positions: Address,
+    pub geometry: Address,
+}
+
+pub struct GpuFrame {
+    positions: Buffer<Vector>,
+    /// It lies in memory and not in the kernels' arguments, so that a changing cell replays the same graph.
+    geometry: Buffer<Geometry>,
+    pub cell: Option<Cell>,
+    pub images: Images,
+}
+
+impl GpuFrame {
+    pub fn new(gpu: &Gpu, atoms: usize) -> Result<Self> {
+        let images = Images::new(None);
+        let geometry = gpu.upload(&[Geometry::new(None, &images)], "the cell")?;
+        Ok(Self { positions: gpu.zeros(atoms, "positions")?, geometry, cell: None, images })
+    }
+
+    pub fn view(&self) -> FrameView {
+        FrameView { positions: self.positions.address(), geometry: self.geometry.address() }
+    }
+}
+
+impl FrameStore for GpuFrame {
+    fn set(&mut self, positions: &[Vector], cell: Option<&Cell>) -> Result<()> {
+        if self.cell.as_ref() != cell {
+            let images = Images::new(cell);
+            self.geometry.write(&[Geometry::new(cell, &images)])?;
+            (self.cell, self.images) = (cell.copied(), images);
+        }
+        self.positions.write(positions)
+    }
+
+    fn positions(&self) -> Result<Vec<Vector>> {
+        self.positions.to_vec()
+    }
+}

@@ -1,0 +1,101 @@
+//! Chooses the edges of the bins that atoms are sorted by. They decide how fast the list is, never what it holds.
+
+use molkern_core::lattice::{Images, MAX_COORDINATE};
+use molkern_core::vector::Vector;
+
+use super::CLUSTER;
+
+const SAMPLE: usize = 1 << 14;
+/// A stretch of an axis with no atoms counts as this many Å at most, so that empty space gets no bins.
+const LONGEST_GAP: f64 = 8.0;
+/// Bins per cluster along a column. Finer ones fit the search's ranges more tightly.
+const BINS_PER_CLUSTER: f64 = 3.0;
+
+/// The edges along each axis, in fractional coordinates or, for an open system, in Å.
+pub fn choose_edges(positions: &[Vector], images: &Images) -> [Vec<f64>; 3] {
+    let atoms = positions.len();
+    // A scrambled sample, since a stride could pick one plane of a crystal.
+    let sampled = |k: usize| if atoms <= SAMPLE { k } else { (k as u64 * 2_654_435_761 % atoms as u64) as usize };
+    let coordinates = |k: usize| {
+        let position = images.wrap_and_snap(positions[sampled(k)]);
+        images.cell.map_or(position, |cell| cell.fractional(position).map(|u| u.clamp(0.0, 1.0)))
+    };
+    let sample: Vec<Vector> = (0..atoms.min(SAMPLE)).map(coordinates).collect();
+    let lengths = images.cell.map_or([1.0; 3], |cell| cell.lengths());
+    let axes = [0, 1, 2].map(|axis| Axis::new(sample.iter().map(|u| u[axis]).collect(), lengths[axis]));
+    let extents = axes.each_ref().map(Axis::extent);
+    let side = cluster_side(extents, (atoms / CLUSTER).max(1) as f64);
+    let bounds = if images.cell.is_some() { [0.0, 1.0] } else { [-2.0 * MAX_COORDINATE, 2.0 * MAX_COORDINATE] };
+    [0, 1, 2].map(|axis| {
+        let bins = extents[axis] / side * if axis == 2 { BINS_PER_CLUSTER } else { 1.0 };
+        axes[axis].edges((bins.round() as usize).max(1), bounds)
+    })
+}
+
+/// The side of the cubes of which `clusters` fill a box. An axis thinner than a cube takes one layer of them.
+fn cluster_side(mut extents: Vector, clusters: f64) -> f64 {
+    extents.sort_by(f64::total_cmp);
+    let side_without = |thin: usize| libm::pow(extents[thin..].iter().product::<f64>() / clusters, 1.0 / (3 - thin) as f64);
+    (0..3).map(side_without).fold(1e-3, f64::max)
+}
+
+/// Sorted coordinates, and the length in Å that atoms occupy up to each.
+struct Axis {
+    coordinates: Vec<f64>,
+    occupied: Vec<f64>,
+}
+
+impl Axis {
+    fn new(mut coordinates: Vec<f64>, length_per_unit: f64) -> Self {
+        coordinates.sort_unstable_by(f64::total_cmp);
+        let mut occupied = vec![0.0];
+        for pair in coordinates.windows(2) {
+            occupied.push(occupied[occupied.len() - 1] + ((pair[1] - pair[0]) * length_per_unit).min(LONGEST_GAP));
+        }
+        Self { coordinates, occupied }
+    }
+
+    fn extent(&self) -> f64 {
+        self.occupied[self.occupied.len() - 1]
+    }
+
+    /// Divides the occupied length evenly.
+    fn edges(&self, bins: usize, [lowest, highest]: [f64; 2]) -> Vec<f64> {
+        let edge = |bin: usize| {
+            let target = self.extent() * bin as f64 / bins as f64;
+            let above = self.occupied.partition_point(|&length| length <= target);
+            let share = (target - self.occupied[above - 1]) / (self.occupied[above] - self.occupied[above - 1]);
+            let (from, to) = (self.coordinates[above - 1], self.coordinates[above]);
+            (from + share * (to - from)).min(to)
+        };
+        [lowest].into_iter().chain((1..bins).map(edge)).chain([highest]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn block(side: usize) -> Vec<Vector> {
+        (0..side.pow(3)).map(|k| [k % side, k / side % side, k / side / side].map(|n| 2.0 * n as f64)).collect()
+    }
+
+    #[test]
+    fn an_outlier_leaves_the_bins_on_the_atoms() {
+        let mut positions = block(20);
+        positions.push([1e6; 3]);
+        let [x, _, z] = choose_edges(&positions, &Images::new(None));
+        assert_eq!((x.len(), z.len()), (11, 31));
+        assert!(x.is_sorted() && x[8] < 40.0, "{x:?}");
+    }
+
+    #[test]
+    fn flat_systems_get_a_bin_per_cluster_at_most() {
+        let plane: Vec<Vector> = block(20).iter().map(|&[x, y, z]| [x + 40.0 * z, y, 0.0]).collect();
+        let [x, y, z] = choose_edges(&plane, &Images::new(None)).map(|edges| edges.len() - 1);
+        assert!(z == 1 && (700..1300).contains(&(x * y)), "{x} {y} {z}");
+        for few in [0, 1, 100] {
+            assert_eq!(choose_edges(&vec![[1.0; 3]; few], &Images::new(None)).map(|edges| edges.len()), [2; 3]);
+        }
+    }
+}

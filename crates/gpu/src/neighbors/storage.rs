@@ -1,0 +1,159 @@
+//! The list's arrays. `kernels/shared/neighbors/list.cuh` explains them, and has the same structs.
+
+use bytemuck::{Pod, Zeroable};
+use molkern_core::lattice::{Images, STEP, squared_distance};
+use molkern_core::vector::Vector;
+use molkern_core::{Error, Result};
+
+use super::{CLUSTER, LANES};
+use crate::frame::steps_of;
+use crate::gpu::{Address, Buffer, Gpu};
+
+const SLOT_BITS: u32 = 27;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Chunk {
+    cluster: u32,
+    first_tile: u32,
+    tiles: u32,
+    wide: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ListStatus {
+    pub tiles: u64,
+    pub chunks: u64,
+    pub crowding: u64,
+    slots: u32,
+    pub rebuild: u32,
+    pub has_wide: u32,
+    far_atoms: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ListView {
+    status: Address,
+    atom_of: Address,
+    sorted: Address,
+    reference: Address,
+    lj_type: Address,
+    chunks: Address,
+    entries: Address,
+    masks: Address,
+    pub chunk_capacity: u32,
+    tile_capacity: u32,
+}
+
+/// The bins, and the arrays whose size follows from them.
+pub struct Sorted {
+    pub bins: [usize; 3],
+    pub edges: [Buffer<f64>; 3],
+    pub bin_counts: Buffer<u32>,
+    pub bin_starts: Buffer<u32>,
+    pub arrivals: Buffer<[u32; 2]>,
+    pub column_of: Buffer<u32>,
+    /// The pair kernel's sums: all x, then all y, then all z.
+    pub forces: Buffer<i64>,
+    status: Buffer<ListStatus>,
+    atom_of: Buffer<u32>,
+    records: Buffer<[i32; 4]>,
+    reference: Buffer<Vector>,
+    lj_type: Buffer<u32>,
+}
+
+impl Sorted {
+    pub fn new(gpu: &Gpu, atoms: usize, edges: &[Vec<f64>; 3]) -> Result<Self> {
+        const WHAT: &str = "sorted atoms";
+        let bins = edges.each_ref().map(|edges| edges.len() - 1);
+        let columns = bins[0] * bins[1];
+        let slots = (atoms + (CLUSTER - 1) * columns.min(atoms)).next_multiple_of(LANES);
+        if slots > 1 << SLOT_BITS {
+            let reason = format!("{atoms} atoms of this shape pad to {slots}, above the limit of 2^{SLOT_BITS}");
+            return Err(Error::invalid("atom count", reason));
+        }
+        Ok(Self {
+            bins,
+            edges: [gpu.upload(&edges[0], WHAT)?, gpu.upload(&edges[1], WHAT)?, gpu.upload(&edges[2], WHAT)?],
+            bin_counts: gpu.zeros(columns * (bins[2] + 1), WHAT)?,
+            bin_starts: gpu.zeros(columns * (bins[2] + 1), WHAT)?,
+            arrivals: gpu.zeros(slots, WHAT)?,
+            column_of: gpu.zeros(slots / CLUSTER, WHAT)?,
+            forces: gpu.zeros(3 * slots, WHAT)?,
+            status: gpu.zeros(1, WHAT)?,
+            atom_of: gpu.zeros(slots, WHAT)?,
+            records: gpu.zeros(slots, WHAT)?,
+            reference: gpu.zeros(slots, WHAT)?,
+            lj_type: gpu.zeros(slots, WHAT)?,
+        })
+    }
+
+    pub fn slot_capacity(&self) -> usize {
+        self.atom_of.len()
+    }
+
+    /// The addresses of the list. With no `tiles`, a build only counts what it needs.
+    pub fn view(&self, tiles: Option<&Tiles>) -> ListView {
+        ListView {
+            status: self.status.address(),
+            atom_of: self.atom_of.address(),
+            sorted: self.records.address(),
+            reference: self.reference.address(),
+            lj_type: self.lj_type.address(),
+            chunks: tiles.map_or(0, |tiles| tiles.chunks.address()),
+            entries: tiles.map_or(0, |tiles| tiles.entries.address()),
+            masks: tiles.map_or(0, |tiles| tiles.masks.address()),
+            chunk_capacity: tiles.map_or(0, |tiles| tiles.chunks.len() as u32),
+            tile_capacity: tiles.map_or(0, |tiles| tiles.entries.len() as u32),
+        }
+    }
+
+    /// Reads the list back, and applies the pair kernel's test to it.
+    pub fn pairs_in_range(&self, tiles: &Tiles, images: &Images, cutoff2: f32) -> Result<Vec<[usize; 2]>> {
+        let (atom_of, entries, masks) = (self.atom_of.to_vec()?, tiles.entries.to_vec()?, tiles.masks.to_vec()?);
+        let position = |(reference, record): (Vector, [i32; 4])| -> Vector {
+            std::array::from_fn(|k| reference[k] + STEP * f64::from(record[k].wrapping_sub(steps_of(reference[k]))))
+        };
+        let positions: Vec<_> = self.reference.to_vec()?.into_iter().zip(self.records.to_vec()?).map(position).collect();
+        let mut pairs = Vec::new();
+        for chunk in &tiles.chunks.to_vec()?[..self.status.first()?.chunks as usize] {
+            let range = chunk.first_tile as usize..(chunk.first_tile + chunk.tiles) as usize;
+            for (entry, mask) in entries[range.clone()].as_flattened().iter().zip(masks[range].as_flattened()) {
+                let (j, shift) = ((entry % (1 << SLOT_BITS)) as usize, images.shift((entry >> SLOT_BITS) as usize));
+                for i in (0..CLUSTER).filter(|bit| mask >> bit & 1 == 1).map(|bit| chunk.cluster as usize * CLUSTER + bit) {
+                    let d = std::array::from_fn(|k| (positions[i][k] - (positions[j][k] + shift[k])) as f32);
+                    if squared_distance(d) < cutoff2 {
+                        pairs.push([atom_of[i] as usize, atom_of[j] as usize]);
+                    }
+                }
+            }
+        }
+        Ok(pairs)
+    }
+}
+
+/// The neighbours themselves, whose number only a build can tell.
+pub struct Tiles {
+    chunks: Buffer<Chunk>,
+    entries: Buffer<[u32; LANES]>,
+    masks: Buffer<[u8; LANES]>,
+}
+
+impl Tiles {
+    /// Makes room for what a build needed, and for the next ones to need a little more.
+    pub fn new(gpu: &Gpu, needed: &ListStatus) -> Result<Self> {
+        const WHAT: &str = "the neighbour list";
+        let [chunks, tiles] = [needed.chunks, needed.tiles].map(|count| count + count / 8 + 16);
+        if tiles > i32::MAX as u64 {
+            return Err(Error::out_of_memory(WHAT, tiles.saturating_mul(5 * LANES as u64)));
+        }
+        let (chunks, tiles) = (chunks as usize, tiles as usize);
+        Ok(Self { entries: gpu.zeros(tiles, WHAT)?, masks: gpu.zeros(tiles, WHAT)?, chunks: gpu.zeros(chunks, WHAT)? })
+    }
+
+    pub fn holds(&self, needed: &ListStatus) -> bool {
+        needed.chunks <= self.chunks.len() as u64 && needed.tiles <= self.entries.len() as u64
+    }
+}

@@ -1,0 +1,114 @@
+//! Between atoms and the grid. `kernels/shared/pme/mesh.cu` explains the bricks, and has the same struct.
+
+use bytemuck::{Pod, Zeroable};
+use molkern_core::Result;
+use molkern_core::backend::Stage;
+
+use super::solve::Solver;
+use crate::frame::{FrameView, GpuFrame};
+use crate::gpu::{Address, Buffer, Gpu};
+use crate::program::Program;
+use crate::runtime::{Kernel, Launch};
+use crate::sums::{GpuSums, SumsView};
+use crate::tune;
+
+/// Each brick's count has a cache line of its own, since atomics on one line run one at a time.
+const COUNT_STRIDE: usize = 32;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct MeshArguments {
+    frame: FrameView,
+    sums: SumsView,
+    charges: Address,
+    counts: Address,
+    binned: Address,
+    density: Address,
+    potential: Address,
+    grid: [u32; 3],
+    bricks: [u32; 3],
+    potential_pitch: u32,
+    capacity: u32,
+    atoms: u32,
+    per_charge_unit: f32,
+}
+
+fn threads_for(brick: usize) -> usize {
+    tune("MESH_THREADS", if brick > 8 { 256 } else { 128 })
+}
+
+pub fn program(order: usize, brick: usize) -> Program {
+    Program::new("pme/mesh.cu")
+        .with("ORDER", order)
+        .with("BRICK", brick)
+        .with("THREADS", threads_for(brick))
+        .with("COUNT_STRIDE", COUNT_STRIDE)
+}
+
+pub struct Mesh {
+    kernels: [Kernel; 3],
+    threads: usize,
+    grid: [usize; 3],
+    bricks: [usize; 3],
+    capacity: usize,
+    spill_blocks: usize,
+    pub charges: Buffer<f32>,
+    counts: Buffer<u32>,
+    binned: Buffer<[u32; 4]>,
+}
+
+impl Mesh {
+    pub fn new(gpu: &Gpu, mesh: &molkern_core::Mesh, atoms: usize) -> Result<Self> {
+        let bricks_of = |brick: usize| mesh.grid.map(|size| size.div_ceil(brick));
+        // Large bricks move fewer points per atom, but a small grid has too few of them to fill the card.
+        let brick = tune("BRICK", if bricks_of(12).iter().product::<usize>() >= 3 * gpu.multiprocessors() { 12 } else { 8 });
+        let (bricks, threads) = (bricks_of(brick), threads_for(brick));
+        let brick_count: usize = bricks.iter().product();
+        // The floor is about liquid density, for a droplet or a slab in an otherwise empty cell.
+        let mean = atoms * brick.pow(3) / mesh.grid.iter().product::<usize>();
+        let capacity = (mean + mean / 2 + 32).max(brick.pow(3) / 5).min(atoms);
+        Ok(Self {
+            kernels: gpu.load(&program(mesh.order, brick), ["bin_charges", "spread_charges", "gather_forces"])?,
+            threads,
+            grid: mesh.grid,
+            bricks,
+            capacity,
+            spill_blocks: atoms.div_ceil(threads).clamp(1, gpu.multiprocessors()),
+            charges: gpu.zeros(atoms, "charges")?,
+            counts: gpu.zeros(brick_count * COUNT_STRIDE + 2, "the PME bins")?,
+            binned: gpu.zeros(brick_count * capacity + atoms, "the PME bins")?,
+        })
+    }
+
+    /// Binning, spreading and gathering.
+    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, solver: &Solver, per_charge_unit: f32) -> [Launch; 3] {
+        let atoms = self.charges.len();
+        let (potential, potential_pitch) = solver.potential();
+        let arguments = MeshArguments {
+            frame: frame.view(),
+            sums: sums.view(),
+            charges: self.charges.address(),
+            counts: self.counts.address(),
+            binned: self.binned.address(),
+            density: solver.density(),
+            potential,
+            grid: self.grid.map(|size| size as u32),
+            bricks: self.bricks.map(|count| count as u32),
+            potential_pitch: potential_pitch as u32,
+            capacity: self.capacity as u32,
+            atoms: atoms as u32,
+            per_charge_unit,
+        };
+        let [bin, spread, gather] = self.kernels;
+        let blocks = self.bricks.iter().product::<usize>() + self.spill_blocks;
+        [
+            bin.launch(Stage::Spread, atoms.div_ceil(self.threads), self.threads, &arguments),
+            spread.launch(Stage::Spread, blocks, self.threads, &arguments),
+            gather.launch(Stage::Gather, blocks, self.threads, &arguments),
+        ]
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.counts.clear()
+    }
+}

@@ -1,0 +1,97 @@
+//! Assembles the embedded kernel files into one self-contained source.
+
+use std::fmt::{Display, Write};
+
+use molkern_core::nonbonded::coulomb::MAX_DEGREE;
+use molkern_core::{fixed, lattice};
+
+use crate::sums::{TOTAL_COPIES, TOTAL_WORDS};
+
+macro_rules! embed {
+    ($($path:literal),* $(,)?) => { [$(($path, include_str!(concat!("../kernels/", $path)))),*] };
+}
+
+const FILES: &[(&str, &str)] = &embed![
+    "common/finish.cu",
+    "common/frame.cuh",
+    "common/group.cuh",
+    "common/sums.cuh",
+    "neighbors/build.cuh",
+    "neighbors/list.cuh",
+    "neighbors/ranges.cuh",
+    "neighbors/search.cu",
+    "neighbors/sort.cuh",
+    "nonbonded/collect.cu",
+    "nonbonded/coulomb.cuh",
+    "nonbonded/listed.cu",
+    "nonbonded/lj.cuh",
+    "nonbonded/pairs.cu",
+    "pme/fft.cuh",
+    "pme/mesh.cu",
+    "pme/solve.cu",
+    "pme/splines.cuh",
+];
+
+/// A kernel file, and the constants that it is specialised for.
+pub struct Program {
+    file: &'static str,
+    constants: Vec<(&'static str, String)>,
+}
+
+impl Program {
+    pub fn new(file: &'static str) -> Self {
+        Self { file, constants: Vec::new() }
+    }
+
+    /// Defines a `constexpr u32`.
+    pub fn with(mut self, name: &'static str, value: impl Display) -> Self {
+        self.constants.push((name, value.to_string()));
+        self
+    }
+
+    pub fn name(&self) -> String {
+        self.constants.iter().fold(self.file.into(), |name, (constant, value)| format!("{name} {constant}={value}"))
+    }
+
+    pub fn source(&self) -> String {
+        // The constants that host and kernels must agree on are written here, so that each has one definition.
+        let shared = [
+            ("double", "STEP", format!("{:e}", lattice::STEP)),
+            ("double", "STEPS_PER_ANGSTROM", format!("{:e}", lattice::STEPS_PER_ANGSTROM)),
+            ("u32", "SHIFTS", lattice::SHIFTS.to_string()),
+            ("u32", "NO_SHIFT", lattice::NO_SHIFT.to_string()),
+            ("double", "FIXED_SCALE", format!("{:e}", fixed::SCALE)),
+            ("float", "LARGE", format!("{:e}f", fixed::LARGE)),
+            ("u64", "MAX_LOAD", fixed::MAX_LOAD.to_string()),
+            ("u32", "MAX_DEGREE", MAX_DEGREE.to_string()),
+            ("u32", "TOTAL_COPIES", TOTAL_COPIES.to_string()),
+            ("u32", "TOTAL_WORDS", TOTAL_WORDS.to_string()),
+        ];
+        let own = self.constants.iter().map(|(name, value)| ("u32", *name, value.clone()));
+        let mut source = String::new();
+        for (kind, name, value) in shared.into_iter().chain(own) {
+            let _ = writeln!(source, "[[maybe_unused]] constexpr {kind} {name} = {value};");
+        }
+        append(self.file, &mut Vec::new(), &mut source);
+        source
+    }
+}
+
+/// Appends a file with its includes expanded, each once. Run-time compilers differ in how they take headers.
+fn append<'a>(file: &'a str, included: &mut Vec<&'a str>, source: &mut String) {
+    if included.contains(&file) {
+        return;
+    }
+    included.push(file);
+    let text = FILES.iter().find(|(path, _)| *path == file).map_or("#error the file is not embedded", |(_, text)| text);
+    let text: &'static str = match std::env::var("TUNE_KERNELS").ok().and_then(|d| std::fs::read_to_string(format!("{d}/{file}")).ok()) { Some(t) => t.leak(), None => text }; // TUNE
+    let _ = writeln!(source, "#line 1 \"{file}\"");
+    for (number, line) in (1..).zip(text.lines()) {
+        if let Some(quoted) = line.strip_prefix("#include ") {
+            append(quoted.trim_matches('"'), included, source);
+            let _ = writeln!(source, "#line {} \"{file}\"", number + 1);
+        } else {
+            let _ = writeln!(source, "{}", if line == "#pragma once" { "" } else { line });
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The sums of an evaluation, and the batch that fills them. `kernels/shared/common` has the same structs.
+
+use bytemuck::{Pod, Zeroable};
+use molkern_core::backend::{Overflow, RawTotals, Stage, SumStore};
+use molkern_core::vector::Vector;
+use molkern_core::{Result, Want, fixed};
+
+use crate::gpu::{Address, Buffer, Gpu};
+use crate::program::Program;
+use crate::runtime::{Batch, Branch, Kernel, Launch, Queue};
+
+pub const TOTAL_COPIES: usize = 64;
+pub const TOTAL_WORDS: usize = 16;
+const THREADS: usize = 256;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Ledger {
+    load: u64,
+    worst: u64,
+    totals: [[u64; TOTAL_WORDS]; TOTAL_COPIES],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Report {
+    load: u64,
+    worst: u64,
+    totals: [[i64; 2]; TOTAL_WORDS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct SumsView {
+    pub forces: Address,
+    pub ledger: Address,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct FinishArguments {
+    sums: SumsView,
+    forces: Address,
+    report: Address,
+    components: u32,
+    has_totals: u32,
+}
+
+pub fn program() -> Program {
+    Program::new("common/finish.cu").with("THREADS", THREADS)
+}
+
+pub struct GpuSums {
+    queue: Box<dyn Queue>,
+    finish: Kernel,
+    /// These two are zero between evaluations.
+    accumulators: Buffer<[i64; 3]>,
+    ledger: Buffer<Ledger>,
+    forces: Buffer<Vector>,
+    report: Buffer<Report>,
+    batch: Batch,
+    pub want: Want,
+    timed: bool,
+    times: Vec<(Stage, f64)>,
+    /// Set while a batch is unfinished. If one fails midway, the sums are not zero.
+    interrupted: bool,
+    /// Whether the whole of this evaluation's batch was started.
+    submitted: bool,
+}
+
+impl GpuSums {
+    pub fn new(gpu: &Gpu, atoms: usize) -> Result<Self> {
+        let [finish] = gpu.load(&program(), ["finish_sums"])?;
+        Ok(Self {
+            queue: gpu.runtime().queue()?,
+            finish,
+            accumulators: gpu.zeros(atoms, "force sums")?,
+            ledger: gpu.zeros(1, "energy sums")?,
+            forces: gpu.zeros(atoms, "forces")?,
+            report: gpu.report()?,
+            batch: Batch::default(),
+            want: Want::FORCES,
+            timed: false,
+            times: Vec::new(),
+            interrupted: false,
+            submitted: false,
+        })
+    }
+
+    pub fn view(&self) -> SumsView {
+        SumsView { forces: self.accumulators.address(), ledger: self.ledger.address() }
+    }
+
+    /// Whether the energy or the virial is asked for.
+    pub fn has_totals(&self) -> bool {
+        self.want != Want::FORCES
+    }
+
+    /// Adds launches that run in order, beside those of the other branches.
+    pub fn add_branch(&mut self, urgent: bool, launches: Vec<Launch>) {
+        self.batch.branches.push(Branch { urgent, launches });
+    }
+}
+
+impl SumStore for GpuSums {
+    fn begin(&mut self, want: Want, timed: bool) -> Result<()> {
+        if self.interrupted {
+            self.accumulators.clear()?;
+            self.ledger.clear()?;
+            self.interrupted = false;
+        }
+        (self.want, self.timed, self.submitted) = (want, timed, false);
+        self.batch.branches.clear();
+        Ok(())
+    }
+
+    fn submit(&mut self) -> Result<()> {
+        let components = 3 * self.forces.len();
+        let arguments = FinishArguments {
+            sums: self.view(),
+            forces: self.forces.address(),
+            report: self.report.address(),
+            components: components as u32,
+            has_totals: self.has_totals().into(),
+        };
+        self.batch.tail = vec![self.finish.launch(Stage::Reduce, components.div_ceil(THREADS), THREADS, &arguments)];
+        self.interrupted = true;
+        if self.timed {
+            let stages = self.batch.launches().map(|launch| launch.stage);
+            self.times = stages.zip(self.queue.run_timed(&self.batch)?).collect();
+        } else {
+            self.queue.submit(&self.batch)?;
+        }
+        self.submitted = true;
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<RawTotals> {
+        self.queue.wait()?;
+        self.interrupted = !self.submitted;
+        let report = self.report.first()?;
+        let total = |word: usize| {
+            let [upper, lower] = report.totals[word].map(i128::from);
+            ((upper << 32) + lower) as f64 / fixed::SCALE
+        };
+        let mut totals = RawTotals { virial: std::array::from_fn(total), ..Default::default() };
+        let energy = &mut totals.energy;
+        [energy.lj_pairs, energy.direct, energy.lj_one_four, energy.coulomb_one_four, energy.exclusion] =
+            [6, 7, 8, 9, 10].map(total);
+        energy.reciprocal = total(11);
+        let atom = (report.worst as u32).checked_sub(1).map(|atom| atom as usize);
+        totals.overflow = (report.load >= fixed::MAX_LOAD).then_some(Overflow { atom });
+        totals.times = std::mem::take(&mut self.times);
+        Ok(totals)
+    }
+
+    fn read_forces(&self, forces: &mut [Vector]) -> Result<()> {
+        self.forces.read(forces)
+    }
+}

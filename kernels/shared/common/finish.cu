@@ -1,0 +1,46 @@
+// The last kernel of an evaluation: hands over the sums, and leaves them zero for the next.
+#include "common/sums.cuh"
+
+struct Report {
+    u64 load, worst;
+    // The upper and the lower halves are summed apart, since the copies together may exceed 64 bits.
+    i64 totals[TOTAL_WORDS][2];
+};
+
+struct FinishArguments {
+    Sums sums;
+    double* forces;
+    Report* report;
+    u32 components;
+    u32 has_totals;
+};
+
+KERNEL(finish_sums, THREADS, FinishArguments) {
+    u32 at = block_index() * THREADS + thread_index();
+    if (at < args.components) {
+        args.forces[at] = (double)(i64)args.sums.forces[at] * (1.0 / FIXED_SCALE);
+        args.sums.forces[at] = 0;
+    }
+    Ledger& ledger = *args.sums.ledger;
+    if (at == 0) {
+        args.report->load = ledger.load;
+        args.report->worst = ledger.worst;
+        ledger.load = ledger.worst = 0;
+    }
+    if (!args.has_totals) return;
+    for (u32 word = at / LANES; word < TOTAL_WORDS; word += block_count() * (THREADS / LANES)) {
+        i64 upper = 0, lower = 0;
+        for (u32 copy = lane_index(); copy < TOTAL_COPIES; copy += LANES) {
+            i64 total = (i64)ledger.totals[copy][word];
+            ledger.totals[copy][word] = 0;
+            upper += total >> 32;
+            lower += total & 0xffffffff;
+        }
+        upper = group_sum(upper);
+        lower = group_sum(lower);
+        if (lane_index() == 0) {
+            args.report->totals[word][0] = upper;
+            args.report->totals[word][1] = lower;
+        }
+    }
+}

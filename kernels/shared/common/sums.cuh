@@ -1,0 +1,72 @@
+// Adding to the fixed-point sums. Core's `fixed.rs` explains the load, by which overflow is detected.
+#pragma once
+#include "common/group.cuh"
+
+// The words of one copy of the totals. The virial is in the order xx, yy, zz, xy, xz, yz.
+enum Total : u32 { VIRIAL = 0, LJ_PAIRS = 6, DIRECT, LJ_ONE_FOUR, COULOMB_ONE_FOUR, EXCLUSION, RECIPROCAL };
+
+constexpr u32 NO_ATOM = ~0u;
+
+struct Ledger {
+    u64 load;
+    u64 worst;  // the largest force's bits, then its atom's index plus one
+    // Blocks spread their atomics over copies, since those on one address run one at a time.
+    u64 totals[TOTAL_COPIES][TOTAL_WORDS];
+};
+
+struct Sums {
+    u64* forces;  // x, y, z of each atom in the caller's order
+    Ledger* ledger;
+};
+
+DEVICE u64 to_fixed(float value) { return round_to_i64(value * (float)FIXED_SCALE); }
+DEVICE u64 to_fixed(double value) { return round_to_i64(value * FIXED_SCALE); }
+
+// True for NaN as well.
+DEVICE bool is_large(float magnitude) { return !(magnitude < LARGE); }
+
+DEVICE void add_to_load(Ledger* ledger, float magnitude, u32 atom) {
+    atomic_add(&ledger->load, magnitude < (float)MAX_LOAD ? (u64)magnitude : MAX_LOAD);
+    if (atom != NO_ATOM) atomic_max(&ledger->worst, (u64)(bits_of(magnitude) & 0x7fffffff) << 32 | (atom + 1));
+}
+
+DEVICE float magnitude_of(float x, float y, float z) { return fabsf(x) + fabsf(y) + fabsf(z); }
+
+template <class Real> DEVICE void add_force(Sums sums, u32 atom, Real x, Real y, Real z) {
+    float magnitude = magnitude_of((float)x, (float)y, (float)z);
+    if (is_large(magnitude)) add_to_load(sums.ledger, magnitude, atom);
+    u64* force = sums.forces + 3 * (u64)atom;
+    atomic_add(force, to_fixed(x));
+    atomic_add(force + 1, to_fixed(y));
+    atomic_add(force + 2, to_fixed(z));
+}
+
+template <class Real> DEVICE u64 checked_total(Ledger* ledger, Real value) {
+    if (is_large(fabsf((float)value))) add_to_load(ledger, fabsf((float)value), NO_ATOM);
+    return to_fixed(value);
+}
+
+DEVICE void add_total(Ledger* ledger, u32 word, u64 value) {
+    if (value) atomic_add(&ledger->totals[block_index() % TOTAL_COPIES][word], value);
+}
+
+// Where the `index`th of six virial components and the energies from `first_energy` on belongs.
+DEVICE u32 total_word(u32 index, Total first_energy) { return index < 6 ? VIRIAL + index : first_energy + index - 6; }
+
+// Adds a whole group's six virial components and the two energies from `first_energy` on.
+DEVICE void add_group_totals(Ledger* ledger, float (&values)[8], Total first_energy) {
+    float sum = group_sum_eight(values);
+    u32 lane = lane_index();
+    if (lane < 8) add_total(ledger, total_word(lane, first_energy), checked_total(ledger, sum));
+}
+
+// Adds weight·(v⊗v) to the first six values.
+DEVICE void add_outer_product(float (&values)[8], float weight, float x, float y, float z) {
+    float wx = weight * x, wy = weight * y, wz = weight * z;
+    values[0] = fmaf(wx, x, values[0]);
+    values[1] = fmaf(wy, y, values[1]);
+    values[2] = fmaf(wz, z, values[2]);
+    values[3] = fmaf(wx, y, values[3]);
+    values[4] = fmaf(wx, z, values[4]);
+    values[5] = fmaf(wy, z, values[5]);
+}

@@ -1,0 +1,53 @@
+// What the kernels that build the list share: their arguments, and the bins.
+//
+// Bins divide each of three coordinates u at edges that the host chooses. u is fractional in a periodic system and
+// Cartesian in an open one. The bins with the same first two indices form a column.
+#pragma once
+#include "neighbors/list.cuh"
+
+// What depends on both the plan and the cell.
+struct Reach {
+    Matrix axes;       // u = axes · position
+    double along[3];   // the reach as a difference of each u
+    double margin[3];  // how far rounding can move each u
+    // The squared length of a difference of u is (m₀u₀)² + (m₁u₀ + m₂u₁)² + (m₃u₀ + m₄u₁ + m₅u₂)².
+    float metric[6];
+    float squared;          // pairs closer than this are listed
+    float allowed_squared;  // an atom that has moved further asks for a rebuild; negative if the cell does
+    float narrow_extent;    // a cluster that stretches further from its first atom is wide
+    u32 periodic;
+    u32 long_shifts;  // the cell is so large that differences of steps could wrap around
+    u32 padding;
+};
+
+struct BuildArguments {
+    Frame frame;
+    List list;
+    const Reach* reach;
+    const float* charges;
+    const u32* lj_types;
+    const u32* exclusion_starts;
+    const u32* exclusion_partners;
+    const double* edges[3];  // bins + 1 each; the outer two bound all atoms
+    u32* bin_counts;         // zero between builds
+    u32* bin_starts;         // by column, bins + 1 each
+    uint2* bin_of;           // by atom: its index in `bin_starts`, and its order of arrival there
+    uint2* arrivals;         // by slot, unsorted within a bin: the bits of the height, and the atom
+    u32* slot_of;            // by atom
+    u32* column_of;          // by cluster
+    u32 bins[3];
+    u32 atoms;
+    u32 chunk_tiles;
+    u32 force_rebuild;
+};
+
+// The bin that holds u, or the nearest one.
+DEVICE u32 bin_at(const BuildArguments& args, u32 axis, double u) {
+    u32 first = 0;
+    for (u32 count = args.bins[axis]; count > 1;) {
+        u32 half = count / 2;
+        if (load_constant(args.edges[axis] + first + half) <= u) first += half;
+        count -= half;
+    }
+    return first;
+}

@@ -1,0 +1,54 @@
+// The layout of the neighbour list.
+//
+// Atoms are sorted into *slots*: by column, then along the column. Eight consecutive slots are a *cluster*, and each
+// column is padded to whole clusters. A cluster's neighbours are single atoms, 32 to a *tile*:
+//
+//     entry: | shift (5 bits) | slot (27 bits) |      mask: bit i is set if atom i of the cluster interacts with it
+//
+// A *chunk* is a run of one cluster's tiles, and is what one group computes. Columns and chunks claim their storage
+// with atomics, so where they lie varies from run to run. What they hold does not, and so neither do the forces.
+#pragma once
+#include "common/frame.cuh"
+#include "common/sums.cuh"
+
+constexpr u32 CLUSTER = 8;
+constexpr u32 SLOT_BITS = 27;
+constexpr u32 SLOT_MASK = (1u << SLOT_BITS) - 1;
+
+struct alignas(16) Chunk {
+    u32 cluster, first_tile, tiles;
+    u32 wide;  // whether offsets from the cluster's first atom could be inexact in f32
+};
+
+struct ListStatus {
+    u64 tiles, chunks;  // as many as the last build needed, even if they did not fit
+    u64 crowding;       // the sum of the bins' squared atom counts
+    u32 slots;
+    u32 rebuild;        // set by `refresh_positions`; the build's kernels do nothing without it
+    u32 has_wide;       // some chunk is wide
+    u32 far_atoms;      // some atom lies so far out that differences of steps could wrap around
+};
+
+struct List {
+    ListStatus* status;
+    u32* atom_of;       // by slot; NO_ATOM for padding
+    int4* sorted;       // by slot: the position now, in steps, and the bits of the scaled charge
+    Vector* reference;  // by slot: the snapped position at the build
+    u32* lj_type;       // by slot
+    Chunk* chunks;
+    u32* entries;
+    u8* masks;
+    u32 chunk_capacity, tile_capacity;
+};
+
+DEVICE int4 sorted_record(Vector snapped, float charge) {
+    return {steps_of(snapped.x), steps_of(snapped.y), steps_of(snapped.z), (int)bits_of(charge)};
+}
+
+// A slot's position now, in full. It is within the skin of its reference, so the steps tell the difference.
+DEVICE Vector wide_position(const List& list, u32 slot) {
+    Vector reference = list.reference[slot];
+    int4 now = list.sorted[slot];
+    auto moved = [](int steps, double from) { return (double)(int)((u32)steps - (u32)steps_of(from)); };
+    return reference + STEP * Vector{moved(now.x, reference.x), moved(now.y, reference.y), moved(now.z, reference.z)};
+}

@@ -1,0 +1,109 @@
+// Keeps the sorted positions current, and sorts the atoms anew when they have moved too far.
+#pragma once
+#include "neighbors/build.cuh"
+
+// Beyond this many Å from the origin, a difference of two positions and a shift might not fit 32 bits of steps.
+constexpr double FAR_COORDINATE = 1000.0;
+
+DEVICE u32 first_index() { return block_index() * SORT_THREADS + thread_index(); }
+DEVICE u32 index_stride() { return block_count() * SORT_THREADS; }
+
+KERNEL(refresh_positions, SORT_THREADS, BuildArguments) {
+    const List& list = args.list;
+    u32 slot = first_index();
+    if (args.force_rebuild) {
+        if (slot == 0) list.status->rebuild = 1;
+        return;
+    }
+    if (slot >= list.status->slots) return;
+    u32 atom = list.atom_of[slot];
+    if (atom == NO_ATOM) return;
+    const Geometry& geometry = *args.frame.geometry;
+    Vector reference = list.reference[slot];
+    Vector position = follow(geometry, wrap_and_snap(geometry, args.frame.positions[atom]), reference);
+    list.sorted[slot] = sorted_record(position, args.charges[atom]);
+    Vector moved = position - reference;
+    if (dot(moved, moved) > args.reach->allowed_squared) list.status->rebuild = 1;
+}
+
+KERNEL(count_bins, SORT_THREADS, BuildArguments) {
+    ListStatus& status = *args.list.status;
+    if (!status.rebuild) return;
+    if (first_index() == 0) status.tiles = status.chunks = status.crowding = status.slots = status.has_wide = 0;
+    for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
+        Vector position = wrap_and_snap(*args.frame.geometry, args.frame.positions[atom]);
+        if (fmax(fmax(fabs(position.x), fabs(position.y)), fabs(position.z)) > FAR_COORDINATE) status.far_atoms = 1;
+        Vector u = project(args.reach->axes, position);
+        u32 column = bin_at(args, 0, u.x) * args.bins[1] + bin_at(args, 1, u.y);
+        u32 bin = column * (args.bins[2] + 1) + bin_at(args, 2, u.z);
+        args.bin_of[atom] = {bin, atomic_add(args.bin_counts + bin, 1u)};
+    }
+}
+
+// A group per column claims its slots and divides them among its bins.
+KERNEL(lay_out_columns, SORT_THREADS, BuildArguments) {
+    const List& list = args.list;
+    if (!list.status->rebuild) return;
+    u32 lane = lane_index(), bins = args.bins[2];
+    for (u32 column = first_index() / LANES; column < args.bins[0] * args.bins[1]; column += index_stride() / LANES) {
+        u32* counts = args.bin_counts + column * (bins + 1);
+        u32 atoms = 0;
+        u64 crowding = 0;
+        for (u32 bin = lane; bin < bins; bin += LANES) {
+            atoms += counts[bin];
+            crowding += (u64)counts[bin] * counts[bin];
+        }
+        atoms = group_sum(atoms);
+        crowding = group_sum(crowding);
+        u32 slots = (atoms + CLUSTER - 1) / CLUSTER * CLUSTER, first = 0;
+        if (lane == 0 && atoms) {
+            first = atomic_add(&list.status->slots, slots);
+            atomic_add(&list.status->crowding, crowding);
+        }
+        first = group_shuffle(first, 0);
+        if (atoms + lane < slots) list.atom_of[first + atoms + lane] = NO_ATOM;
+        for (u32 cluster = lane; cluster < slots / CLUSTER; cluster += LANES) {
+            args.column_of[first / CLUSTER + cluster] = column;
+        }
+        for (u32 base = 0; base <= bins; base += LANES) {
+            u32 bin = base + lane, count = bin < bins ? counts[bin] : 0;
+            u32 end = first + group_running_sum(count);
+            if (bin <= bins) {
+                args.bin_starts[column * (bins + 1) + bin] = end - count;
+                counts[bin] = 0;
+            }
+            first = group_shuffle(end, LANES - 1);
+        }
+    }
+}
+
+KERNEL(fill_bins, SORT_THREADS, BuildArguments) {
+    if (!args.list.status->rebuild) return;
+    for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
+        Vector position = wrap_and_snap(*args.frame.geometry, args.frame.positions[atom]);
+        float height = (float)dot(args.reach->axes.rows[2], position);
+        uint2 bin = args.bin_of[atom];
+        args.arrivals[args.bin_starts[bin.x] + bin.y] = {bits_of(height), atom};
+    }
+}
+
+// Each atom counts those of its bin that come before it, which removes the arbitrary order of arrival.
+KERNEL(place_atoms, SORT_THREADS, BuildArguments) {
+    const List& list = args.list;
+    if (!list.status->rebuild) return;
+    for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
+        uint2 bin = args.bin_of[atom];
+        u32 first = args.bin_starts[bin.x], end = args.bin_starts[bin.x + 1], slot = first;
+        float height = float_of(args.arrivals[first + bin.y].x);
+        for (u32 at = first; at < end; at++) {
+            uint2 other = args.arrivals[at];
+            slot += float_of(other.x) < height || (float_of(other.x) == height && other.y < atom);
+        }
+        Vector position = wrap_and_snap(*args.frame.geometry, args.frame.positions[atom]);
+        args.slot_of[atom] = slot;
+        list.atom_of[slot] = atom;
+        list.reference[slot] = position;
+        list.sorted[slot] = sorted_record(position, args.charges[atom]);
+        list.lj_type[slot] = args.lj_types[atom];
+    }
+}

@@ -1,0 +1,200 @@
+// Spreads charges onto the grid and gathers forces from it, a block per *brick* of BRICK³ grid points.
+//
+// Atoms drop into their brick's bin in any order: the grid is summed in integers, so the order changes no bit. A block
+// works on a *tile* in shared memory, which is its brick and the points beyond that its atoms touch. Atoms that find
+// their bin full *spill*, and the blocks after the last brick serve those straight from global memory.
+#include "common/frame.cuh"
+#include "common/sums.cuh"
+#include "pme/splines.cuh"
+
+constexpr u32 TILE = BRICK + ORDER - 1;
+// Odd strides spread a group's accesses over the banks.
+constexpr u32 TILE_ROW = TILE | 1, TILE_PLANE = (TILE * TILE_ROW) | 1, TILE_WORDS = TILE * TILE_PLANE;
+
+struct MeshArguments {
+    Frame frame;
+    Sums sums;
+    const float* charges;
+    u32* counts;     // by brick, COUNT_STRIDE apart; then of the spilled atoms, twice. Zero between evaluations
+    uint4* binned;   // by brick, `capacity` each; then the spilled. Three fractional coordinates and the atom
+    int* density;    // zero between evaluations
+    const float* potential;
+    u32 grid[3], bricks[3];
+    u32 potential_pitch;  // floats per row
+    u32 capacity, atoms;
+    float per_charge_unit;  // brings every charge within ±1
+};
+
+DEVICE u32 brick_count(const MeshArguments& args) { return args.bricks[0] * args.bricks[1] * args.bricks[2]; }
+DEVICE u32* spill_counts(const MeshArguments& args) { return args.counts + brick_count(args) * COUNT_STRIDE; }
+DEVICE uint4* bin_of(const MeshArguments& args, u32 brick) { return args.binned + (u64)brick * args.capacity; }
+
+KERNEL(bin_charges, THREADS, MeshArguments) {
+    u32 atom = block_index() * THREADS + thread_index();
+    if (atom >= args.atoms) return;
+    Vector s = project(args.frame.geometry->grid_reciprocal, args.frame.positions[atom]);
+    if (args.charges[atom] == 0.0f) return;
+    s = 4294967296.0 * (s - floor_each(s));
+    uint4 record = {(u32)round_to_i64(s.x), (u32)round_to_i64(s.y), (u32)round_to_i64(s.z), atom};
+    u32 brick = first_point(record.x, args.grid[0]) / BRICK;
+    brick = brick * args.bricks[1] + first_point(record.y, args.grid[1]) / BRICK;
+    brick = brick * args.bricks[2] + first_point(record.z, args.grid[2]) / BRICK;
+    u32 place = atomic_add(args.counts + brick * COUNT_STRIDE, 1u);
+    if (place < args.capacity) bin_of(args, brick)[place] = record;
+    else bin_of(args, brick_count(args))[atomic_add(spill_counts(args), 1u)] = record;
+}
+
+struct Stencil {
+    Spline x, y, z;
+};
+
+DEVICE Stencil stencil_of(const MeshArguments& args, uint4 record) {
+    return {spline_at(record.x, args.grid[0]), spline_at(record.y, args.grid[1]), spline_at(record.z, args.grid[2])};
+}
+
+// Where a stencil starts in its brick's tile.
+DEVICE u32 tile_corner(const Stencil& s) {
+    return s.x.first % BRICK * TILE_PLANE + s.y.first % BRICK * TILE_ROW + s.z.first % BRICK;
+}
+
+// The index of a stencil's point in a whole grid with `pitch` values per row.
+DEVICE u32 grid_index(const MeshArguments& args, const Stencil& s, u32 i, u32 j, u32 k, u32 pitch) {
+    auto wrap = [](u32 point, u32 size) { return point >= size ? point - size : point; };
+    u32 row = wrap(s.x.first + i, args.grid[0]) * args.grid[1] + wrap(s.y.first + j, args.grid[1]);
+    return row * pitch + wrap(s.z.first + k, args.grid[2]);
+}
+
+// Fills what each of the tile's planes, rows and points adds to an index in a whole grid.
+DEVICE void map_tile(const MeshArguments& args, u32 pitch, u32 (&offsets)[3][TILE]) {
+    if (thread_index() >= 3 * TILE) return;
+    u32 axis = thread_index() / TILE, step = thread_index() % TILE;
+    u32 bricks_apart = axis == 0 ? args.bricks[1] * args.bricks[2] : axis == 1 ? args.bricks[2] : 1;
+    u32 stride = axis == 0 ? args.grid[1] * pitch : axis == 1 ? pitch : 1;
+    u32 corner = block_index() / bricks_apart % args.bricks[axis] * BRICK;
+    offsets[axis][step] = (corner + step) % args.grid[axis] * stride;
+}
+
+// Calls visit(index in the tile, index in the grid) for all points. A thread keeps its row and point for all planes.
+template <class Visit> DEVICE void for_each_tile_point(const u32 (&offsets)[3][TILE], Visit visit) {
+    for (u32 at = thread_index(); at < TILE * TILE; at += THREADS) {
+        u32 row = at / TILE, point = at % TILE, in_plane = offsets[1][row] + offsets[2][point];
+        UNROLL
+        for (u32 plane = 0; plane < TILE; plane++) {
+            visit(plane * TILE_PLANE + row * TILE_ROW + point, offsets[0][plane] + in_plane);
+        }
+    }
+}
+
+// Calls visit(record) for this thread's share of the spilled atoms.
+template <class Visit> DEVICE void for_each_spilled(const MeshArguments& args, u32 spilled, Visit visit) {
+    u32 bricks = brick_count(args);
+    for (u32 at = (block_index() - bricks) * THREADS + thread_index(); at < spilled; at += (block_count() - bricks) * THREADS) {
+        visit(bin_of(args, bricks)[at]);
+    }
+}
+
+// Calls add(i, j, k, amount) for each point of the stencil, in units of 2⁻²² of the charge unit.
+template <class Add> DEVICE void spread_atom(const MeshArguments& args, u32 atom, const Stencil& s, Add add) {
+    float charge = args.charges[atom] * args.per_charge_unit;
+    UNROLL
+    for (u32 i = 0; i < ORDER; i++) {
+        UNROLL
+        for (u32 j = 0; j < ORDER; j++) {
+            float row = charge * s.x.weights[i] * s.y.weights[j];
+            // Floats between 2 and 4 are 2⁻²² apart, so the FMA does the rounding to an integer.
+            UNROLL
+            for (u32 k = 0; k < ORDER; k++) add(i, j, k, (int)(bits_of(fmaf(row, s.z.weights[k], 3.0f)) - bits_of(3.0f)));
+        }
+    }
+}
+
+KERNEL(spread_charges, THREADS, MeshArguments) {
+    SHARED int tile[TILE_WORDS];
+    SHARED u32 offsets[3][TILE];
+    if (block_index() >= brick_count(args)) {
+        // The gather reads a copy of the count, so that it can also clear the original.
+        u32 spilled = spill_counts(args)[0];
+        if (block_index() == brick_count(args) && thread_index() == 0) spill_counts(args)[1] = spilled;
+        for_each_spilled(args, spilled, [&](uint4 record) {
+            Stencil s = stencil_of(args, record);
+            spread_atom(args, record.w, s, [&](u32 i, u32 j, u32 k, int amount) {
+                atomic_add(args.density + grid_index(args, s, i, j, k, args.grid[2]), amount);
+            });
+        });
+        return;
+    }
+    u32 atoms = least(args.counts[block_index() * COUNT_STRIDE], args.capacity);
+    if (!atoms) return;
+    for (u32 at = thread_index(); at < TILE_WORDS; at += THREADS) tile[at] = 0;
+    map_tile(args, args.grid[2], offsets);
+    block_sync();
+    for (u32 at = thread_index(); at < atoms; at += THREADS) {
+        uint4 record = bin_of(args, block_index())[at];
+        Stencil s = stencil_of(args, record);
+        int* corner = tile + tile_corner(s);
+        spread_atom(args, record.w, s, [=](u32 i, u32 j, u32 k, int amount) {
+            atomic_add(corner + i * TILE_PLANE + j * TILE_ROW + k, amount);
+        });
+    }
+    block_sync();
+    for_each_tile_point(offsets, [&](u32 in_tile, u32 in_grid) {
+        if (int amount = tile[in_tile]) atomic_add(args.density + in_grid, amount);
+    });
+}
+
+// Adds an atom's force, from potential(i, j, k) at each point of its stencil.
+template <class Potential> DEVICE void gather_atom(const MeshArguments& args, u32 atom, const Stencil& s, Potential potential) {
+    float charge = args.charges[atom], along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
+    UNROLL
+    for (u32 i = 0; i < ORDER; i++) {
+        float plane = 0.0f, plane_y = 0.0f, plane_z = 0.0f;
+        UNROLL
+        for (u32 j = 0; j < ORDER; j++) {
+            float row = 0.0f, row_z = 0.0f;
+            UNROLL
+            for (u32 k = 0; k < ORDER; k++) {
+                float value = potential(i, j, k);
+                row = fmaf(s.z.weights[k], value, row);
+                row_z = fmaf(s.z.slopes[k], value, row_z);
+            }
+            plane = fmaf(s.y.weights[j], row, plane);
+            plane_y = fmaf(s.y.slopes[j], row, plane_y);
+            plane_z = fmaf(s.y.weights[j], row_z, plane_z);
+        }
+        along_x = fmaf(s.x.slopes[i], plane, along_x);
+        along_y = fmaf(s.x.weights[i], plane_y, along_y);
+        along_z = fmaf(s.x.weights[i], plane_z, along_z);
+    }
+    Vector by_fraction = {along_x * (float)args.grid[0], along_y * (float)args.grid[1], along_z * (float)args.grid[2]};
+    Vector force = -charge * combine(by_fraction, args.frame.geometry->grid_reciprocal);
+    add_force(args.sums, atom, force.x, force.y, force.z);
+}
+
+KERNEL(gather_forces, THREADS, MeshArguments) {
+    SHARED float tile[TILE_WORDS];
+    SHARED u32 offsets[3][TILE];
+    if (block_index() >= brick_count(args)) {
+        if (block_index() == brick_count(args) && thread_index() == 0) spill_counts(args)[0] = 0;
+        for_each_spilled(args, spill_counts(args)[1], [&](uint4 record) {
+            Stencil s = stencil_of(args, record);
+            gather_atom(args, record.w, s, [&](u32 i, u32 j, u32 k) {
+                return load_constant(args.potential + grid_index(args, s, i, j, k, args.potential_pitch));
+            });
+        });
+        return;
+    }
+    u32& count = args.counts[block_index() * COUNT_STRIDE];
+    u32 atoms = least(count, args.capacity);
+    if (!atoms) return;
+    map_tile(args, args.potential_pitch, offsets);
+    block_sync();
+    if (thread_index() == 0) count = 0;
+    for_each_tile_point(offsets, [&](u32 in_tile, u32 in_grid) { tile[in_tile] = load_constant(args.potential + in_grid); });
+    block_sync();
+    for (u32 at = thread_index(); at < atoms; at += THREADS) {
+        uint4 record = bin_of(args, block_index())[at];
+        Stencil s = stencil_of(args, record);
+        const float* corner = tile + tile_corner(s);
+        gather_atom(args, record.w, s, [=](u32 i, u32 j, u32 k) { return corner[i * TILE_PLANE + j * TILE_ROW + k]; });
+    }
+}

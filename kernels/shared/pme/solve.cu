@@ -1,0 +1,169 @@
+// From the charge density to the potential in five passes: z, y, then x there and back with the convolution between,
+// then y and z again. The spectrum is [x][y][z] with z up to NZ/2, and the potential ends up in its place.
+#include "common/frame.cuh"
+#include "common/sums.cuh"
+#include "pme/fft.cuh"
+
+constexpr u32 HALF_Z = NZ / 2 + 1;
+// Two real rows of a plane go through one complex transform.
+constexpr u32 ROW_PAIRS = (NY + 1) / 2;
+constexpr double PI = 3.14159265358979323846;
+// A sum that wrapped around has a neighbour above this, since neighbouring spline weights differ by less than 31 times.
+constexpr int SUSPECT_DENSITY = 1 << 27;
+
+using LinesX = Lines<NX, LINES_X, THREADS_X>;
+using LinesY = Lines<NY, LINES_Y, THREADS_Y>;
+using LinesZ = Lines<NZ, LINES_Z, THREADS_Z>;
+
+struct SolveArguments {
+    const Geometry* geometry;
+    Ledger* ledger;
+    int* density;
+    Complex* spectrum;
+    float* influence;  // laid out like the spectrum
+    const Complex* twiddles[3];
+    const double* deconvolution[3];
+    u32* too_dense;  // on the host
+    double alpha, coulomb_constant;
+    float density_unit;  // e per unit of the density
+    u32 padding;
+};
+
+DEVICE int wave_number(u32 m, u32 size) { return m < (size + 1) / 2 ? (int)m : (int)m - (int)size; }
+
+KERNEL(fill_influence, FILL_THREADS, SolveArguments) {
+    u32 at = block_index() * FILL_THREADS + thread_index();
+    if (at >= NX * NY * HALF_Z) return;
+    u32 x = at / (NY * HALF_Z), y = at / HALF_Z % NY, z = at % HALF_Z;
+    Vector numbers = {(double)wave_number(x, NX), (double)wave_number(y, NY), (double)wave_number(z, NZ)};
+    Vector m = combine(numbers, args.geometry->grid_reciprocal);
+    double m2 = dot(m, m), splines = args.deconvolution[0][x] * args.deconvolution[1][y] * args.deconvolution[2][z];
+    double screened = args.coulomb_constant * exp(-PI * PI * m2 / (args.alpha * args.alpha)) * splines;
+    args.influence[at] = at ? (float)(screened / (PI * args.geometry->volume * m2)) : 0.0f;
+}
+
+// The rows that a line of a z pass carries.
+struct RowPair {
+    u32 first;
+    bool exists, has_second;
+};
+
+DEVICE RowPair row_pair(u32 line) {
+    u32 pair = block_index() * LINES_Z + line, y = pair % ROW_PAIRS * 2;
+    bool exists = pair < NX * ROW_PAIRS;
+    return {pair / ROW_PAIRS * NY + y, exists, exists && y + 1 < NY};
+}
+
+// Calls visit(rows, line, point) with neighbouring threads on neighbouring points, as global memory wants it.
+template <u32 POINTS, class Visit> DEVICE void along_rows(Visit visit) {
+    UNROLL
+    for (u32 base = 0; base < LINES_Z * POINTS; base += THREADS_Z) {
+        u32 at = base + thread_index();
+        if (at < LINES_Z * POINTS) visit(row_pair(at / POINTS), at / POINTS, at % POINTS);
+    }
+}
+
+// Transforms buffer 1, and returns the buffer of the result.
+DEVICE u32 transform_rows(const SolveArguments& args, LinesZ& lines) {
+    constexpr u32 RESULT = LinesZ::last_buffer(0);
+    block_sync();
+    lines.transform<0>(args.twiddles[2], LinesZ::Reader{&lines, 1}, LinesZ::Writer{&lines, RESULT});
+    block_sync();
+    return RESULT;
+}
+
+KERNEL(transform_z_forward, THREADS_Z, SolveArguments) {
+    SHARED LinesZ lines;
+    bool too_dense = false;
+    along_rows<NZ>([&](RowPair rows, u32 line, u32 z) {
+        const int* density = args.density + (rows.first * NZ + z);
+        int first = rows.exists ? density[0] : 0, second = rows.has_second ? density[NZ] : 0;
+        too_dense |= greatest(first, second) > SUSPECT_DENSITY || least(first, second) < -SUSPECT_DENSITY;
+        // The half belongs to the separation of the two rows below.
+        lines.at(1, line, z) = 0.5f * args.density_unit * Complex{(float)first, (float)second};
+    });
+    if (too_dense) *args.too_dense = 1;
+    along_rows<NZ>([&](RowPair rows, u32, u32 z) {
+        if (rows.exists) args.density[rows.first * NZ + z] = 0;
+        if (rows.has_second) args.density[(rows.first + 1) * NZ + z] = 0;
+    });
+    u32 result = transform_rows(args, lines);
+    along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
+        Complex both = lines.at(result, line, z), mirrored = conjugate(lines.at(result, line, z ? NZ - z : 0));
+        if (rows.exists) args.spectrum[rows.first * HALF_Z + z] = both + mirrored;
+        if (rows.has_second) args.spectrum[(rows.first + 1) * HALF_Z + z] = times_minus_i(both - mirrored);
+    });
+}
+
+KERNEL(transform_y, THREADS_Y, SolveArguments) {
+    SHARED LinesY lines;
+    u32 line = block_index() * LINES_Y + thread_index() % LINES_Y;
+    bool exists = line < NX * HALF_Z;
+    Complex* points = args.spectrum + (exists ? line / HALF_Z * (NY * HALF_Z) + line % HALF_Z : 0);
+    lines.transform<0>(
+        args.twiddles[1], [=](u32, u32 y) { return exists ? points[y * HALF_Z] : Complex{}; },
+        [=](u32, u32 y, Complex value) {
+            if (exists) points[y * HALF_Z] = value;
+        });
+}
+
+template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
+    SHARED LinesX lines;
+    constexpr u32 PLANE = NY * HALF_Z, MIDDLE = LinesX::last_buffer(0);
+    u32 line = block_index() * LINES_X + thread_index() % LINES_X, z = line % HALF_Z;
+    bool exists = line < PLANE;
+    Complex* points = args.spectrum + (exists ? line : 0);
+    const float* influence = args.influence + (exists ? line : 0);
+
+    // For the totals. Each stored wave stands for its opposite too, unless that is stored as well.
+    const Matrix& reciprocal = args.geometry->grid_reciprocal;
+    Vector across = combine({0.0, (double)wave_number(line / HALF_Z, NY), (double)wave_number(z, NZ)}, reciprocal);
+    float base[3] = {(float)across.x, (float)across.y, (float)across.z};
+    float step[3] = {(float)reciprocal.rows[0].x, (float)reciprocal.rows[0].y, (float)reciprocal.rows[0].z};
+    float share = z == 0 || 2 * z == NZ ? 0.5f : 1.0f, width2 = (float)(PI * PI / (args.alpha * args.alpha));
+    float totals[8] = {};
+
+    lines.transform<0>(
+        args.twiddles[0], [=](u32, u32 x) { return exists ? points[x * PLANE] : Complex{}; },
+        [&](u32 own_line, u32 x, Complex value) {
+            float factor = load_constant(influence + x * PLANE);
+            lines.at(MIDDLE, own_line, x) = conjugate(factor * value);
+            if (!TOTALS || factor == 0.0f) return;
+            float energy = share * factor * fmaf(value.re, value.re, value.im * value.im), n = (float)wave_number(x, NX);
+            float mx = fmaf(n, step[0], base[0]), my = fmaf(n, step[1], base[1]), mz = fmaf(n, step[2], base[2]);
+            add_outer_product(totals, -2.0f * energy * (1.0f / squared_distance(mx, my, mz) + width2), mx, my, mz);
+            totals[6] += energy;
+        });
+    block_sync();
+    lines.transform<1 - MIDDLE>(args.twiddles[0], LinesX::Reader{&lines, MIDDLE}, [=](u32, u32 x, Complex value) {
+        if (exists) points[x * PLANE] = value;
+    });
+    if constexpr (TOTALS) {
+        for (u32 axis = 0; axis < 3; axis++) totals[axis] += totals[6];
+        add_group_totals(args.ledger, totals, RECIPROCAL);
+    }
+}
+
+KERNEL(convolve_x, THREADS_X, SolveArguments) { convolve_lines<false>(args); }
+KERNEL(convolve_x_totals, THREADS_X, SolveArguments) { convolve_lines<true>(args); }
+
+KERNEL(transform_z_backward, THREADS_Z, SolveArguments) {
+    SHARED LinesZ lines;
+    along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
+        const Complex* spectrum = args.spectrum + (rows.first * HALF_Z + z);
+        Complex first = rows.exists ? spectrum[0] : Complex{}, second = rows.has_second ? spectrum[HALF_Z] : Complex{};
+        if (z == 0 || 2 * z == NZ) {
+            // These waves are their own opposites. An imaginary part would leak into the other row.
+            lines.at(1, line, z) = {first.re, second.re};
+        } else {
+            lines.at(1, line, z) = first - times_minus_i(second);
+            lines.at(1, line, NZ - z) = conjugate(first) - times_minus_i(conjugate(second));
+        }
+    });
+    u32 result = transform_rows(args, lines);
+    along_rows<NZ>([&](RowPair rows, u32 line, u32 z) {
+        float* potential = (float*)(args.spectrum + rows.first * HALF_Z) + z;
+        if (rows.exists) potential[0] = lines.at(result, line, z).re;
+        if (rows.has_second) potential[2 * HALF_Z] = lines.at(result, line, z).im;
+    });
+}
