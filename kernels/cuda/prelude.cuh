@@ -53,6 +53,7 @@ DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
 DEVICE u32 bits_of(float value) { return __float_as_uint(value); }
 DEVICE float float_of(u32 bits) { return __uint_as_float(bits); }
 // Round to nearest, ties to even. NaN and values out of range give an unspecified result, and do not trap.
+DEVICE int round_to_int(float value) { return __float2int_rn(value); }
 DEVICE i64 round_to_i64(float value) { return __float2ll_rn(value); }
 DEVICE i64 round_to_i64(double value) { return __double2ll_rn(value); }
 

@@ -22,7 +22,7 @@ struct MeshArguments {
     u32 grid[3], bricks[3];
     u32 potential_pitch;  // floats per row
     u32 capacity, atoms;
-    float per_charge_unit;  // brings every charge within ±1
+    float units_per_charge;  // of the density
 };
 
 DEVICE u32 brick_count(const MeshArguments& args) { return args.bricks[0] * args.bricks[1] * args.bricks[2]; }
@@ -93,17 +93,16 @@ template <class Visit> DEVICE void for_each_spilled(const MeshArguments& args, u
     }
 }
 
-// Calls add(i, j, k, amount) for each point of the stencil, in units of 2⁻²² of the charge unit.
+// Calls add(i, j, k, amount) for each point of the stencil, in the density's units.
 template <class Add> DEVICE void spread_atom(const MeshArguments& args, u32 atom, const Stencil& s, Add add) {
-    float charge = args.charges[atom] * args.per_charge_unit;
+    float charge = args.charges[atom] * args.units_per_charge;
     UNROLL
     for (u32 i = 0; i < ORDER; i++) {
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {
             float row = charge * s.x.weights[i] * s.y.weights[j];
-            // Floats between 2 and 4 are 2⁻²² apart, so the FMA does the rounding to an integer.
             UNROLL
-            for (u32 k = 0; k < ORDER; k++) add(i, j, k, (int)(bits_of(fmaf(row, s.z.weights[k], 3.0f)) - bits_of(3.0f)));
+            for (u32 k = 0; k < ORDER; k++) add(i, j, k, round_to_int(row * s.z.weights[k]));
         }
     }
 }

@@ -29,17 +29,45 @@ struct SolveArguments {
     u32 padding;
 };
 
-DEVICE int wave_number(u32 m, u32 size) { return m < (size + 1) / 2 ? (int)m : (int)m - (int)size; }
+// The wave at one index of the spectrum, in 1/Å. An index of half its size is as much the wave with the opposite sign
+// along that axis, and the stored half of the spectrum must carry the mean of both: `mirrored` picks the other.
+DEVICE Vector wave_at(const SolveArguments& args, u32 x, u32 y, u32 z, bool mirrored) {
+    auto number = [=](u32 m, u32 size) { return 2 * m < size + mirrored ? (double)m : (double)m - size; };
+    return combine({number(x, NX), number(y, NY), number(z, NZ)}, args.geometry->grid_reciprocal);
+}
+
+DEVICE bool has_mirror(u32 x, u32 y, u32 z) { return 2 * x == NX || 2 * y == NY || 2 * z == NZ; }
+
+DEVICE double screened(const SolveArguments& args, Vector wave) {
+    return exp(-PI * PI * dot(wave, wave) / (args.alpha * args.alpha)) / dot(wave, wave);
+}
 
 KERNEL(fill_influence, FILL_THREADS, SolveArguments) {
     u32 at = block_index() * FILL_THREADS + thread_index();
     if (at >= NX * NY * HALF_Z) return;
     u32 x = at / (NY * HALF_Z), y = at / HALF_Z % NY, z = at % HALF_Z;
-    Vector numbers = {(double)wave_number(x, NX), (double)wave_number(y, NY), (double)wave_number(z, NZ)};
-    Vector m = combine(numbers, args.geometry->grid_reciprocal);
-    double m2 = dot(m, m), splines = args.deconvolution[0][x] * args.deconvolution[1][y] * args.deconvolution[2][z];
-    double screened = args.coulomb_constant * exp(-PI * PI * m2 / (args.alpha * args.alpha)) * splines;
-    args.influence[at] = at ? (float)(screened / (PI * args.geometry->volume * m2)) : 0.0f;
+    double mean = screened(args, wave_at(args, x, y, z, false));
+    if (has_mirror(x, y, z)) mean = 0.5 * (mean + screened(args, wave_at(args, x, y, z, true)));
+    double splines = args.deconvolution[0][x] * args.deconvolution[1][y] * args.deconvolution[2][z];
+    args.influence[at] = at ? (float)(args.coulomb_constant / (PI * args.geometry->volume) * splines * mean) : 0.0f;
+}
+
+// Adds the energy of one index to totals[6], and its virial but for the part along the diagonal.
+DEVICE void add_wave_totals(const SolveArguments& args, u32 x, u32 y, u32 z, float energy, float (&totals)[8]) {
+    auto add = [&](Vector wave, float part) {
+        float mx = (float)wave.x, my = (float)wave.y, mz = (float)wave.z, pi_over_alpha = (float)PI / (float)args.alpha;
+        float weight = fmaf(pi_over_alpha, pi_over_alpha, 1.0f / squared_distance(mx, my, mz));
+        add_outer_product(totals, -2.0f * part * weight, mx, my, mz);
+    };
+    totals[6] += energy;
+    Vector wave = wave_at(args, x, y, z, false);
+    if (has_mirror(x, y, z)) {
+        Vector mirror = wave_at(args, x, y, z, true);
+        double own = screened(args, wave), other = screened(args, mirror);
+        add(mirror, energy * (float)(other / (own + other)));
+        energy *= (float)(own / (own + other));
+    }
+    add(wave, energy);
 }
 
 // The rows that a line of a z pass carries.
@@ -114,13 +142,8 @@ template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
     bool exists = line < PLANE;
     Complex* points = args.spectrum + (exists ? line : 0);
     const float* influence = args.influence + (exists ? line : 0);
-
-    // For the totals. Each stored wave stands for its opposite too, unless that is stored as well.
-    const Matrix& reciprocal = args.geometry->grid_reciprocal;
-    Vector across = combine({0.0, (double)wave_number(line / HALF_Z, NY), (double)wave_number(z, NZ)}, reciprocal);
-    float base[3] = {(float)across.x, (float)across.y, (float)across.z};
-    float step[3] = {(float)reciprocal.rows[0].x, (float)reciprocal.rows[0].y, (float)reciprocal.rows[0].z};
-    float share = z == 0 || 2 * z == NZ ? 0.5f : 1.0f, width2 = (float)(PI * PI / (args.alpha * args.alpha));
+    // Each stored wave stands for its opposite too, unless that is stored as well.
+    float share = z == 0 || 2 * z == NZ ? 0.5f : 1.0f;
     float totals[8] = {};
 
     lines.transform<0>(
@@ -128,11 +151,9 @@ template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
         [&](u32 own_line, u32 x, Complex value) {
             float factor = load_constant(influence + x * PLANE);
             lines.at(MIDDLE, own_line, x) = conjugate(factor * value);
-            if (!TOTALS || factor == 0.0f) return;
-            float energy = share * factor * fmaf(value.re, value.re, value.im * value.im), n = (float)wave_number(x, NX);
-            float mx = fmaf(n, step[0], base[0]), my = fmaf(n, step[1], base[1]), mz = fmaf(n, step[2], base[2]);
-            add_outer_product(totals, -2.0f * energy * (1.0f / squared_distance(mx, my, mz) + width2), mx, my, mz);
-            totals[6] += energy;
+            if (!TOTALS || !exists || factor == 0.0f) return;
+            float energy = share * factor * fmaf(value.re, value.re, value.im * value.im);
+            add_wave_totals(args, x, line / HALF_Z, z, energy, totals);
         });
     block_sync();
     lines.transform<1 - MIDDLE>(args.twiddles[0], LinesX::Reader{&lines, MIDDLE}, [=](u32, u32 x, Complex value) {

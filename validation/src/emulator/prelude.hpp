@@ -109,6 +109,7 @@ EMULATOR_INLINE void forget_loads() { asm volatile("" ::: "memory"); }
 EMULATOR_INLINE u32 count_bits(u32 bits) { return __builtin_popcount(bits); }
 EMULATOR_INLINE u32 bits_of(float value) { return __builtin_bit_cast(u32, value); }
 EMULATOR_INLINE float float_of(u32 bits) { return __builtin_bit_cast(float, bits); }
+EMULATOR_INLINE int round_to_int(float value) { return (int)__builtin_llrintf(value); }
 EMULATOR_INLINE i64 round_to_i64(float value) { return __builtin_llrintf(value); }
 EMULATOR_INLINE i64 round_to_i64(double value) { return __builtin_llrint(value); }
 

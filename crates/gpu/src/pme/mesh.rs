@@ -30,7 +30,7 @@ struct MeshArguments {
     potential_pitch: u32,
     capacity: u32,
     atoms: u32,
-    per_charge_unit: f32,
+    units_per_charge: f32,
 }
 
 fn threads_for(brick: usize) -> usize {
@@ -81,7 +81,7 @@ impl Mesh {
     }
 
     /// Binning, spreading and gathering.
-    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, solver: &Solver, per_charge_unit: f32) -> [Launch; 3] {
+    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, solver: &Solver, units_per_charge: f32) -> [Launch; 3] {
         let atoms = self.charges.len();
         let (potential, potential_pitch) = solver.potential();
         let arguments = MeshArguments {
@@ -97,7 +97,7 @@ impl Mesh {
             potential_pitch: potential_pitch as u32,
             capacity: self.capacity as u32,
             atoms: atoms as u32,
-            per_charge_unit,
+            units_per_charge,
         };
         let [bin, spread, gather] = self.kernels;
         let blocks = self.bricks.iter().product::<usize>() + self.spill_blocks;

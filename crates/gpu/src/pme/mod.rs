@@ -15,8 +15,9 @@ use crate::tune;
 use mesh::Mesh;
 use solve::Solver;
 
-/// The density is summed in 32-bit integers, in units of this share of the charge unit.
-const DENSITY_STEP: f32 = 1.0 / (1 << 22) as f32;
+/// The density is summed in 32-bit integers, in units of this share of the charge unit. That leaves room for four times
+/// the largest charge on one grid point, which a liquid does not reach; 2⁻²² would cost 1e-5 in the mesh's energy.
+const DENSITY_STEP: f32 = 1.0 / (1 << 25) as f32;
 /// How much coarser the density becomes each time that it might have overflowed.
 const COARSENING: f32 = 16.0;
 
@@ -71,10 +72,10 @@ impl ForcePlan for GpuPme {
             self.mesh.clear()?;
             self.solver.clear()?;
         }
-        let unit = self.charge_unit * self.coarseness;
+        let unit = self.charge_unit * self.coarseness * DENSITY_STEP;
         let [bin, spread, gather] = self.mesh.launches(frame, sums, &self.solver, 1.0 / unit);
         let mut launches = vec![bin, spread];
-        launches.extend(self.solver.launches(frame, sums, unit * DENSITY_STEP, self.tabulated != frame.cell));
+        launches.extend(self.solver.launches(frame, sums, unit, self.tabulated != frame.cell));
         launches.push(gather);
         sums.add_branch(tune("URGENT", 1) == 1, launches);
         (self.enqueued, self.unsettled) = (frame.cell, true);
