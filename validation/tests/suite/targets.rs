@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use molkern::{Device, Result};
 use molkern_cpu::CpuBackend;
+use molkern_gpu::GpuBackend;
 use molkern_validation::emulator::{Emulator, Order};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl Target {
 }
 
 pub fn device_on(emulator: &Emulator) -> Device {
-    unreachable!("there is no GPU backend to use {} bytes", emulator.memory_in_use())
+    Device::from_backend("emulator", Arc::new(GpuBackend::new(Arc::new(emulator.clone()))))
 }
 
 /// The CPU as programs get it, then at each of its other SIMD levels, both emulators, and CUDA.
@@ -69,7 +70,7 @@ pub fn all(verbose: bool) -> Vec<Arc<Target>> {
         targets.push(target(format!("cpu_{level}"), Kind::Cpu, None, Box::new(open)));
     }
     for (lanes, order) in [(32, Order::Forward), (64, Order::Reverse)] {
-        let open = move |_| Err(molkern::Error::unavailable("emulator", "there is no GPU backend yet"));
+        let open = move |_| Emulator::check_available().map(|()| device_on(&Emulator::new(lanes, order)));
         targets.push(target(format!("emulator{lanes}"), Kind::Emulator, Some((lanes, order)), Box::new(open)));
     }
     targets.push(target("cuda".into(), Kind::Cuda, None, Box::new(|_| Device::open("cuda"))));
