@@ -18,6 +18,7 @@ struct MeshArguments {
     u32* counts;     // by brick, COUNT_STRIDE apart; then of the spilled atoms, twice. Zero between evaluations
     uint4* binned;   // by brick, `capacity` each; then the spilled. Three fractional coordinates and the atom
     int* density;    // zero between evaluations
+    u64* wide_density;  // if not null, it takes the place of `density`, and every atom spills
     const float* potential;
     u32 grid[3], bricks[3];
     u32 potential_pitch;  // floats per row
@@ -117,7 +118,9 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
         for_each_spilled(args, spilled, [&](uint4 record) {
             Stencil s = stencil_of(args, record);
             spread_atom(args, record.w, s, [&](u32 i, u32 j, u32 k, int amount) {
-                atomic_add(args.density + grid_index(args, s, i, j, k, args.grid[2]), amount);
+                u32 point = grid_index(args, s, i, j, k, args.grid[2]);
+                if (args.wide_density) atomic_add(args.wide_density + point, (u64)(i64)amount);
+                else atomic_add(args.density + point, amount);
             });
         });
         return;

@@ -19,6 +19,7 @@ struct SolveArguments {
     const Geometry* geometry;
     Ledger* ledger;
     int* density;
+    i64* wide_density;  // if not null, it takes the place of `density`
     Complex* spectrum;
     float* influence;  // laid out like the spectrum
     const Complex* twiddles[3];
@@ -100,21 +101,27 @@ DEVICE u32 transform_rows(const SolveArguments& args, LinesZ& lines) {
     return RESULT;
 }
 
-KERNEL(transform_z_forward, THREADS_Z, SolveArguments) {
-    SHARED LinesZ lines;
-    bool too_dense = false;
+// Moves the density into buffer 1, and leaves zeros. Returns whether any value is suspect.
+template <class Integer> DEVICE bool take_density(const SolveArguments& args, Integer* density, LinesZ& lines) {
+    bool suspect = false;
     along_rows<NZ>([&](RowPair rows, u32 line, u32 z) {
-        const int* density = args.density + (rows.first * NZ + z);
-        int first = rows.exists ? density[0] : 0, second = rows.has_second ? density[NZ] : 0;
-        too_dense |= greatest(first, second) > SUSPECT_DENSITY || least(first, second) < -SUSPECT_DENSITY;
-        // The half belongs to the separation of the two rows below.
+        const Integer* point = density + (rows.first * NZ + z);
+        Integer first = rows.exists ? point[0] : 0, second = rows.has_second ? point[NZ] : 0;
+        suspect |= greatest(first, second) > SUSPECT_DENSITY || least(first, second) < -SUSPECT_DENSITY;
+        // The half belongs to the separation of the two rows after the transform.
         lines.at(1, line, z) = 0.5f * args.density_unit * Complex{(float)first, (float)second};
     });
-    if (too_dense) *args.too_dense = 1;
     along_rows<NZ>([&](RowPair rows, u32, u32 z) {
-        if (rows.exists) args.density[rows.first * NZ + z] = 0;
-        if (rows.has_second) args.density[(rows.first + 1) * NZ + z] = 0;
+        if (rows.exists) density[rows.first * NZ + z] = 0;
+        if (rows.has_second) density[(rows.first + 1) * NZ + z] = 0;
     });
+    return suspect;
+}
+
+KERNEL(transform_z_forward, THREADS_Z, SolveArguments) {
+    SHARED LinesZ lines;
+    if (args.wide_density) take_density(args, args.wide_density, lines);
+    else if (take_density(args, args.density, lines)) *args.too_dense = 1;
     u32 result = transform_rows(args, lines);
     along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
         Complex both = lines.at(result, line, z), mirrored = conjugate(lines.at(result, line, z ? NZ - z : 0));

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use molkern_core::Result;
 use molkern_core::backend::Stage;
 
+use super::density::Density;
 use super::solve::Solver;
 use crate::frame::{FrameView, GpuFrame};
 use crate::gpu::{Address, Buffer, Gpu};
@@ -23,7 +24,7 @@ struct MeshArguments {
     charges: Address,
     counts: Address,
     binned: Address,
-    density: Address,
+    density: [Address; 2],
     potential: Address,
     grid: [u32; 3],
     bricks: [u32; 3],
@@ -51,7 +52,7 @@ pub struct Mesh {
     grid: [usize; 3],
     bricks: [usize; 3],
     capacity: usize,
-    spill_blocks: usize,
+    multiprocessors: usize,
     pub charges: Buffer<f32>,
     counts: Buffer<u32>,
     binned: Buffer<[u32; 4]>,
@@ -73,7 +74,7 @@ impl Mesh {
             grid: mesh.grid,
             bricks,
             capacity,
-            spill_blocks: atoms.div_ceil(threads).clamp(1, gpu.multiprocessors()),
+            multiprocessors: gpu.multiprocessors(),
             charges: gpu.zeros(atoms, "charges")?,
             counts: gpu.zeros(brick_count * COUNT_STRIDE + 2, "the PME bins")?,
             binned: gpu.zeros(brick_count * capacity + atoms, "the PME bins")?,
@@ -81,7 +82,7 @@ impl Mesh {
     }
 
     /// Binning, spreading and gathering.
-    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, solver: &Solver, units_per_charge: f32) -> [Launch; 3] {
+    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, density: &Density, solver: &Solver) -> [Launch; 3] {
         let atoms = self.charges.len();
         let (potential, potential_pitch) = solver.potential();
         let arguments = MeshArguments {
@@ -90,17 +91,18 @@ impl Mesh {
             charges: self.charges.address(),
             counts: self.counts.address(),
             binned: self.binned.address(),
-            density: solver.density(),
+            density: density.addresses(),
             potential,
             grid: self.grid.map(|size| size as u32),
             bricks: self.bricks.map(|count| count as u32),
             potential_pitch: potential_pitch as u32,
-            capacity: self.capacity as u32,
+            capacity: if density.is_wide() { 0 } else { self.capacity as u32 },
             atoms: atoms as u32,
-            units_per_charge,
+            units_per_charge: density.units_per_charge,
         };
         let [bin, spread, gather] = self.kernels;
-        let blocks = self.bricks.iter().product::<usize>() + self.spill_blocks;
+        let most_spill_blocks = self.multiprocessors * if density.is_wide() { 8 } else { 1 };
+        let blocks = self.bricks.iter().product::<usize>() + atoms.div_ceil(self.threads).clamp(1, most_spill_blocks);
         [
             bin.launch(Stage::Spread, atoms.div_ceil(self.threads), self.threads, &arguments),
             spread.launch(Stage::Spread, blocks, self.threads, &arguments),

@@ -8,6 +8,7 @@ use molkern_core::backend::Stage;
 use molkern_core::pme::PmeSpec;
 use molkern_core::pme::splines::deconvolution_factors;
 
+use super::density::Density;
 use crate::frame::GpuFrame;
 use crate::gpu::{Address, Buffer, Gpu};
 use crate::neighbors::LANES;
@@ -25,7 +26,7 @@ const SHARED_BYTES: usize = 48 << 10;
 struct SolveArguments {
     geometry: Address,
     ledger: Address,
-    density: Address,
+    density: [Address; 2],
     spectrum: Address,
     influence: Address,
     twiddles: [Address; 3],
@@ -73,12 +74,10 @@ pub struct Solver {
     spec: PmeSpec,
     kernels: [Kernel; 6],
     passes: [Pass; 3],
-    density: Buffer<i32>,
     spectrum: Buffer<[f32; 2]>,
     influence: Buffer<f32>,
     twiddles: Vec<Buffer<[f32; 2]>>,
     deconvolution: Vec<Buffer<f64>>,
-    too_dense: Buffer<u32>,
 }
 
 impl Solver {
@@ -91,19 +90,13 @@ impl Solver {
         let factors = |size| gpu.upload(&deconvolution_factors(spec.mesh.order, size), WHAT);
         Ok(Self {
             spec: *spec,
-            density: gpu.zeros(nx * ny * nz, WHAT)?,
             spectrum: gpu.zeros(waves, WHAT)?,
             influence: gpu.zeros(waves, WHAT)?,
             twiddles: grid.into_iter().map(|size| gpu.upload(&twiddles(size), WHAT)).collect::<Result<_>>()?,
             deconvolution: grid.into_iter().map(factors).collect::<Result<_>>()?,
-            too_dense: gpu.report()?,
             kernels: gpu.load(&program(grid, gpu.multiprocessors()), names)?,
             passes: passes(grid, gpu.multiprocessors()),
         })
-    }
-
-    pub fn density(&self) -> Address {
-        self.density.address()
     }
 
     /// Where the potential ends up, and the floats per row there.
@@ -111,19 +104,19 @@ impl Solver {
         (self.spectrum.address(), 2 * (self.spec.mesh.grid[2] / 2 + 1))
     }
 
-    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, density_unit: f32, new_cell: bool) -> Vec<Launch> {
+    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, density: &Density, new_cell: bool) -> Vec<Launch> {
         let arguments = SolveArguments {
             geometry: frame.view().geometry,
             ledger: sums.view().ledger,
-            density: self.density.address(),
+            density: density.addresses(),
             spectrum: self.spectrum.address(),
             influence: self.influence.address(),
             twiddles: std::array::from_fn(|axis| self.twiddles[axis].address()),
             deconvolution: std::array::from_fn(|axis| self.deconvolution[axis].address()),
-            too_dense: self.too_dense.address(),
+            too_dense: density.alarm(),
             alpha: self.spec.mesh.alpha,
             coulomb_constant: self.spec.coulomb_constant,
-            density_unit,
+            density_unit: 1.0 / density.units_per_charge,
             padding: 0,
         };
         let [fill, z_forward, along_y, convolve, convolve_totals, z_backward] = self.kernels;
@@ -134,19 +127,5 @@ impl Solver {
         let fill_blocks = self.influence.len().div_ceil(FILL_THREADS);
         let fill = new_cell.then(|| fill.launch(Stage::Transform, fill_blocks, FILL_THREADS, &arguments));
         fill.into_iter().chain(passes).collect()
-    }
-
-    /// Whether the density may have overflowed since the last call.
-    pub fn take_too_dense(&mut self) -> Result<bool> {
-        let too_dense = self.too_dense.first()? != 0;
-        if too_dense {
-            self.too_dense.clear()?;
-        }
-        Ok(too_dense)
-    }
-
-    pub fn clear(&mut self) -> Result<()> {
-        self.too_dense.clear()?;
-        self.density.clear()
     }
 }

@@ -1,0 +1,63 @@
+//! The grid of charges, summed in integers so that the order of the atoms changes no bit.
+//!
+//! 32 bits hold a liquid, and shared memory has fast atomics only for those. If charges pile up so that a sum might
+//! have wrapped, the plan moves to a 64-bit grid with the same units. That is slower, and gives the same sums.
+
+use molkern_core::Result;
+use molkern_core::backend::Outcome;
+
+use crate::gpu::{Address, Buffer, Gpu};
+
+const WHAT: &str = "the PME grid";
+/// Units per largest charge. A lone atom puts 0.3 of its charge on one point at most, and the alarm rings at all of it.
+/// Coarser units drop the splines' tails: 2²² costs 1e-5 of the mesh's energy.
+const UNITS: f32 = (1 << 27) as f32;
+
+pub struct Density {
+    gpu: Gpu,
+    /// Both are zero between evaluations.
+    narrow: Buffer<i32>,
+    wide: Option<Buffer<i64>>,
+    alarm: Buffer<u32>,
+    pub units_per_charge: f32,
+}
+
+impl Density {
+    pub fn new(gpu: &Gpu, grid: [usize; 3]) -> Result<Self> {
+        let narrow = gpu.zeros(grid.iter().product(), WHAT)?;
+        Ok(Self { gpu: gpu.clone(), narrow, wide: None, alarm: gpu.report()?, units_per_charge: UNITS })
+    }
+
+    pub fn scale_for(&mut self, charges: &[f32]) {
+        self.units_per_charge = UNITS / charges.iter().fold(1e-12f32, |largest, charge| largest.max(charge.abs()));
+    }
+
+    /// The 32-bit grid, and the 64-bit one or null.
+    pub fn addresses(&self) -> [Address; 2] {
+        [self.narrow.address(), self.wide.as_ref().map_or(0, Buffer::address)]
+    }
+
+    /// The word that a kernel sets if a 32-bit sum is suspect.
+    pub fn alarm(&self) -> Address {
+        self.alarm.address()
+    }
+
+    pub fn is_wide(&self) -> bool {
+        self.wide.is_some()
+    }
+
+    pub fn settle(&mut self) -> Result<Outcome> {
+        if self.alarm.first()? == 0 {
+            return Ok(Outcome::Done);
+        }
+        self.alarm.clear()?;
+        self.wide = Some(self.gpu.zeros(self.narrow.len(), WHAT)?);
+        Ok(Outcome::Retry)
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.wide = None;
+        self.alarm.clear()?;
+        self.narrow.clear()
+    }
+}
