@@ -1,6 +1,6 @@
 //! Memory that runs out, launches that fail, and what is left afterwards.
 
-use molkern::Error;
+use molkern::{Cell, Error};
 use molkern_validation::emulator::Emulator;
 
 use crate::compare::{assert_matches, assert_refused};
@@ -20,9 +20,13 @@ fn own_emulator(target: &Target) -> Emulator {
     Emulator::new(lanes, order)
 }
 
+fn wide_cell() -> Cell {
+    cube(400.0)
+}
+
 /// The same atoms spread thin and packed, so that the second outgrows the list of the first.
 fn sparse_and_dense(atoms: usize) -> [System; 2] {
-    let dense = System::droplet(1, atoms, Some(cube(400.0)));
+    let dense = System::droplet(1, atoms, Some(wide_cell()));
     [dense.moved(|_, at| at.map(|v| 10.0 * v)), dense]
 }
 
@@ -46,7 +50,7 @@ fn planning_without_memory_leaks_nothing(target: &Target) {
 
 fn growing_without_memory_leaves_the_plan_usable(target: &Target) {
     let (emulator, [sparse, dense]) = (own_emulator(target), sparse_and_dense(1000));
-    let mut rig = Rig::new(&device_on(&emulator), &sparse, ewald(20.0));
+    let mut rig = Rig::new(&device_on(&emulator), &sparse, ewald_in(&wide_cell(), 20.0));
     rig.check(&sparse, "sparse");
     emulator.set_memory_limit(emulator.memory_in_use());
     for _ in 0..2 {
@@ -61,7 +65,7 @@ fn growing_without_memory_leaves_the_plan_usable(target: &Target) {
 
 fn any_launch_may_fail(target: &Target) {
     let (emulator, [sparse, dense]) = (own_emulator(target), sparse_and_dense(100));
-    let mut rig = Rig::new(&device_on(&emulator), &dense, ewald(CUTOFF));
+    let mut rig = Rig::new(&device_on(&emulator), &dense, ewald_in(&wide_cell(), CUTOFF));
     let expected = [&sparse, &dense].map(|system| rig.expected(system).0);
     rig.check(&sparse, "before");
     for launches in 0.. {
@@ -82,7 +86,7 @@ fn any_launch_may_fail(target: &Target) {
 fn dropped_objects_free_their_memory(target: &Target) {
     let (device, [sparse, dense]) = (target.own_device(2), sparse_and_dense(1000));
     let idle = device.memory_in_use();
-    let mut rig = Rig::new(&device, &sparse, ewald(20.0));
+    let mut rig = Rig::new(&device, &sparse, ewald_in(&wide_cell(), 20.0));
     rig.check(&sparse, "sparse");
     rig.check(&dense, "dense");
     assert!(device.memory_in_use() > idle);

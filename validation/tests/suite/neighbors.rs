@@ -205,7 +205,7 @@ fn sparse_gases_and_long_cutoffs(target: &Target) {
     let periodic = System::dipoles(16, 150, cell);
     let open = System { cell: None, ..periodic.clone() };
     for cutoff in [CUTOFF, 31.0, 33.0, 70.0, 180.0] {
-        check(target.device(), &periodic, ewald(cutoff), &format!("periodic, cutoff {cutoff}"));
+        check(target.device(), &periodic, ewald_in(&cell, cutoff), &format!("periodic, cutoff {cutoff}"));
         check(target.device(), &open, Settings::new(cutoff), &format!("open, cutoff {cutoff}"));
     }
 }

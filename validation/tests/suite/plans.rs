@@ -104,7 +104,7 @@ fn a_dropped_evaluation_leaves_no_trace(target: &Target) {
     let dense = System::droplet(6, 400, Some(cube(200.0)));
     let sparse = dense.moved(|_, at| at.map(|v| 6.0 * v));
     let clashing = dense.moved(|atom, at| if atom < 40 { [0.0; 3] } else { at });
-    let mut rig = Rig::new(target.device(), &dense, ewald(12.0));
+    let mut rig = Rig::new(target.device(), &dense, ewald_in(&cube(200.0), 12.0));
     // What is dropped would have built the first list, outgrown one, found it stale, kept it, and overflowed.
     let rounds = [(&sparse, &sparse), (&dense, &dense), (&sparse, &dense), (&dense, &dense), (&clashing, &dense)];
     for (round, (dropped, next)) in rounds.into_iter().enumerate() {

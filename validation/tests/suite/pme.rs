@@ -21,6 +21,7 @@ crate::cases![
     excluded_pairs_beyond_the_cutoff_and_across_the_boundary,
     zero_charges_give_zero,
     heaped_huge_and_tiny_charges,
+    a_highly_charged_ion_blurs_no_other_charge,
     large_derived_settings_meet_the_tolerance,
 ];
 
@@ -158,6 +159,14 @@ fn heaped_huge_and_tiny_charges(target: &Target) {
         rig.set_charges(system.topology.charges()).unwrap();
         rig.check(&system, &format!("charges like {:e}", system.topology.charges()[0]));
     }
+}
+
+fn a_highly_charged_ion_blurs_no_other_charge(target: &Target) {
+    // A grid of integers takes its unit from the largest charge.
+    let base = System::bulk(9, 512);
+    let mut charges = base.topology.charges().to_vec();
+    charges[100] = 4.5;
+    (4..=8).for_each(|order| check_mesh(target, &base.with_charges(&charges), GRID, order));
 }
 
 fn large_derived_settings_meet_the_tolerance(target: &Target) {

@@ -69,8 +69,9 @@ impl Recipe {
         let topology = random_atoms(&mut seeded(self.seed), atoms)
             .exclusions(pairs.clone().map(|pair| pair.0))
             .one_four(pairs.filter(|pair| pair.1).map(|pair| one_four(pair.0)));
-        let settings =
-            self.cell.map_or(Settings::new(15.0 * self.cutoff), |cell| ewald(self.cutoff * cell.max_cutoff()));
+        let settings = self
+            .cell
+            .map_or(Settings::new(15.0 * self.cutoff), |cell| ewald_in(&cell, self.cutoff * cell.max_cutoff()));
         (System::new(topology, positions, self.cell), settings.skin(self.skin))
     }
 }

@@ -1,6 +1,6 @@
 //! One list across many frames: kept while it holds, rebuilt when it does not.
 
-use molkern::{Cell, Topology};
+use molkern::{Cell, Settings, Topology};
 use molkern_core::vector::{combine, sub};
 
 use crate::compare::{assert_matches, assert_refused, assert_same_pairs};
@@ -113,7 +113,7 @@ fn a_shrinking_cell_brings_images_into_range(target: &Target) {
 fn density_jumps_between_calls(target: &Target) {
     for cell in [Some(cube(300.0)), None] {
         let dense = System::droplet(6, 700, cell);
-        let settings = if cell.is_some() { ewald(14.0) } else { molkern::Settings::new(14.0) };
+        let settings = cell.map_or(Settings::new(14.0), |cell| ewald_in(&cell, 14.0));
         let mut rig = Rig::new(target.device(), &dense, settings);
         for factors in [[8.0; 3], [1.0; 3], [1.0, 1.0, 8.0], [8.0; 3], [2.0; 3], [1.0; 3]] {
             let system = dense.moved(|_, at| combine(at, &scaling(factors)));

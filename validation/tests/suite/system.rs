@@ -22,6 +22,14 @@ pub fn ewald(cutoff: f64) -> Settings {
     Settings::new(cutoff).alpha(3.0 / cutoff).grid(GRID)
 }
 
+/// The same, with α lowered until the grid resolves it in a wide cell.
+///
+/// On a grid far too coarse for its α, the mesh sum means nothing, and undoing the splines magnifies every rounding.
+pub fn ewald_in(cell: &Cell, cutoff: f64) -> Settings {
+    let spacing = (0..3).map(|axis| cell.lengths()[axis] / GRID[axis] as f64).fold(0.0, f64::max);
+    ewald(cutoff).alpha((3.0 / cutoff).min(0.7 / spacing))
+}
+
 /// Settings under which the energy has no visible step at the cutoff.
 pub fn smooth(switch: Switch) -> Settings {
     ewald(CUTOFF).alpha(0.65).switch(switch)
