@@ -12,7 +12,7 @@ crate::cases![
     planning_without_memory_leaks_nothing: Emulator,
     growing_without_memory_leaves_the_plan_usable: Emulator,
     any_launch_may_fail: Emulator,
-    dropped_objects_free_their_memory: Cuda,
+    dropped_objects_free_their_memory,
 ];
 
 fn own_emulator(target: &Target) -> Emulator {
