@@ -114,6 +114,7 @@ pub enum Level {
     Avx2(pulp::x86::V3),
     Scalar(Portable<4>),
     /// Lets any processor test the list and the kernels at the width of AVX-512.
+    #[cfg(test)]
     Scalar16(Portable<16>),
 }
 
@@ -126,6 +127,7 @@ impl Level {
             #[cfg(target_arch = "x86_64")]
             pulp::x86::V3::try_new().map(Self::Avx2),
             Some(Self::Scalar(Portable)),
+            #[cfg(test)]
             Some(Self::Scalar16(Portable)),
         ];
         levels.into_iter().flatten()
@@ -142,6 +144,7 @@ impl Level {
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
             Self::Scalar(_) => "scalar",
+            #[cfg(test)]
             Self::Scalar16(_) => "scalar16",
         }
     }
@@ -163,6 +166,7 @@ macro_rules! dispatch {
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Level::Avx2(token) => dispatch!(@ token, $simd, $body),
             $crate::simd::Level::Scalar(token) => dispatch!(@ token, $simd, $body),
+            #[cfg(test)]
             $crate::simd::Level::Scalar16(token) => dispatch!(@ token, $simd, $body),
         }
     };
