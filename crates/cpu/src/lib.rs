@@ -8,6 +8,8 @@ mod nonbonded;
 mod pme;
 mod simd;
 mod sums;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -96,3 +96,14 @@ fn free_bytes() -> Option<u64> {
         .map(|limit| limit.saturating_sub(number_after("/sys/fs/cgroup/memory.stat", "anon ").unwrap_or(0)));
     Some(machine.min(container.unwrap_or(u64::MAX)))
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_beyond_the_machine_is_refused() {
+        assert!(matches!(check_room(1 << 55, "a test"), Err(Error::OutOfMemory { .. })));
+        assert!(matches!(filled(1 << 55, 0u8, "a test"), Err(Error::OutOfMemory { .. })));
+    }
+}

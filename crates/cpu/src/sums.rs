@@ -58,8 +58,9 @@ impl ForceChunk<'_> {
     /// Adds to the force of atom `first + offset`.
     #[inline(always)]
     pub fn add(&mut self, offset: usize, force: Vector) {
-        if !((force[0].abs() + force[1].abs() + force[2].abs()) < f64::from(LARGE)) {
-            return self.add_large(offset, force);
+        let ordinary = force[0].abs() + force[1].abs() + force[2].abs() < f64::from(LARGE);
+        if !ordinary {
+            return self.add_large(offset, force[0], force[1], force[2]);
         }
         // In the sum with this number, the last bit of an f64 is one fixed-point unit.
         const ROUNDER: f64 = (3u64 << 51) as f64 / SCALE;
@@ -69,9 +70,9 @@ impl ForceChunk<'_> {
     }
 
     #[cold]
-    fn add_large(&mut self, offset: usize, force: Vector) {
+    fn add_large(&mut self, offset: usize, x: f64, y: f64, z: f64) {
         let mut load = 0;
-        for (sum, part) in self.forces[offset].iter_mut().zip(force) {
+        for (sum, part) in self.forces[offset].iter_mut().zip([x, y, z]) {
             *sum = sum.wrapping_add((part * SCALE).round_ties_even() as i64);
             load = load.max(load_of(part.abs() as f32));
         }

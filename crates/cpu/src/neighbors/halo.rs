@@ -88,11 +88,11 @@ impl Halo {
             }
             reserve(&mut self.members, start + block_size, WHAT)?;
             self.members.resize(start + block_size, 0);
-            let mut end = start;
+            let (members, mut end, reach2) = (self.members.as_mut_slice(), start, geometry.reach * geometry.reach);
             for (member, particle) in atoms_of(run.block).iter().enumerate() {
-                self.members[end] = member as u16;
+                members[end] = member as u16;
                 let distance = query.squared_distance(&Bounds::point(position_of(particle)));
-                end += usize::from(distance < geometry.reach * geometry.reach);
+                end += usize::from(distance < reach2);
             }
             self.members.truncate(end);
             run.slots = start..end;
@@ -110,14 +110,19 @@ impl Halo {
         self.runs[0].slots.end
     }
 
-    /// The slots that hold an atom, in any image.
-    pub fn slots_of(&self, block: usize, member: u16) -> impl Iterator<Item = usize> {
+    /// Calls `visit` with each slot that holds an image of an atom.
+    #[inline(always)]
+    pub fn find_slots(&self, block: usize, member: u16, mut visit: impl FnMut(usize)) {
         let (own, others) = self.runs.split_at(1);
-        let others = others[others.partition_point(|run| run.block < block)..].iter();
-        let others = others.take_while(move |run| run.block == block).filter_map(move |run| {
-            self.members[run.slots.clone()].binary_search(&member).ok().map(|at| run.slots.start + at)
-        });
-        (own[0].block == block).then_some(usize::from(member)).into_iter().chain(others)
+        if own[0].block == block {
+            visit(member.into());
+        }
+        for run in others[others.partition_point(|run| run.block < block)..].iter().take_while(|run| run.block == block)
+        {
+            if let Ok(at) = self.members[run.slots.clone()].binary_search(&member) {
+                visit(run.slots.start + at);
+            }
+        }
     }
 
     /// Calls `visit` with each slot, its atom's place in the sorted order, and its exact offset and charge.

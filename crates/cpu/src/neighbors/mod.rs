@@ -11,6 +11,7 @@ pub mod tiles;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molkern_core::Result;
 use molkern_core::backend::Stage;
@@ -26,7 +27,7 @@ use crate::memory::{check_room, filled, held};
 use crate::simd::{Level, Quad, dispatch};
 use crate::sums::Sums;
 use bounds::{Bounds, BoundsTree, greater};
-use halo::{Halo, Offsets, Particle};
+use halo::{Halo, Offsets, Particle, position_of};
 use search::Search;
 use sort::SortItem;
 use tiles::Tiles;
@@ -35,6 +36,8 @@ use tiles::Tiles;
 pub const CLUSTER: usize = 8;
 /// The bits of a list entry that number a slot.
 pub const SLOT_BITS: u32 = 20;
+/// How many blocks stand for all in an estimate of the list's size.
+const SAMPLE_BLOCKS: usize = 32;
 const WHAT: &str = "the neighbour list";
 
 /// The atoms in sorted order.
@@ -135,11 +138,17 @@ impl List {
         })
     }
 
-    /// Takes up the frame's positions and the scaled charges, and builds the list anew if it must.
+    /// Takes up new scaled charges, which are in the caller's order.
+    pub fn set_charges(&mut self, charges: &[f64]) {
+        let Sorted { atoms, particles, .. } = &mut self.sorted;
+        particles.iter_mut().zip(atoms).for_each(|(particle, atom)| particle[3] = charges[*atom as usize]);
+    }
+
+    /// Takes up the frame's positions, and builds the list anew if it must.
     pub fn update(&mut self, frame: &Frame, charges: &[f64], sums: &mut Sums) -> Result<()> {
         self.images = frame.images;
         if let Some(geometry) = self.geometry.filter(|_| !self.outdated) {
-            let (moved, allowed) = (self.refresh(frame, charges), geometry.allowed_displacement(&frame.images));
+            let (moved, allowed) = (self.refresh(frame), geometry.allowed_displacement(&frame.images));
             sums.end_stage(Stage::Refresh);
             // A list of all pairs stays true.
             if moved <= allowed || geometry.reach == f64::INFINITY {
@@ -161,15 +170,19 @@ impl List {
     }
 
     /// Returns how far any atom is from where it was at the build.
-    fn refresh(&mut self, frame: &Frame, charges: &[f64]) -> f64 {
+    fn refresh(&mut self, frame: &Frame) -> f64 {
         let (Sorted { block_size, atoms, particles, .. }, level) = (&mut self.sorted, self.level);
         let blocks = (particles.par_chunks_mut(*block_size), atoms.par_chunks(*block_size));
         let blocks = blocks.into_par_iter().zip(self.references.par_chunks(*block_size));
         let moves = blocks.map(|((particles, atoms), references)| {
             dispatch!(level, |_| {
+                // Alone in a loop, the scattered reads wait for memory together.
+                for (particle, &atom) in particles.iter_mut().zip(atoms) {
+                    particle[..3].copy_from_slice(&frame.positions[atom as usize]);
+                }
                 let mut farthest = 0.0;
-                for ((particle, &atom), &reference) in particles.iter_mut().zip(atoms).zip(references) {
-                    let snapped = frame.images.wrap_and_snap(frame.positions[atom as usize]);
+                for (particle, &reference) in particles.iter_mut().zip(references) {
+                    let snapped = frame.images.wrap_and_snap(position_of(particle));
                     let (mut position, mut moved) = (snapped, sub(snapped, reference));
                     // Only an atom that has crossed a face is this far from where it was.
                     if dot(moved, moved) >= 0.5 * frame.images.unique_below {
@@ -177,7 +190,7 @@ impl List {
                         moved = sub(position, reference);
                     }
                     farthest = greater(farthest, dot(moved, moved));
-                    *particle = [position[0], position[1], position[2], charges[atom as usize]];
+                    particle[..3].copy_from_slice(&position);
                 }
                 farthest
             })
@@ -209,11 +222,16 @@ impl List {
         );
         let boxes = blocks.into_par_iter().map(|(atoms, particles, references, lj_types)| {
             dispatch!(level, |_| {
-                let mut bounds = Bounds::EMPTY;
                 for (member, &atom) in atoms.iter().enumerate() {
-                    let position @ [x, y, z] = frame.images.wrap_and_snap(frame.positions[atom as usize]);
-                    (particles[member], references[member]) = ([x, y, z, charges[atom as usize]], position);
+                    let [x, y, z] = frame.positions[atom as usize];
+                    particles[member] = [x, y, z, charges[atom as usize]];
                     lj_types[member] = self.lj_types[atom as usize];
+                }
+                let mut bounds = Bounds::EMPTY;
+                for (particle, reference) in particles.iter_mut().zip(references) {
+                    let position = frame.images.wrap_and_snap(position_of(particle));
+                    particle[..3].copy_from_slice(&position);
+                    *reference = position;
                     bounds = bounds.union(Bounds::point(position));
                 }
                 bounds
@@ -225,27 +243,25 @@ impl List {
     fn search(&mut self, tree: &BoundsTree, geometry: &ListGeometry) -> Result<()> {
         self.searches.prepare();
         let Self { sorted, blocks, searches, spec, level, .. } = self;
-        let build = |(index, block): (usize, &mut Block)| {
-            let search = &mut *searches.local();
-            dispatch!(*level, |simd| {
-                block.halo.collect(index, tree, &sorted.particles, sorted.block_size, geometry)?;
-                search.run(simd, &block.halo, sorted, geometry, &spec.exclusions)
+        // A sample of the blocks goes first, and shows early whether the whole list would fit.
+        let stride = if blocks.len() < 4 * SAMPLE_BLOCKS { 1 } else { blocks.len() / SAMPLE_BLOCKS };
+        let (before, estimate) = (blocks.iter().map(Block::bytes_needed).sum(), AtomicU64::new(0));
+        for sample in [true, false] {
+            let chosen =
+                blocks.par_iter_mut().with_max_len(1).enumerate().filter(|(at, _)| (at % stride == 0) == sample);
+            chosen.try_for_each(|(index, block)| {
+                let search = &mut *searches.local();
+                dispatch!(*level, |simd| {
+                    block.halo.collect(index, tree, &sorted.particles, sorted.block_size, geometry)?;
+                    search.run(simd, &block.halo, sorted, geometry, &spec.exclusions)
+                })?;
+                block.tiles.copy_from(&search.tiles)?;
+                if sample {
+                    let share = block.bytes_needed() * stride as u64;
+                    check_room((estimate.fetch_add(share, Relaxed) + share).saturating_sub(before), WHAT)?;
+                }
+                Ok(())
             })?;
-            block.tiles.copy_from(&search.tiles)?;
-            Ok(block.bytes_needed())
-        };
-        // A sample of the blocks shows early whether the whole list would fit.
-        let before: u64 = blocks.iter().map(Block::bytes_needed).sum();
-        let stride = if blocks.len() < 128 { 1 } else { blocks.len() / 32 };
-        let mut build_all = |sample: bool| {
-            let chosen = blocks.par_iter_mut().with_max_len(1).enumerate();
-            let sizes: Vec<Result<u64>> = chosen.filter(|(at, _)| (at % stride == 0) == sample).map(build).collect();
-            sizes.into_iter().sum::<Result<u64>>()
-        };
-        let sample = build_all(true)?;
-        if stride > 1 {
-            check_room((sample * stride as u64).saturating_sub(before.max(sample)), WHAT)?;
-            build_all(false)?;
         }
         self.appearances.iter_mut().for_each(Vec::clear);
         for (index, block) in self.blocks.iter().enumerate() {

@@ -177,21 +177,31 @@ impl<S: Simd, const ENERGY: bool, const WIDE: bool> Kernel<'_, S, ENERGY, WIDE> 
         if ENERGY {
             sums.coulomb = sums.coulomb + energy;
         }
-        if tile.needs & needs::LJ != 0 {
-            let mut atoms = cluster.lj_atoms >> from & ((1 << N) - 1);
-            while atoms != 0 {
-                let i = atoms.trailing_zeros() as usize % N;
-                atoms &= atoms - 1;
+        let mut lj_atoms = cluster.lj_atoms >> from & ((1 << N) - 1);
+        if tile.needs & needs::LJ != 0 && lj_atoms != 0 {
+            // Indexing by a variable puts an array in memory. With this copy, tiles without Lennard-Jones do not pay.
+            let mut pairs = [[zero; 3]; N];
+            for i in 0..N {
+                pairs[i] = [r2[i], inv_r[i], force_over_r[i]];
+            }
+            while lj_atoms != 0 {
+                let i = lj_atoms.trailing_zeros() as usize % N;
+                lj_atoms &= lj_atoms - 1;
+                let [r2, inv_r, force_over_r] = &mut pairs[i];
                 let coefficients = self.lj_coefficients(tile, cluster.lj_types[from + i]);
-                let term = lennard_jones(simd, &self.interactions.lj_form, coefficients, r2[i], inv_r[i]);
-                force_over_r[i] = force_over_r[i] + term.force_over_r;
+                let term = lennard_jones(simd, &self.interactions.lj_form, coefficients, *r2, *inv_r);
+                *force_over_r = *force_over_r + term.force_over_r;
                 if ENERGY {
-                    sums.lj = sums.lj + term.energy.keep(r2[i].less_than(cutoff2));
+                    sums.lj = sums.lj + term.energy.keep(r2.less_than(cutoff2));
                 }
+            }
+            for i in 0..N {
+                force_over_r[i] = pairs[i][2];
             }
         }
 
-        let mut reaction = [zero; 3];
+        // Adding to −0 changes nothing, so the compiler drops the first addition.
+        let mut reaction = [simd.splat(-0.0); 3];
         for i in 0..N {
             let force_over_r = force_over_r[i].keep(r2[i].less_than(cutoff2));
             Self::accumulate(force_over_r, d[i], &mut sums.forces[from + i], &mut reaction);

@@ -1,7 +1,7 @@
 //! 1-4 pairs and the exclusion correction, in f64.
 
-use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::nonbonded::listed::{one_four, smooth_coulomb};
+use molkern_core::nonbonded::{NonbondedSpec, PairTerm};
 use molkern_core::vector::{dot, sub};
 
 use crate::frame::Frame;
@@ -11,6 +11,7 @@ use crate::sums::{ForceChunk, Sums, add_outer_product};
 
 /// Atoms per task.
 const CHUNK: usize = 512;
+const BATCH: usize = 32;
 
 /// For each chunk of atoms, the listed pairs that touch it. The few pairs that touch two are computed in both.
 pub struct Listed(Vec<Vec<u32>>);
@@ -58,29 +59,41 @@ impl Listed {
         chunk: &mut ForceChunk,
     ) -> ChunkTotals {
         let (mut totals, alpha) = (ChunkTotals::default(), spec.alpha());
-        for &pair in &self.0[chunk.index] {
-            let [i, j] = spec.listed.atoms[pair as usize].map(|atom| atom as usize);
-            let mut d = sub(frame.positions[i], frame.positions[j]);
-            if dot(d, d) >= frame.images.unique_below {
-                d = frame.images.nearest_image(d);
+        // Each pair's series is one long chain of operations. Alone in a loop, the chains of a batch overlap.
+        for pairs in self.0[chunk.index].chunks(BATCH) {
+            let (mut displacements, mut squares) = ([[0.0; 3]; BATCH], [0.0; BATCH]);
+            for ((d, r2), &pair) in displacements.iter_mut().zip(&mut squares).zip(pairs) {
+                let [i, j] = spec.listed.atoms[pair as usize];
+                *d = sub(frame.positions[i as usize], frame.positions[j as usize]);
+                if dot(*d, *d) >= frame.images.unique_below {
+                    *d = frame.images.nearest_image(*d);
+                }
+                *r2 = dot(*d, *d);
             }
-            let (r2, product, counted_here) = (dot(d, d), charges[i] * charges[j], i / CHUNK == chunk.index);
-            let share = f64::from(counted_here);
-            let smooth = smooth_coulomb(alpha, r2);
-            let mut force_over_r = -product * smooth.force_over_r;
-            totals.exclusion -= share * product * smooth.energy;
-            if let Some(&parameters) = spec.listed.one_four.get(pair as usize) {
-                let [lj, coulomb] = one_four(parameters, product, r2);
-                force_over_r += lj.force_over_r + coulomb.force_over_r;
-                totals.lj_one_four += share * lj.energy;
-                totals.coulomb_one_four += share * coulomb.energy;
+            let mut smooth_terms = [PairTerm { force_over_r: 0.0, energy: 0.0 }; BATCH];
+            for (term, &r2) in smooth_terms.iter_mut().zip(&squares) {
+                *term = smooth_coulomb(alpha, r2);
             }
-            if virial {
-                add_outer_product(&mut totals.virial, share * force_over_r, d, d);
-            }
-            for (atom, factor) in [(i, force_over_r), (j, -force_over_r)] {
-                if atom / CHUNK == chunk.index {
-                    chunk.add(atom % CHUNK, [factor * d[0], factor * d[1], factor * d[2]]);
+            for (at, &pair) in pairs.iter().enumerate() {
+                let [i, j] = spec.listed.atoms[pair as usize].map(|atom| atom as usize);
+                let (d, r2, smooth, product) =
+                    (displacements[at], squares[at], smooth_terms[at], charges[i] * charges[j]);
+                let share = f64::from(i / CHUNK == chunk.index);
+                let mut force_over_r = -product * smooth.force_over_r;
+                totals.exclusion -= share * product * smooth.energy;
+                if let Some(&parameters) = spec.listed.one_four.get(pair as usize) {
+                    let [lj, coulomb] = one_four(parameters, product, r2);
+                    force_over_r += lj.force_over_r + coulomb.force_over_r;
+                    totals.lj_one_four += share * lj.energy;
+                    totals.coulomb_one_four += share * coulomb.energy;
+                }
+                if virial {
+                    add_outer_product(&mut totals.virial, share * force_over_r, d, d);
+                }
+                for (atom, factor) in [(i, force_over_r), (j, -force_over_r)] {
+                    if atom / CHUNK == chunk.index {
+                        chunk.add(atom % CHUNK, [factor * d[0], factor * d[1], factor * d[2]]);
+                    }
                 }
             }
         }

@@ -180,6 +180,7 @@ impl Nonbonded {
 impl ForcePlan for Nonbonded {
     fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         self.charges = self.spec.scaled_charges(charges);
+        self.list.set_charges(&self.charges);
         Ok(())
     }
 

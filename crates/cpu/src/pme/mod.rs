@@ -4,8 +4,10 @@
 //! and the transform adds the copies in a fixed order. So the number of threads changes no bit.
 
 mod bins;
+mod fft;
 mod influence;
 mod pencil;
+mod splines;
 mod transform;
 
 use std::sync::Arc;
@@ -22,7 +24,8 @@ use crate::memory::{Account, check_room, held};
 use crate::simd::{Simd, dispatch};
 use crate::sums::Sums;
 use bins::{Bins, Layout, Site};
-use pencil::{Pencil, Splines};
+use pencil::Pencil;
+use splines::Splines;
 use transform::Transform;
 
 const WHAT: &str = "the PME grid";
@@ -46,7 +49,7 @@ impl Pme {
         let pencil_points: u64 = (0..layout.pencils()).map(|index| Pencil::len(&layout, index) as u64).sum();
         check_room(4 * pencil_points + Transform::bytes_for(layout.grid), WHAT)?;
         // Every pencil visits every bin, so there must not be many.
-        let atoms_per_bin = charges.len().div_ceil(128).max(1024);
+        let atoms_per_bin = charges.len().div_ceil(64).max(512);
         let mut plan = Self {
             splines: Splines::new(layout.order),
             charges: charges.iter().map(|&charge| charge as f32).collect(),
@@ -54,7 +57,7 @@ impl Pme {
             bins: std::iter::repeat_with(Bins::default).take(charges.len().div_ceil(atoms_per_bin)).collect(),
             unsorted_sites: Scratch::default(),
             pencils: (0..layout.pencils()).map(|index| Pencil::new(&layout, index)).collect::<Result<_>>()?,
-            transform: Transform::new(spec)?,
+            transform: Transform::new(host.level, spec)?,
             layout,
             host: host.clone(),
             account: host.ledger.open(0),

@@ -6,7 +6,7 @@ use pulp::cast;
 use pulp::x86::{V3, V4};
 
 use super::avx2::{Ymm, join_pairs, subtract_from_row};
-use super::{Floats, Quad, Simd, head, operators};
+use super::{Floats, Quad, Simd, head, operators, refine_inverse_sqrt};
 
 #[derive(Clone, Copy)]
 pub struct Zmm(V4, __m512);
@@ -130,12 +130,9 @@ impl Floats for Zmm {
         Self(self.0, self.0.avx512f._mm512_fmsub_ps(self.1, factor.1, term.1))
     }
 
-    /// A 14-bit estimate and one Newton step: at this width the divider is too slow.
     #[inline(always)]
     fn inverse_sqrt(self) -> Self {
-        let estimate = Self(self.0, self.0.avx512f._mm512_rsqrt14_ps(self.1));
-        let excess = (self * estimate).mul_sub(estimate, self.0.splat(1.0));
-        (estimate * self.0.splat(-0.5)).mul_add(excess, estimate)
+        refine_inverse_sqrt(self.0, self, Self(self.0, self.0.avx512f._mm512_rsqrt14_ps(self.1)))
     }
 
     #[inline(always)]

@@ -7,11 +7,17 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
+#[cfg(test)]
+mod tests;
+mod window;
 
-use std::ops::{Add, BitAnd, Mul, Sub};
+use std::ops::{Add, Mul, Sub};
 
 pub use portable::Portable;
+pub use window::Window;
 
 /// The most lanes of any level.
 pub const MAX_LANES: usize = 16;
@@ -55,7 +61,7 @@ pub type Mask<S> = <<S as Simd>::Floats as Floats>::Mask;
 
 /// A vector of f32.
 pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
-    type Mask: Copy + BitAnd<Output = Self::Mask>;
+    type Mask: Copy;
 
     fn store(self, values: &mut [f32]);
     /// `self * factor + term`, rounded once.
@@ -67,7 +73,7 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     }
     /// `self * factor - term`, likewise.
     fn mul_sub(self, factor: Self, term: Self) -> Self;
-    /// 1/√x, to two units in the last place.
+    /// 1/√x, to a relative error of 3e-7. It is not finite for zero, and meaningless for infinity.
     fn inverse_sqrt(self) -> Self;
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
@@ -84,6 +90,7 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
 }
 
 /// Implements binary operators on a vector type.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! operators {
     ($vector:ty: $($name:ident $method:ident |$a:ident, $b:ident| $body:expr;)*) => {$(
         impl std::ops::$name for $vector {
@@ -97,12 +104,21 @@ macro_rules! operators {
         }
     )*};
 }
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use operators;
 
 /// The first `N` elements.
 #[inline(always)]
 fn head<T: Copy, const N: usize>(values: &[T]) -> [T; N] {
     *values.first_chunk().expect("a slice holds a whole vector")
+}
+
+/// One Newton step, which doubles the correct bits of an estimate of 1/√x.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline(always)]
+fn refine_inverse_sqrt<S: Simd>(simd: S, x: S::Floats, estimate: S::Floats) -> S::Floats {
+    let excess = (x * estimate).mul_sub(estimate, simd.splat(1.0));
+    (estimate * simd.splat(-0.5)).mul_add(excess, estimate)
 }
 
 /// An instruction set that this processor has.
@@ -112,6 +128,8 @@ pub enum Level {
     Avx512(pulp::x86::V4),
     #[cfg(target_arch = "x86_64")]
     Avx2(pulp::x86::V3),
+    #[cfg(target_arch = "aarch64")]
+    Neon(pulp::aarch64::Neon),
     Scalar(Portable<4>),
     /// Lets any processor test the list and the kernels at the width of AVX-512.
     #[cfg(test)]
@@ -126,6 +144,8 @@ impl Level {
             pulp::x86::V4::try_new().map(Self::Avx512),
             #[cfg(target_arch = "x86_64")]
             pulp::x86::V3::try_new().map(Self::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            pulp::aarch64::Neon::try_new().map(Self::Neon),
             Some(Self::Scalar(Portable)),
             #[cfg(test)]
             Some(Self::Scalar16(Portable)),
@@ -143,6 +163,8 @@ impl Level {
             Self::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
             Self::Scalar(_) => "scalar",
             #[cfg(test)]
             Self::Scalar16(_) => "scalar16",
@@ -165,6 +187,8 @@ macro_rules! dispatch {
             $crate::simd::Level::Avx512(token) => dispatch!(@ token, $simd, $body),
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Level::Avx2(token) => dispatch!(@ token, $simd, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::simd::Level::Neon(token) => dispatch!(@ token, $simd, $body),
             $crate::simd::Level::Scalar(token) => dispatch!(@ token, $simd, $body),
             #[cfg(test)]
             $crate::simd::Level::Scalar16(token) => dispatch!(@ token, $simd, $body),

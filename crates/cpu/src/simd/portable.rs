@@ -1,7 +1,7 @@
 //! Vectors as plain arrays, for any processor. The compiler vectorises them as far as it can.
 
 use std::array::from_fn;
-use std::ops::{Add, BitAnd, Mul, Sub};
+use std::ops::{Add, Mul, Sub};
 
 use super::{Floats, Quad, Simd, head};
 
@@ -26,7 +26,7 @@ macro_rules! lane_by_lane {
         }
     )*};
 }
-lane_by_lane!(f32: Add add, f32: Sub sub, f32: Mul mul, u32: BitAnd bitand);
+lane_by_lane!(f32: Add add, f32: Sub sub, f32: Mul mul);
 
 #[inline]
 fn mask<const N: usize>(holds: impl Fn(usize) -> bool) -> Array<u32, N> {
