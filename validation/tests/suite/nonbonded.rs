@@ -22,7 +22,7 @@ crate::cases![
     hundreds_of_lj_types,
     the_coulomb_constant_is_settable,
     close_atoms_are_right_or_refused,
-    many_large_forces_never_wrap,
+    many_huge_forces_never_wrap,
     atoms_on_one_point_are_named,
     excluded_atoms_on_one_point_are_finite,
 ];
@@ -190,7 +190,7 @@ fn close_atoms_are_right_or_refused(target: &Target) {
     }
 }
 
-fn many_large_forces_never_wrap(target: &Target) {
+fn many_huge_forces_never_wrap(target: &Target) {
     // Each pair fits a sum by itself, but the energy and the virial of all of them may not.
     for spacing in [0.75, 0.875, 1.0, 1.125, 1.25, 1.5, 1.75, 1.875] {
         let site = |at: usize| [at % 8, at / 8 % 8, at / 64].map(|index| index as f64 * spacing);
