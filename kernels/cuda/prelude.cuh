@@ -17,7 +17,8 @@ typedef long long i64;
     extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Arguments args)
 // The same, with a hint to use as many registers as leave room for `resident` threads on a multiprocessor.
 #define BUDGETED_KERNEL(name, threads, resident, Arguments) \
-    extern "C" __global__ void __launch_bounds__(threads, resident / threads) name(const __grid_constant__ Arguments args)
+    extern "C" __global__ void __launch_bounds__(threads, (resident) / threads) \
+        name(const __grid_constant__ Arguments args)
 #define DEVICE __device__ __forceinline__
 // Declares a block's array of plain data, which starts undefined.
 #define SHARED __shared__

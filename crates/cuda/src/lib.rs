@@ -53,12 +53,18 @@ struct CudaRuntime {
 }
 
 impl CudaRuntime {
-    fn load_module(&self, source: &str) -> Result<Handle<sys::CUmod_st>> {
+    fn module(&self, source: &str) -> Result<sys::CUmodule> {
+        // The lock is not held while compiling, so that threads can plan at the same time.
+        let modules = || self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(module) = modules().get(source) {
+            return Ok(module.raw());
+        }
         let key = self.nvrtc.fingerprint(source, self.target);
         let image = self.cache.get_or_make(&key, || Ok(self.nvrtc.compile(source, self.target)?.image))?;
         // SAFETY: the image is NVRTC's whole output, which the cache has checked against its hash.
         let module = create!(cuModuleLoadData(_, image.as_ptr().cast()))?;
-        Ok(Handle::new(&self.context, module, sys::cuModuleUnload))
+        let module = Handle::new(&self.context, module, sys::cuModuleUnload);
+        Ok(modules().entry(source.into()).or_insert(module).raw())
     }
 }
 
@@ -75,14 +81,11 @@ impl Runtime for CudaRuntime {
 
     fn load(&self, source: &str, names: &[&str]) -> Result<Vec<Kernel>> {
         let _current = self.context.enter()?;
-        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        if !modules.contains_key(source) {
-            modules.insert(source.into(), self.load_module(source)?);
-        }
+        let module = self.module(source)?;
         let kernel = |name: &&str| {
             let name = CString::new(*name).map_err(|error| Error::device(error.to_string()))?;
             // SAFETY: the module is loaded, and the name ends in a null.
-            Ok(Kernel(create!(cuModuleGetFunction(_, modules[source].raw(), name.as_ptr()))? as usize))
+            Ok(Kernel(create!(cuModuleGetFunction(_, module, name.as_ptr()))? as usize))
         };
         names.iter().map(kernel).collect()
     }

@@ -111,8 +111,11 @@ impl Nvrtc {
         let (mut program, name) = (null_mut(), c"prelude.cuh".as_ptr());
         // SAFETY: the signatures are those of nvrtc.h, the strings outlive the calls, and the program is destroyed last.
         let (status, log, image) = unsafe {
-            self.call("nvrtcCreateProgram", |create: Create| create(&mut program, source.as_ptr(), name, 0, null(), null()))?;
-            let status = self.call("nvrtcCompileProgram", |run: Compile| run(program, options.len() as c_int, options.as_ptr()));
+            self.call("nvrtcCreateProgram", |create: Create| {
+                create(&mut program, source.as_ptr(), name, 0, null(), null())
+            })?;
+            let status =
+                self.call("nvrtcCompileProgram", |run: Compile| run(program, options.len() as c_int, options.as_ptr()));
             let outputs = (status, self.output(program, "nvrtcGetProgramLog"), self.output(program, output));
             self.call("nvrtcDestroyProgram", |destroy: Destroy| destroy(&mut program))?;
             outputs
@@ -157,13 +160,16 @@ mod tests {
         for architecture in [80, 90] {
             let (nvrtc, target) = crate::locate::find_compiler(architecture, u32::MAX).unwrap();
             for (name, source) in molkern_gpu::sample_sources() {
-                let Compiled { image, log } = nvrtc.compile(&source, target).unwrap_or_else(|error| panic!("{name}: {error}"));
+                let Compiled { image, log } =
+                    nvrtc.compile(&source, target).unwrap_or_else(|error| panic!("{name}: {error}"));
                 println!("{name} for {target:?}\n{log}");
-                if let Ok(d) = std::env::var("TUNE_DUMP") { std::fs::write(format!("{d}/{architecture}_{}.cubin", name.replace(['/', ' '], "_")), &image).unwrap(); } // TUNE
                 assert!(image.starts_with(b"\x7fELF"), "{name}");
                 assert!(!log.contains("warning"), "{name}: {log}");
                 let spills: Vec<_> = log.lines().filter(|line| line.contains("spill stores")).collect();
-                assert!(!spills.is_empty() && spills.iter().all(|line| line.contains(" 0 bytes spill stores")), "{name}: {log}");
+                assert!(
+                    !spills.is_empty() && spills.iter().all(|line| line.contains(" 0 bytes spill stores")),
+                    "{name}: {log}"
+                );
             }
         }
     }

@@ -36,7 +36,10 @@ impl CudaQueue {
     fn build(&self, batch: &Batch) -> Result<Executable> {
         let graph = Graph::new(&self.context)?;
         let mut ends = Vec::new();
-        for branch in &batch.branches {
+        // The driver starts branches in the order that they were added.
+        let mut branches: Vec<_> = batch.branches.iter().collect();
+        branches.sort_by_key(|branch| !branch.urgent);
+        for branch in branches {
             let priority = if branch.urgent { self.urgent_priority } else { 0 };
             ends.extend(graph.add_chain(Vec::new(), &branch.launches, priority)?);
         }

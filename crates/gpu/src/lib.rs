@@ -66,7 +66,3 @@ pub fn sample_sources() -> Vec<(String, String)> {
     let programs = programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs());
     programs.map(|program| (program.name(), program.source())).collect()
 }
-
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

@@ -17,8 +17,9 @@ use crate::neighbors::{GpuList, LANES, ListAccess, ListView};
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
 use crate::sums::{GpuSums, SumsView};
-use crate::tune;
 
+/// Small blocks free their registers soon for PME's kernels. On an H100, 128 threads are no faster.
+const PAIR_THREADS: usize = 64;
 const LISTED_THREADS: usize = 128;
 const COLLECT_THREADS: usize = 256;
 
@@ -97,7 +98,7 @@ fn pair_program(form: LjForm, screening: Option<&Screening>) -> Program {
         LjForm::Force { .. } => 3,
     };
     Program::new("nonbonded/pairs.cu")
-        .with("THREADS", tune("PAIR_THREADS", 64))
+        .with("THREADS", PAIR_THREADS)
         .with("LJ_FORM", form)
         .with("DEGREE", screening.map_or(0, Screening::degree))
         .with("SCREENING_ENDS", u32::from(screening.is_some_and(|screening| screening.ends_at.is_some())))
@@ -113,7 +114,8 @@ fn listed_program() -> Program {
 
 pub fn sample_programs() -> impl Iterator<Item = Program> {
     let switches = [Switch::None, Switch::Force(10.0), Switch::Charmm(10.0), Switch::Quintic(10.0)];
-    let screenings = [Some(0.219), Some(0.26), Some(0.5), None].map(|alpha| alpha.map(|alpha| Screening::new(alpha, 12.0)));
+    let screenings =
+        [Some(0.219), Some(0.26), Some(0.5), None].map(|alpha| alpha.map(|alpha| Screening::new(alpha, 12.0)));
     let pairs = switches.into_iter().zip(screenings);
     let pairs = pairs.map(|(switch, screening)| pair_program(LjForm::new(switch, 12.0), screening.as_ref()));
     pairs.chain([collect_program(), listed_program()])
@@ -124,7 +126,6 @@ pub struct GpuNonbonded {
     list: GpuList,
     potential: Potential,
     multiprocessors: usize,
-    pair_threads: usize,
     pair_kernels: [Kernel; 5],
     collect: Kernel,
     listed_kernels: [Kernel; 2],
@@ -144,7 +145,6 @@ impl GpuNonbonded {
             list: GpuList::new(gpu, spec)?,
             potential: Potential::new(spec),
             multiprocessors: gpu.multiprocessors(),
-            pair_threads: tune("PAIR_THREADS", 64),
             pair_kernels: gpu.load(&pair_program(spec.lj_form, spec.screening.as_ref()), names)?,
             collect,
             listed_kernels: gpu.load(&listed_program(), ["listed_forces", "listed_totals"])?,
@@ -176,15 +176,21 @@ impl GpuNonbonded {
             (true, false) => (energies, wide_virials),
             (_, true) => (virials, wide_virials),
         };
-        let threads = self.pair_threads;
-        let blocks = (list.view.chunk_capacity as usize * LANES).div_ceil(threads);
-        let wide = list.wide.then(|| wide.launch(Stage::Pairs, blocks.min(32 * self.multiprocessors), threads, &arguments));
-        let narrow = narrow.launch(Stage::Pairs, blocks, threads, &arguments);
+        let blocks = (list.view.chunk_capacity as usize * LANES).div_ceil(PAIR_THREADS);
+        let wide = list
+            .wide
+            .then(|| wide.launch(Stage::Pairs, blocks.min(32 * self.multiprocessors), PAIR_THREADS, &arguments));
+        let narrow = narrow.launch(Stage::Pairs, blocks, PAIR_THREADS, &arguments);
 
         let ListAccess { view, forces, report, .. } = *list;
         let arguments = CollectArguments { list: view, sums: sums.view(), forces, report, slot_capacity, padding: 0 };
         let blocks = (3 * list.slot_capacity).div_ceil(COLLECT_THREADS);
-        [narrow].into_iter().chain(wide).chain([self.collect.launch(Stage::Reduce, blocks, COLLECT_THREADS, &arguments)])
+        [narrow].into_iter().chain(wide).chain([self.collect.launch(
+            Stage::Reduce,
+            blocks,
+            COLLECT_THREADS,
+            &arguments,
+        )])
     }
 
     fn listed_launch(&self, frame: &GpuFrame, sums: &GpuSums) -> Launch {

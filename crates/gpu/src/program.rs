@@ -84,7 +84,6 @@ fn append<'a>(file: &'a str, included: &mut Vec<&'a str>, source: &mut String) {
     }
     included.push(file);
     let text = FILES.iter().find(|(path, _)| *path == file).map_or("#error the file is not embedded", |(_, text)| text);
-    let text: &'static str = match std::env::var("TUNE_KERNELS").ok().and_then(|d| std::fs::read_to_string(format!("{d}/{file}")).ok()) { Some(t) => t.leak(), None => text }; // TUNE
     let _ = writeln!(source, "#line 1 \"{file}\"");
     for (number, line) in (1..).zip(text.lines()) {
         if let Some(quoted) = line.strip_prefix("#include ") {

@@ -60,6 +60,7 @@ impl Sums {
         plans: [&'a mut dyn Plan; N],
         want: Want,
     ) -> Result<Pending<'a, N>> {
+        self.abandon();
         self.complete = false;
         self.device.check_same(&frame.device)?;
         Error::check_count("positions", self.atoms, frame.atoms)?;
@@ -67,6 +68,13 @@ impl Sums {
         let mut pending = Pending { sums: self, frame, plans, want };
         pending.start()?;
         Ok(pending)
+    }
+
+    /// Waits for an evaluation that nobody will finish. If the device has failed, the next one says so.
+    fn abandon(&mut self) {
+        if std::mem::take(&mut self.in_flight) {
+            let _ = self.store.wait();
+        }
     }
 
     /// Copies out the last evaluation's forces, in kcal/mol/Å and in the order of the positions.
@@ -154,9 +162,7 @@ impl<const N: usize> Pending<'_, N> {
 
 impl<const N: usize> Drop for Pending<'_, N> {
     fn drop(&mut self) {
-        // The device may still be using the frame and the plans. A failure shows again in the next evaluation.
-        if std::mem::take(&mut self.sums.in_flight) {
-            let _ = self.sums.store.wait();
-        }
+        // The device may still be using the frame and the plans.
+        self.sums.abandon();
     }
 }

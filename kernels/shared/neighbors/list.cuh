@@ -24,9 +24,9 @@ struct ListStatus {
     u64 tiles, chunks;  // as many as the last build needed, even if they did not fit
     u64 crowding;       // the sum of the bins' squared atom counts
     u32 slots;
-    u32 rebuild;        // set by `refresh_positions`; the build's kernels do nothing without it
-    u32 has_wide;       // some chunk is wide
-    u32 far_atoms;      // some atom lies so far out that differences of steps could wrap around
+    u32 rebuild;    // set by `refresh_positions`; the build's kernels do nothing without it
+    u32 has_wide;   // some chunk is wide
+    u32 far_atoms;  // some atom lies so far out that differences of steps could wrap around
 };
 
 struct List {

@@ -67,7 +67,8 @@ DEVICE Range range_at(const BuildArguments& args, const Surroundings& around, u3
     const Reach& reach = *args.reach;
     int image_z = around.first[2] + (int)(index % around.count[2]);
     index /= around.count[2];
-    int extended[2] = {around.first[0] + (int)(index / around.count[1]), around.first[1] + (int)(index % around.count[1])};
+    int extended[2] = {around.first[0] + (int)(index / around.count[1]),
+                       around.first[1] + (int)(index % around.count[1])};
     bool own_row = extended[0] == around.own[0], own_column = own_row && extended[1] == around.own[1];
     if ((own_row && extended[1] < around.own[1]) || (own_column && image_z < 0)) return {};
 
@@ -88,7 +89,8 @@ DEVICE Range range_at(const BuildArguments& args, const Surroundings& around, u3
     float y = distance_from_zero(metric[1] * apart[0] + metric[2] * apart[1]);
     float left = reach.squared * 1.001f - x * x - y * y;
     if (left < 0.0f) return {};
-    Interval height = (1.0f / metric[5]) * (Interval{-sqrtf(left), sqrtf(left)} + -metric[3] * apart[0] + -metric[4] * apart[1]);
+    Interval height =
+        (1.0f / metric[5]) * (Interval{-sqrtf(left), sqrtf(left)} + -metric[3] * apart[0] + -metric[4] * apart[1]);
     double low = around.low[2] + height.low - image_z, high = around.high[2] + height.high - image_z;
     if (reach.periodic && (low > 1.0 || high < 0.0)) return {};
 

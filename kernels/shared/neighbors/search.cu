@@ -48,7 +48,8 @@ DEVICE u32 excluded_atoms(const BuildArguments& args, u32 cluster, u32 slot) {
 
 // The cluster's atoms within reach of an entry's atom.
 template <bool WIDE>
-DEVICE u32 atoms_in_reach(const BuildArguments& args, const Cluster& cluster, const Scratch& scratch, u32 entry, float reach2) {
+DEVICE u32 atoms_in_reach(const BuildArguments& args, const Cluster& cluster, const Scratch& scratch, u32 entry,
+                          float reach2) {
     const Geometry& geometry = *args.frame.geometry;
     u32 slot = entry & SLOT_MASK, shift = entry >> SLOT_BITS, near = 0;
     if constexpr (WIDE) {
@@ -77,16 +78,19 @@ DEVICE void write_chunk(const List& list, const Cluster& cluster, const Scratch&
     u64 claimed = lane < 2 ? atomic_add(lane ? &list.status->chunks : &list.status->tiles, (u64)(lane ? 1 : tiles)) : 0;
     u64 first_tile = group_shuffle(claimed, 0), chunk = group_shuffle(claimed, 1);
     if (first_tile + tiles > list.tile_capacity) tiles = 0;
-    if (lane == 0 && chunk < list.chunk_capacity) list.chunks[chunk] = {cluster.index, (u32)first_tile, tiles, cluster.wide};
+    if (lane == 0 && chunk < list.chunk_capacity)
+        list.chunks[chunk] = {cluster.index, (u32)first_tile, tiles, cluster.wide};
     for (u32 at = lane; at < tiles * LANES; at += LANES) {
-        list.entries[first_tile * LANES + at] = at < count ? scratch.entries[at] : NO_SHIFT << SLOT_BITS | cluster.index * CLUSTER;
+        list.entries[first_tile * LANES + at] =
+            at < count ? scratch.entries[at] : NO_SHIFT << SLOT_BITS | cluster.index * CLUSTER;
         list.masks[first_tile * LANES + at] = at < count ? scratch.masks[at] : 0;
     }
 }
 
 // Tests the `candidates` atoms of the ranges in `scratch`. Returns the number of entries left pending.
 template <bool WIDE>
-DEVICE u32 search_ranges(const BuildArguments& args, const Cluster& cluster, Scratch& scratch, u32 candidates, u32 pending) {
+DEVICE u32 search_ranges(const BuildArguments& args, const Cluster& cluster, Scratch& scratch, u32 candidates,
+                         u32 pending) {
     u32 lane = lane_index(), range = 0, chunk_entries = args.chunk_tiles * LANES;
     float reach2 = args.reach->squared;
     for (u32 base = 0; base < candidates; base += LANES) {
@@ -146,7 +150,8 @@ BUDGETED_KERNEL(search_neighbors, SEARCH_THREADS, 1024, BuildArguments) {
     Scratch& scratch = scratches[thread_index() / LANES];
     u32 lane = lane_index(), clusters = status.slots / CLUSTER;
     bool steps_may_wrap = status.far_atoms || args.reach->long_shifts;
-    for (u32 index = block_index() * GROUPS + thread_index() / LANES; index < clusters; index += block_count() * GROUPS) {
+    for (u32 index = block_index() * GROUPS + thread_index() / LANES; index < clusters;
+         index += block_count() * GROUPS) {
         Cluster cluster = load_cluster(args, index, scratch);
         const Surroundings& around = scratch.around;
         u32 ranges = around.count[0] * around.count[1] * around.count[2], pending = 0;
@@ -156,8 +161,9 @@ BUDGETED_KERNEL(search_neighbors, SEARCH_THREADS, 1024, BuildArguments) {
             scratch.range_ends[lane] = end;
             scratch.range_entries[lane] = (range.shift << SLOT_BITS | range.first) - (end - range.count);
             group_sync();
-            pending = steps_may_wrap || cluster.wide ? search_ranges<true>(args, cluster, scratch, candidates, pending)
-                                                     : search_ranges<false>(args, cluster, scratch, candidates, pending);
+            pending = steps_may_wrap || cluster.wide
+                          ? search_ranges<true>(args, cluster, scratch, candidates, pending)
+                          : search_ranges<false>(args, cluster, scratch, candidates, pending);
             group_sync();
         }
         if (pending) write_chunk(args.list, cluster, scratch, pending);

@@ -21,7 +21,8 @@ template <u32 TOP, bool MAY_END> DEVICE PairTerm coulomb(const Screening& screen
         return {inv_r2 * inv_r, inv_r};
     } else {
         float t = fmaf(r2, screening.scale, -1.0f);
-        PairTerm term = {fmaf(inv_r2, inv_r, -horner<TOP>(screening.force, t)), inv_r - horner<TOP>(screening.energy, t)};
+        PairTerm term = {fmaf(inv_r2, inv_r, -horner<TOP>(screening.force, t)),
+                         inv_r - horner<TOP>(screening.energy, t)};
         return MAY_END && r2 >= screening.ends_at ? PairTerm{} : term;
     }
 }

@@ -1,4 +1,5 @@
-// 1-4 pairs and the exclusion correction, a thread per pair, in f64. Core's `nonbonded/listed.rs` has the same operations.
+// 1-4 pairs and the exclusion correction, a thread per pair, in f64. Core's `nonbonded/listed.rs` has the same
+// operations.
 #include "common/frame.cuh"
 #include "common/sums.cuh"
 

@@ -24,7 +24,7 @@ struct PairArguments {
 
 struct SharedCluster {
     float4 atoms[CLUSTER];  // the offset from the first atom, and the scaled charge
-    u32 lj_rows[CLUSTER];
+    const float2* lj_rows[CLUSTER];
     Vector positions[CLUSTER];  // only in wide chunks
 };
 
@@ -36,7 +36,8 @@ DEVICE void add_slot_force(const PairArguments& args, u32 slot, float x, float y
     atomic_add(args.forces + (slot + 2 * args.slot_capacity), to_fixed(z));
 }
 
-template <Wanted WANTED, bool WIDE> DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster& own) {
+template <Wanted WANTED, bool WIDE>
+DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster& own) {
     const List& list = args.list;
     u32 lane = lane_index(), first_slot = chunk.cluster * CLUSTER;
     const u32* entries = list.entries + ((u64)chunk.first_tile * LANES + lane);
@@ -47,7 +48,7 @@ template <Wanted WANTED, bool WIDE> DEVICE void compute_chunk(const PairArgument
         int4 record = load_constant(list.sorted + first_slot + lane);
         own.atoms[lane] = {offset_of(record.x, 0, origin.x), offset_of(record.y, 0, origin.y),
                            offset_of(record.z, 0, origin.z), float_of(record.w)};
-        own.lj_rows[lane] = load_constant(list.lj_type + first_slot + lane) * args.lj_types;
+        own.lj_rows[lane] = args.lj_table + load_constant(list.lj_type + first_slot + lane) * args.lj_types;
         if constexpr (WIDE) own.positions[lane] = wide_position(list, first_slot + lane);
     }
     group_sync();
@@ -58,7 +59,7 @@ template <Wanted WANTED, bool WIDE> DEVICE void compute_chunk(const PairArgument
     for (u32 tile = 1; tile <= chunk.tiles; tile++) {
         u32 slot = next_entry & SLOT_MASK, shift = next_entry >> SLOT_BITS, mask = next_mask;
         int4 record = load_constant(list.sorted + slot), steps = load_constant(args.geometry->shift_steps + shift);
-        const float2* lj_column = args.lj_table + load_constant(list.lj_type + slot);
+        u32 lj_type = load_constant(list.lj_type + slot);
         if (tile < chunk.tiles) {
             next_entry = load_constant(entries + tile * LANES);
             next_mask = load_constant(masks + tile * LANES);
@@ -66,7 +67,8 @@ template <Wanted WANTED, bool WIDE> DEVICE void compute_chunk(const PairArgument
         float x = offset_of(record.x, steps.x, origin.x), y = offset_of(record.y, steps.y, origin.y);
         float z = offset_of(record.z, steps.z, origin.z), charge = float_of(record.w);
         Vector position = {};
-        if constexpr (WIDE) position = wide_position(list, slot) + combine(shift_multiples(shift), args.geometry->snapped);
+        if constexpr (WIDE)
+            position = wide_position(list, slot) + combine(shift_multiples(shift), args.geometry->snapped);
         float other_x = 0.0f, other_y = 0.0f, other_z = 0.0f;
         // Holding the cluster in registers would cost more in occupancy than reading it again does.
         forget_loads();
@@ -79,7 +81,7 @@ template <Wanted WANTED, bool WIDE> DEVICE void compute_chunk(const PairArgument
                 dx = (float)d.x, dy = (float)d.y, dz = (float)d.z;
             }
             float r2 = squared_distance(dx, dy, dz), inv_r = approximate_inverse_root(r2), charges = atom.w * charge;
-            PairTerm lj = lennard_jones<(LjForm)LJ_FORM>(args.lj, load_constant(lj_column + own.lj_rows[i]), r2, inv_r);
+            PairTerm lj = lennard_jones<(LjForm)LJ_FORM>(args.lj, load_constant(own.lj_rows[i] + lj_type), r2, inv_r);
             PairTerm unit = coulomb<DEGREE, SCREENING_ENDS>(args.screening, r2, inv_r);
             // A masked pair may be an atom with itself, so its NaN must be selected away, not multiplied by zero.
             bool counts = r2 < args.cutoff2 && (mask >> i & 1);

@@ -11,20 +11,24 @@ struct alignas(8) Complex {
 DEVICE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
 DEVICE Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
 DEVICE Complex operator*(float factor, Complex a) { return {factor * a.re, factor * a.im}; }
-DEVICE Complex operator*(Complex a, Complex b) { return {fmaf(a.re, b.re, -(a.im * b.im)), fmaf(a.re, b.im, a.im * b.re)}; }
+DEVICE Complex operator*(Complex a, Complex b) {
+    return {fmaf(a.re, b.re, -(a.im * b.im)), fmaf(a.re, b.im, a.im * b.re)};
+}
 DEVICE Complex conjugate(Complex a) { return {a.re, -a.im}; }
 DEVICE Complex times_minus_i(Complex a) { return {a.im, -a.re}; }
-DEVICE Complex add_scaled(Complex sum, float factor, Complex a) { return {fmaf(factor, a.re, sum.re), fmaf(factor, a.im, sum.im)}; }
+DEVICE Complex add_scaled(Complex sum, float factor, Complex a) {
+    return {fmaf(factor, a.re, sum.re), fmaf(factor, a.im, sum.im)};
+}
 
 // The cosine and the sine of 2π·step/radix, for the odd primes.
 DEVICE constexpr Complex unit_root(u32 radix, u32 step) {
     u32 folded = 2 * step > radix ? radix - step : step;
-    Complex root = radix == 3     ? Complex{-0.5f, 0.866025403784438647f}
-                   : radix == 5   ? (folded == 1 ? Complex{0.309016994374947424f, 0.951056516295153572f}
-                                                 : Complex{-0.809016994374947424f, 0.587785252292473129f})
-                   : folded == 1  ? Complex{0.623489801858733531f, 0.781831482468029809f}
-                   : folded == 2  ? Complex{-0.222520933956314404f, 0.974927912181823607f}
-                                  : Complex{-0.900968867902419126f, 0.433883739117558120f};
+    Complex root = radix == 3    ? Complex{-0.5f, 0.866025403784438647f}
+                   : radix == 5  ? (folded == 1 ? Complex{0.309016994374947424f, 0.951056516295153572f}
+                                                : Complex{-0.809016994374947424f, 0.587785252292473129f})
+                   : folded == 1 ? Complex{0.623489801858733531f, 0.781831482468029809f}
+                   : folded == 2 ? Complex{-0.222520933956314404f, 0.974927912181823607f}
+                                 : Complex{-0.900968867902419126f, 0.433883739117558120f};
     return {root.re, folded == step ? root.im : -root.im};
 }
 

@@ -15,9 +15,9 @@ struct MeshArguments {
     Frame frame;
     Sums sums;
     const float* charges;
-    u32* counts;     // by brick, COUNT_STRIDE apart; then of the spilled atoms, twice. Zero between evaluations
-    uint4* binned;   // by brick, `capacity` each; then the spilled. Three fractional coordinates and the atom
-    int* density;    // zero between evaluations
+    u32* counts;        // by brick, COUNT_STRIDE apart; then of the spilled atoms, twice. Zero between evaluations
+    uint4* binned;      // by brick, `capacity` each; then the spilled. Three fractional coordinates and the atom
+    int* density;       // zero between evaluations
     u64* wide_density;  // if not null, it takes the place of `density`, and every atom spills
     const float* potential;
     u32 grid[3], bricks[3];
@@ -86,26 +86,53 @@ template <class Visit> DEVICE void for_each_tile_point(const u32 (&offsets)[3][T
     }
 }
 
+DEVICE u32 binned_atoms(const MeshArguments& args) {
+    return least(args.counts[block_index() * COUNT_STRIDE], args.capacity);
+}
+
+// Calls visit(record) for this thread's share of the block's `atoms`.
+template <class Visit> DEVICE void for_each_binned(const MeshArguments& args, u32 atoms, Visit visit) {
+    for (u32 at = thread_index(); at < atoms; at += THREADS) visit(bin_of(args, block_index())[at]);
+}
+
 // Calls visit(record) for this thread's share of the spilled atoms.
 template <class Visit> DEVICE void for_each_spilled(const MeshArguments& args, u32 spilled, Visit visit) {
     u32 bricks = brick_count(args);
-    for (u32 at = (block_index() - bricks) * THREADS + thread_index(); at < spilled; at += (block_count() - bricks) * THREADS) {
+    for (u32 at = (block_index() - bricks) * THREADS + thread_index(); at < spilled;
+         at += (block_count() - bricks) * THREADS) {
         visit(bin_of(args, bricks)[at]);
     }
 }
 
+// Calls visit(i, weight, slope) for each plane of a stencil. Spilled atoms are rare, so their loop stays rolled: it
+// would take most of the time to compile.
+template <bool SPILLED, class Visit> DEVICE void for_each_plane(Spline x, Visit visit) {
+    if constexpr (SPILLED) {
+        NO_UNROLL
+        for (u32 i = 0; i < ORDER; i++) {
+            visit(i, x.weights[0], x.slopes[0]);
+            // Indexing by i would move the arrays out of registers.
+            UNROLL
+            for (u32 k = 1; k < ORDER; k++) x.weights[k - 1] = x.weights[k], x.slopes[k - 1] = x.slopes[k];
+        }
+    } else {
+        UNROLL
+        for (u32 i = 0; i < ORDER; i++) visit(i, x.weights[i], x.slopes[i]);
+    }
+}
+
 // Calls add(i, j, k, amount) for each point of the stencil, in the density's units.
-template <class Add> DEVICE void spread_atom(const MeshArguments& args, u32 atom, const Stencil& s, Add add) {
+template <bool SPILLED, class Add>
+DEVICE void spread_atom(const MeshArguments& args, u32 atom, const Stencil& s, Add add) {
     float charge = args.charges[atom] * args.units_per_charge;
-    UNROLL
-    for (u32 i = 0; i < ORDER; i++) {
+    for_each_plane<SPILLED>(s.x, [&](u32 i, float weight, float) {
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {
-            float row = charge * s.x.weights[i] * s.y.weights[j];
+            float row = charge * weight * s.y.weights[j];
             UNROLL
             for (u32 k = 0; k < ORDER; k++) add(i, j, k, round_to_int(row * s.z.weights[k]));
         }
-    }
+    });
 }
 
 KERNEL(spread_charges, THREADS, MeshArguments) {
@@ -117,7 +144,7 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
         if (block_index() == brick_count(args) && thread_index() == 0) spill_counts(args)[1] = spilled;
         for_each_spilled(args, spilled, [&](uint4 record) {
             Stencil s = stencil_of(args, record);
-            spread_atom(args, record.w, s, [&](u32 i, u32 j, u32 k, int amount) {
+            spread_atom<true>(args, record.w, s, [&](u32 i, u32 j, u32 k, int amount) {
                 u32 point = grid_index(args, s, i, j, k, args.grid[2]);
                 if (args.wide_density) atomic_add(args.wide_density + point, (u64)(i64)amount);
                 else atomic_add(args.density + point, amount);
@@ -125,19 +152,18 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
         });
         return;
     }
-    u32 atoms = least(args.counts[block_index() * COUNT_STRIDE], args.capacity);
+    u32 atoms = binned_atoms(args);
     if (!atoms) return;
     for (u32 at = thread_index(); at < TILE_WORDS; at += THREADS) tile[at] = 0;
     map_tile(args, args.grid[2], offsets);
     block_sync();
-    for (u32 at = thread_index(); at < atoms; at += THREADS) {
-        uint4 record = bin_of(args, block_index())[at];
+    for_each_binned(args, atoms, [&](uint4 record) {
         Stencil s = stencil_of(args, record);
         int* corner = tile + tile_corner(s);
-        spread_atom(args, record.w, s, [=](u32 i, u32 j, u32 k, int amount) {
+        spread_atom<false>(args, record.w, s, [=](u32 i, u32 j, u32 k, int amount) {
             atomic_add(corner + i * TILE_PLANE + j * TILE_ROW + k, amount);
         });
-    }
+    });
     block_sync();
     for_each_tile_point(offsets, [&](u32 in_tile, u32 in_grid) {
         if (int amount = tile[in_tile]) atomic_add(args.density + in_grid, amount);
@@ -145,10 +171,10 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
 }
 
 // Adds an atom's force, from potential(i, j, k) at each point of its stencil.
-template <class Potential> DEVICE void gather_atom(const MeshArguments& args, u32 atom, const Stencil& s, Potential potential) {
+template <bool SPILLED, class Potential>
+DEVICE void gather_atom(const MeshArguments& args, u32 atom, const Stencil& s, Potential potential) {
     float charge = args.charges[atom], along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
-    UNROLL
-    for (u32 i = 0; i < ORDER; i++) {
+    for_each_plane<SPILLED>(s.x, [&](u32 i, float weight, float slope) {
         float plane = 0.0f, plane_y = 0.0f, plane_z = 0.0f;
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {
@@ -163,40 +189,41 @@ template <class Potential> DEVICE void gather_atom(const MeshArguments& args, u3
             plane_y = fmaf(s.y.slopes[j], row, plane_y);
             plane_z = fmaf(s.y.weights[j], row_z, plane_z);
         }
-        along_x = fmaf(s.x.slopes[i], plane, along_x);
-        along_y = fmaf(s.x.weights[i], plane_y, along_y);
-        along_z = fmaf(s.x.weights[i], plane_z, along_z);
-    }
+        along_x = fmaf(slope, plane, along_x);
+        along_y = fmaf(weight, plane_y, along_y);
+        along_z = fmaf(weight, plane_z, along_z);
+    });
     Vector by_fraction = {along_x * (float)args.grid[0], along_y * (float)args.grid[1], along_z * (float)args.grid[2]};
     Vector force = -charge * combine(by_fraction, args.frame.geometry->grid_reciprocal);
     add_force(args.sums, atom, force.x, force.y, force.z);
 }
 
-KERNEL(gather_forces, THREADS, MeshArguments) {
+// With four blocks on a multiprocessor instead of three, order 5 takes 14% less time on an H100.
+BUDGETED_KERNEL(gather_forces, THREADS, ORDER <= 5 ? 1024 : 512, MeshArguments) {
     SHARED float tile[TILE_WORDS];
     SHARED u32 offsets[3][TILE];
     if (block_index() >= brick_count(args)) {
         if (block_index() == brick_count(args) && thread_index() == 0) spill_counts(args)[0] = 0;
         for_each_spilled(args, spill_counts(args)[1], [&](uint4 record) {
             Stencil s = stencil_of(args, record);
-            gather_atom(args, record.w, s, [&](u32 i, u32 j, u32 k) {
+            gather_atom<true>(args, record.w, s, [&](u32 i, u32 j, u32 k) {
                 return load_constant(args.potential + grid_index(args, s, i, j, k, args.potential_pitch));
             });
         });
         return;
     }
-    u32& count = args.counts[block_index() * COUNT_STRIDE];
-    u32 atoms = least(count, args.capacity);
+    u32 atoms = binned_atoms(args);
     if (!atoms) return;
     map_tile(args, args.potential_pitch, offsets);
     block_sync();
-    if (thread_index() == 0) count = 0;
-    for_each_tile_point(offsets, [&](u32 in_tile, u32 in_grid) { tile[in_tile] = load_constant(args.potential + in_grid); });
+    if (thread_index() == 0) args.counts[block_index() * COUNT_STRIDE] = 0;
+    for_each_tile_point(offsets,
+                        [&](u32 in_tile, u32 in_grid) { tile[in_tile] = load_constant(args.potential + in_grid); });
     block_sync();
-    for (u32 at = thread_index(); at < atoms; at += THREADS) {
-        uint4 record = bin_of(args, block_index())[at];
+    for_each_binned(args, atoms, [&](uint4 record) {
         Stencil s = stencil_of(args, record);
         const float* corner = tile + tile_corner(s);
-        gather_atom(args, record.w, s, [=](u32 i, u32 j, u32 k) { return corner[i * TILE_PLANE + j * TILE_ROW + k]; });
-    }
+        gather_atom<false>(args, record.w, s,
+                           [=](u32 i, u32 j, u32 k) { return corner[i * TILE_PLANE + j * TILE_ROW + k]; });
+    });
 }

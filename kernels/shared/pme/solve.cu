@@ -149,27 +149,30 @@ template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
     bool exists = line < PLANE;
     Complex* points = args.spectrum + (exists ? line : 0);
     const float* influence = args.influence + (exists ? line : 0);
-    // Each stored wave stands for its opposite too, unless that is stored as well.
-    float share = z == 0 || 2 * z == NZ ? 0.5f : 1.0f;
-    float totals[8] = {};
 
     lines.transform<0>(
         args.twiddles[0], [=](u32, u32 x) { return exists ? points[x * PLANE] : Complex{}; },
         [&](u32 own_line, u32 x, Complex value) {
-            float factor = load_constant(influence + x * PLANE);
-            lines.at(MIDDLE, own_line, x) = conjugate(factor * value);
-            if (!TOTALS || !exists || factor == 0.0f) return;
-            float energy = share * factor * fmaf(value.re, value.re, value.im * value.im);
-            add_wave_totals(args, x, line / HALF_Z, z, energy, totals);
+            lines.at(MIDDLE, own_line, x) = conjugate(load_constant(influence + x * PLANE) * value);
         });
     block_sync();
-    lines.transform<1 - MIDDLE>(args.twiddles[0], LinesX::Reader{&lines, MIDDLE}, [=](u32, u32 x, Complex value) {
-        if (exists) points[x * PLANE] = value;
-    });
     if constexpr (TOTALS) {
+        // Each stored wave stands for its opposite too, unless that is stored as well.
+        float share = z == 0 || 2 * z == NZ ? 0.5f : 1.0f, totals[8] = {};
+        NO_UNROLL
+        for (u32 x = thread_index() / LINES_X; exists && x < NX; x += THREADS_X / LINES_X) {
+            float factor = load_constant(influence + x * PLANE);
+            if (factor == 0.0f) continue;
+            Complex value = lines.at(MIDDLE, thread_index() % LINES_X, x);
+            float energy = share * fmaf(value.re / factor, value.re, value.im / factor * value.im);
+            add_wave_totals(args, x, line / HALF_Z, z, energy, totals);
+        }
         for (u32 axis = 0; axis < 3; axis++) totals[axis] += totals[6];
         add_group_totals(args.ledger, totals, RECIPROCAL);
     }
+    lines.transform<1 - MIDDLE>(args.twiddles[0], LinesX::Reader{&lines, MIDDLE}, [=](u32, u32 x, Complex value) {
+        if (exists) points[x * PLANE] = value;
+    });
 }
 
 KERNEL(convolve_x, THREADS_X, SolveArguments) { convolve_lines<false>(args); }

@@ -21,7 +21,8 @@ DEVICE Spline spline_at(u32 fraction, u32 size) {
     for (int order = 3; order <= (int)ORDER; order++) {
         if (order == (int)ORDER) {
             UNROLL
-            for (int k = 0; k < order; k++) spline.slopes[k] = (k > 0 ? w[k - 1] : 0.0f) - (k < order - 1 ? w[k] : 0.0f);
+            for (int k = 0; k < order; k++)
+                spline.slopes[k] = (k > 0 ? w[k - 1] : 0.0f) - (k < order - 1 ? w[k] : 0.0f);
         }
         float share = 1.0f / (float)(order - 1);
         w[order - 1] = share * t * w[order - 2];

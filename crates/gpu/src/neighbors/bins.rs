@@ -35,7 +35,8 @@ pub fn choose_edges(positions: &[Vector], images: &Images) -> [Vec<f64>; 3] {
 /// The side of the cubes of which `clusters` fill a box. An axis thinner than a cube takes one layer of them.
 fn cluster_side(mut extents: Vector, clusters: f64) -> f64 {
     extents.sort_by(f64::total_cmp);
-    let side_without = |thin: usize| libm::pow(extents[thin..].iter().product::<f64>() / clusters, 1.0 / (3 - thin) as f64);
+    let side_without =
+        |thin: usize| libm::pow(extents[thin..].iter().product::<f64>() / clusters, 1.0 / (3 - thin) as f64);
     (0..3).map(side_without).fold(1e-3, f64::max)
 }
 

@@ -21,7 +21,6 @@ use crate::frame::{FrameView, GpuFrame};
 use crate::gpu::{Address, Buffer, Gpu};
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
-use crate::tune;
 use reach::Reach;
 pub use storage::ListView;
 use storage::{ListStatus, Sorted, Tiles};
@@ -102,7 +101,8 @@ pub struct GpuList {
 
 impl GpuList {
     pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>) -> Result<Self> {
-        let names = ["refresh_positions", "count_bins", "lay_out_columns", "fill_bins", "place_atoms", "search_neighbors"];
+        let names =
+            ["refresh_positions", "count_bins", "lay_out_columns", "fill_bins", "place_atoms", "search_neighbors"];
         Ok(Self {
             gpu: gpu.clone(),
             spec: spec.clone(),
@@ -153,7 +153,8 @@ impl GpuList {
 
     /// An evaluation that never settled may have stopped anywhere, so its arrays are not to be trusted.
     fn take_suitable_bins(&mut self, images: &Images) -> Option<Sorted> {
-        let same_shape = (shape_of(images).iter().zip(self.chosen_shape)).all(|(now, then)| (now / then - 1.0).abs() < 0.2);
+        let same_shape =
+            (shape_of(images).iter().zip(self.chosen_shape)).all(|(now, then)| (now / then - 1.0).abs() < 0.2);
         self.sorted.take().filter(|_| same_shape && !self.unsettled)
     }
 
@@ -165,7 +166,7 @@ impl GpuList {
     fn launches(&self, frame: &GpuFrame, sorted: &Sorted, list: ListView, charges: Address) -> Vec<Launch> {
         let (atoms, slots, multiprocessors) = (self.spec.atoms(), sorted.slot_capacity(), self.gpu.multiprocessors());
         // Short chunks give a small system enough groups to fill the card; long ones spread a chunk's fixed cost.
-        let chunk_tiles = tune("CHUNK", if atoms < 400 * multiprocessors { 6 } else { MAX_CHUNK_TILES });
+        let chunk_tiles = if atoms < 400 * multiprocessors { 4 } else { MAX_CHUNK_TILES };
         let arguments = BuildArguments {
             frame: frame.view(),
             list,
@@ -189,9 +190,14 @@ impl GpuList {
         let [refresh, count, lay_out, fill, place, search] = self.kernels;
         // The build's kernels loop over their work, since even blocks that return at once take time.
         let sort = |kernel: Kernel, threads: usize| {
-            kernel.launch(Stage::Sort, threads.div_ceil(SORT_THREADS).min(8 * multiprocessors), SORT_THREADS, &arguments)
+            kernel.launch(
+                Stage::Sort,
+                threads.div_ceil(SORT_THREADS).min(8 * multiprocessors),
+                SORT_THREADS,
+                &arguments,
+            )
         };
-        let search_blocks = (slots / CLUSTER * LANES).div_ceil(SEARCH_THREADS).min(tune("SEARCH_WAVES", 32) * multiprocessors);
+        let search_blocks = (slots / CLUSTER * LANES).div_ceil(SEARCH_THREADS).min(32 * multiprocessors);
         vec![
             refresh.launch(Stage::Refresh, slots.div_ceil(SORT_THREADS), SORT_THREADS, &arguments),
             sort(count, atoms),
@@ -243,7 +249,8 @@ impl NeighborList for GpuList {
     }
 
     fn pairs_in_range(&self) -> Result<Vec<[usize; 2]>> {
-        let (Some(sorted), Some(tiles), Some(_), false) = (&self.sorted, &self.tiles, self.built, self.unsettled) else {
+        let (Some(sorted), Some(tiles), Some(_), false) = (&self.sorted, &self.tiles, self.built, self.unsettled)
+        else {
             return Err(Error::invalid("neighbour list", "it has not been built"));
         };
         sorted.pairs_in_range(tiles, &self.current.images, squared_cutoff(self.spec.settings.cutoff))

@@ -116,13 +116,16 @@ impl Sorted {
         let position = |(reference, record): (Vector, [i32; 4])| -> Vector {
             std::array::from_fn(|k| reference[k] + STEP * f64::from(record[k].wrapping_sub(steps_of(reference[k]))))
         };
-        let positions: Vec<_> = self.reference.to_vec()?.into_iter().zip(self.records.to_vec()?).map(position).collect();
+        let positions: Vec<_> =
+            self.reference.to_vec()?.into_iter().zip(self.records.to_vec()?).map(position).collect();
         let mut pairs = Vec::new();
         for chunk in &tiles.chunks.to_vec()?[..self.status.first()?.chunks as usize] {
             let range = chunk.first_tile as usize..(chunk.first_tile + chunk.tiles) as usize;
             for (entry, mask) in entries[range.clone()].as_flattened().iter().zip(masks[range].as_flattened()) {
                 let (j, shift) = ((entry % (1 << SLOT_BITS)) as usize, images.shift((entry >> SLOT_BITS) as usize));
-                for i in (0..CLUSTER).filter(|bit| mask >> bit & 1 == 1).map(|bit| chunk.cluster as usize * CLUSTER + bit) {
+                for i in
+                    (0..CLUSTER).filter(|bit| mask >> bit & 1 == 1).map(|bit| chunk.cluster as usize * CLUSTER + bit)
+                {
                     let d = std::array::from_fn(|k| (positions[i][k] - (positions[j][k] + shift[k])) as f32);
                     if squared_distance(d) < cutoff2 {
                         pairs.push([atom_of[i] as usize, atom_of[j] as usize]);

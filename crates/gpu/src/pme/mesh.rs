@@ -11,8 +11,11 @@ use crate::gpu::{Address, Buffer, Gpu};
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
 use crate::sums::{GpuSums, SumsView};
-use crate::tune;
 
+/// Large bricks move fewer points per atom, but a small grid has too few of them to fill the card. On an H100, 8 and 14
+/// are slower than one of these at every size from 24,000 to a million atoms.
+pub const BRICKS: [usize; 2] = [10, 12];
+const THREADS: usize = 256;
 /// Each brick's count has a cache line of its own, since atomics on one line run one at a time.
 const COUNT_STRIDE: usize = 32;
 
@@ -34,21 +37,16 @@ struct MeshArguments {
     units_per_charge: f32,
 }
 
-fn threads_for(brick: usize) -> usize {
-    tune("MESH_THREADS", if brick > 8 { 256 } else { 128 })
-}
-
 pub fn program(order: usize, brick: usize) -> Program {
     Program::new("pme/mesh.cu")
         .with("ORDER", order)
         .with("BRICK", brick)
-        .with("THREADS", threads_for(brick))
+        .with("THREADS", THREADS)
         .with("COUNT_STRIDE", COUNT_STRIDE)
 }
 
 pub struct Mesh {
     kernels: [Kernel; 3],
-    threads: usize,
     grid: [usize; 3],
     bricks: [usize; 3],
     capacity: usize,
@@ -61,16 +59,15 @@ pub struct Mesh {
 impl Mesh {
     pub fn new(gpu: &Gpu, mesh: &molkern_core::Mesh, atoms: usize) -> Result<Self> {
         let bricks_of = |brick: usize| mesh.grid.map(|size| size.div_ceil(brick));
-        // Large bricks move fewer points per atom, but a small grid has too few of them to fill the card.
-        let brick = tune("BRICK", if bricks_of(12).iter().product::<usize>() >= 3 * gpu.multiprocessors() { 12 } else { 8 });
-        let (bricks, threads) = (bricks_of(brick), threads_for(brick));
+        let [small, large] = BRICKS;
+        let brick = if bricks_of(large).iter().product::<usize>() >= 8 * gpu.multiprocessors() { large } else { small };
+        let bricks = bricks_of(brick);
         let brick_count: usize = bricks.iter().product();
         // The floor is about liquid density, for a droplet or a slab in an otherwise empty cell.
         let mean = atoms * brick.pow(3) / mesh.grid.iter().product::<usize>();
         let capacity = (mean + mean / 2 + 32).max(brick.pow(3) / 5).min(atoms);
         Ok(Self {
             kernels: gpu.load(&program(mesh.order, brick), ["bin_charges", "spread_charges", "gather_forces"])?,
-            threads,
             grid: mesh.grid,
             bricks,
             capacity,
@@ -102,11 +99,11 @@ impl Mesh {
         };
         let [bin, spread, gather] = self.kernels;
         let most_spill_blocks = self.multiprocessors * if density.is_wide() { 8 } else { 1 };
-        let blocks = self.bricks.iter().product::<usize>() + atoms.div_ceil(self.threads).clamp(1, most_spill_blocks);
+        let blocks = self.bricks.iter().product::<usize>() + atoms.div_ceil(THREADS).clamp(1, most_spill_blocks);
         [
-            bin.launch(Stage::Spread, atoms.div_ceil(self.threads), self.threads, &arguments),
-            spread.launch(Stage::Spread, blocks, self.threads, &arguments),
-            gather.launch(Stage::Gather, blocks, self.threads, &arguments),
+            bin.launch(Stage::Spread, atoms.div_ceil(THREADS), THREADS, &arguments),
+            spread.launch(Stage::Spread, blocks, THREADS, &arguments),
+            gather.launch(Stage::Gather, blocks, THREADS, &arguments),
         ]
     }
 

@@ -12,13 +12,12 @@ use crate::frame::GpuFrame;
 use crate::gpu::Gpu;
 use crate::program::Program;
 use crate::sums::GpuSums;
-use crate::tune;
 use density::Density;
 use mesh::Mesh;
 use solve::Solver;
 
 pub fn sample_programs() -> impl Iterator<Item = Program> {
-    let meshes = (4..=8).map(|order| mesh::program(order, if order % 2 == 0 { 12 } else { 8 }));
+    let meshes = (4..=8).map(|order| mesh::program(order, mesh::BRICKS[order % 2]));
     meshes.chain([[56, 90, 192], [4, 35, 2048]].map(|grid| solve::program(grid, 132)))
 }
 
@@ -67,7 +66,7 @@ impl ForcePlan for GpuPme {
         let mut launches = vec![bin, spread];
         launches.extend(self.solver.launches(frame, sums, &self.density, self.tabulated != frame.cell));
         launches.push(gather);
-        sums.add_branch(tune("URGENT", 1) == 1, launches);
+        sums.add_branch(true, launches);
         (self.enqueued, self.unsettled) = (frame.cell, true);
         Ok(())
     }

@@ -15,9 +15,10 @@ use crate::neighbors::LANES;
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
 use crate::sums::GpuSums;
-use crate::tune;
 
 const FILL_THREADS: usize = 256;
+/// On an H100, 5 and 8 are slower for small grids, and no faster for large ones.
+const POINTS_PER_THREAD: usize = 4;
 /// What a block may declare on any GPU.
 const SHARED_BYTES: usize = 48 << 10;
 
@@ -49,10 +50,10 @@ struct Pass {
 fn passes([nx, ny, nz]: [usize; 3], multiprocessors: usize) -> [Pass; 3] {
     let half_z = nz / 2 + 1;
     [(nx, ny * half_z), (ny, nx * half_z), (nz, nx * ny.div_ceil(2))].map(|(length, lines)| {
-        let most = tune("FFT_LINES", if lines >= 64 * multiprocessors { 16 } else { 8 });
+        let most = if lines >= 64 * multiprocessors { 16 } else { 8 };
         let fits = |count: &usize| *count <= most && 2 * (count | 1) * length * size_of::<[f32; 2]>() <= SHARED_BYTES;
         let lines_per_block = [16, 8, 4, 2].into_iter().find(fits).unwrap_or(1);
-        let threads = (lines_per_block * length / tune("FFT_POINTS", 5)).next_multiple_of(LANES).clamp(LANES, 512);
+        let threads = (lines_per_block * length / POINTS_PER_THREAD).next_multiple_of(LANES).clamp(LANES, 512);
         Pass { lines_per_block, threads, blocks: lines.div_ceil(lines_per_block) }
     })
 }
@@ -85,8 +86,14 @@ impl Solver {
         const WHAT: &str = "the PME grid";
         let grid @ [nx, ny, nz] = spec.mesh.grid;
         let waves = nx * ny * (nz / 2 + 1);
-        let names =
-            ["fill_influence", "transform_z_forward", "transform_y", "convolve_x", "convolve_x_totals", "transform_z_backward"];
+        let names = [
+            "fill_influence",
+            "transform_z_forward",
+            "transform_y",
+            "convolve_x",
+            "convolve_x_totals",
+            "transform_z_backward",
+        ];
         let factors = |size| gpu.upload(&deconvolution_factors(spec.mesh.order, size), WHAT);
         Ok(Self {
             spec: *spec,
@@ -123,7 +130,8 @@ impl Solver {
         let convolve = if sums.has_totals() { convolve_totals } else { convolve };
         let [x, y, z] = self.passes;
         let passes = [(z_forward, z), (along_y, y), (convolve, x), (along_y, y), (z_backward, z)];
-        let passes = passes.map(|(kernel, pass)| kernel.launch(Stage::Transform, pass.blocks, pass.threads, &arguments));
+        let passes =
+            passes.map(|(kernel, pass)| kernel.launch(Stage::Transform, pass.blocks, pass.threads, &arguments));
         let fill_blocks = self.influence.len().div_ceil(FILL_THREADS);
         let fill = new_cell.then(|| fill.launch(Stage::Transform, fill_blocks, FILL_THREADS, &arguments));
         fill.into_iter().chain(passes).collect()
