@@ -104,35 +104,30 @@ template <class Visit> DEVICE void for_each_spilled(const MeshArguments& args, u
     }
 }
 
-// Calls visit(i, weight, slope) for each plane of a stencil. Spilled atoms are rare, so their loop stays rolled: it
-// would take most of the time to compile.
-template <bool SPILLED, class Visit> DEVICE void for_each_plane(Spline x, Visit visit) {
-    if constexpr (SPILLED) {
-        NO_UNROLL
-        for (u32 i = 0; i < ORDER; i++) {
-            visit(i, x.weights[0], x.slopes[0]);
-            // Indexing by i would move the arrays out of registers.
-            UNROLL
-            for (u32 k = 1; k < ORDER; k++) x.weights[k - 1] = x.weights[k], x.slopes[k - 1] = x.slopes[k];
-        }
-    } else {
-        UNROLL
-        for (u32 i = 0; i < ORDER; i++) visit(i, x.weights[i], x.slopes[i]);
-    }
-}
-
 // Calls add(i, j, k, amount) for each point of the stencil, in the density's units.
-template <bool SPILLED, class Add>
-DEVICE void spread_atom(const MeshArguments& args, u32 atom, const Stencil& s, Add add) {
+template <bool SPILLED, class Add> DEVICE void spread_atom(const MeshArguments& args, u32 atom, Stencil s, Add add) {
     float charge = args.charges[atom] * args.units_per_charge;
-    for_each_plane<SPILLED>(s.x, [&](u32 i, float weight, float) {
+    auto spread_plane = [&](u32 i, float weight) {
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {
             float row = charge * weight * s.y.weights[j];
             UNROLL
             for (u32 k = 0; k < ORDER; k++) add(i, j, k, round_to_int(row * s.z.weights[k]));
         }
-    });
+    };
+    if constexpr (SPILLED) {
+        // Unrolled, this rare path would take most of the time to compile.
+        NO_UNROLL
+        for (u32 i = 0; i < ORDER; i++) {
+            spread_plane(i, s.x.weights[0]);
+            // Indexing by i would move the array out of registers.
+            UNROLL
+            for (u32 k = 1; k < ORDER; k++) s.x.weights[k - 1] = s.x.weights[k];
+        }
+    } else {
+        UNROLL
+        for (u32 i = 0; i < ORDER; i++) spread_plane(i, s.x.weights[i]);
+    }
 }
 
 KERNEL(spread_charges, THREADS, MeshArguments) {
@@ -171,10 +166,11 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
 }
 
 // Adds an atom's force, from potential(i, j, k) at each point of its stencil.
-template <bool SPILLED, class Potential>
+template <class Potential>
 DEVICE void gather_atom(const MeshArguments& args, u32 atom, const Stencil& s, Potential potential) {
     float charge = args.charges[atom], along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
-    for_each_plane<SPILLED>(s.x, [&](u32 i, float weight, float slope) {
+    UNROLL
+    for (u32 i = 0; i < ORDER; i++) {
         float plane = 0.0f, plane_y = 0.0f, plane_z = 0.0f;
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {
@@ -189,24 +185,23 @@ DEVICE void gather_atom(const MeshArguments& args, u32 atom, const Stencil& s, P
             plane_y = fmaf(s.y.slopes[j], row, plane_y);
             plane_z = fmaf(s.y.weights[j], row_z, plane_z);
         }
-        along_x = fmaf(slope, plane, along_x);
-        along_y = fmaf(weight, plane_y, along_y);
-        along_z = fmaf(weight, plane_z, along_z);
-    });
+        along_x = fmaf(s.x.slopes[i], plane, along_x);
+        along_y = fmaf(s.x.weights[i], plane_y, along_y);
+        along_z = fmaf(s.x.weights[i], plane_z, along_z);
+    }
     Vector by_fraction = {along_x * (float)args.grid[0], along_y * (float)args.grid[1], along_z * (float)args.grid[2]};
     Vector force = -charge * combine(by_fraction, args.frame.geometry->grid_reciprocal);
     add_force(args.sums, atom, force.x, force.y, force.z);
 }
 
-// With four blocks on a multiprocessor instead of three, order 5 takes 14% less time on an H100.
-BUDGETED_KERNEL(gather_forces, THREADS, ORDER <= 5 ? 1024 : 512, MeshArguments) {
+KERNEL(gather_forces, THREADS, MeshArguments) {
     SHARED float tile[TILE_WORDS];
     SHARED u32 offsets[3][TILE];
     if (block_index() >= brick_count(args)) {
         if (block_index() == brick_count(args) && thread_index() == 0) spill_counts(args)[0] = 0;
         for_each_spilled(args, spill_counts(args)[1], [&](uint4 record) {
             Stencil s = stencil_of(args, record);
-            gather_atom<true>(args, record.w, s, [&](u32 i, u32 j, u32 k) {
+            gather_atom(args, record.w, s, [&](u32 i, u32 j, u32 k) {
                 return load_constant(args.potential + grid_index(args, s, i, j, k, args.potential_pitch));
             });
         });
@@ -223,7 +218,6 @@ BUDGETED_KERNEL(gather_forces, THREADS, ORDER <= 5 ? 1024 : 512, MeshArguments) 
     for_each_binned(args, atoms, [&](uint4 record) {
         Stencil s = stencil_of(args, record);
         const float* corner = tile + tile_corner(s);
-        gather_atom<false>(args, record.w, s,
-                           [=](u32 i, u32 j, u32 k) { return corner[i * TILE_PLANE + j * TILE_ROW + k]; });
+        gather_atom(args, record.w, s, [=](u32 i, u32 j, u32 k) { return corner[i * TILE_PLANE + j * TILE_ROW + k]; });
     });
 }
