@@ -2,3 +2,9 @@
 
 pub mod emulator;
 pub mod oracle;
+
+/// Compiles and runs the Rust in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+#[doc = include_str!("../../README.md")]
+struct Manual;
