@@ -76,6 +76,9 @@ impl Outputs {
         let stage = |target: &Path, format: Format| -> Result<NamedTempFile> {
             let mut file = temporary_beside(target)?;
             let writer = file.as_file_mut();
+            if let Ok(replaced) = target.metadata() {
+                writer.set_permissions(replaced.permissions())?;
+            }
             match format {
                 Format::Csv => writer.write_all(report.to_csv().as_bytes())?,
                 Format::Json => writer.write_all(json.as_bytes())?,
@@ -104,9 +107,15 @@ fn cannot_write(path: &Path) -> String {
 fn resolve(path: &Path) -> Result<PathBuf> {
     if let Ok(existing) = path.canonicalize() {
         ensure!(existing.is_file(), "it is not a regular file");
+        ensure!(!existing.metadata()?.permissions().readonly(), "it is read-only");
         return Ok(existing);
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // A link to a file that is yet to be made. A loop of links gives another kind of error, so this ends.
+    if let Ok(link) = path.read_link() {
+        ensure!(path.metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound), "it is a broken link");
+        return resolve(&folder.join(link));
+    }
     Ok(folder.canonicalize()?.join(path.file_name().context("it names no file")?))
 }
 

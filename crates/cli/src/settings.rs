@@ -92,8 +92,15 @@ impl Options {
         settings = self.skin.map_or(settings, |skin| settings.skin(skin));
         settings.resolve(cell.as_ref()).map_err(|error| match error {
             Error::CutoffTooLong { .. } => input.locate(input.first(), error),
+            // A derived grid can only be too large, for which the cell is to blame.
+            Error::Invalid { name: "PME grid", .. } if self.grid.is_none() => input.locate(input.first(), error),
             _ => blame_options(error),
         })?;
+        if cell.is_some() && self.tolerance() < 1e-6 {
+            console::notice(
+                "rounding leaves about 3e-6 in the forces at any tolerance; a higher --order needs less grid",
+            );
+        }
         if cell.is_none() {
             let reach = match cutoff {
                 f64::INFINITY => "all pairs interact, with no cutoff".to_owned(),

@@ -1,6 +1,7 @@
 //! What to compute, and how accurately.
 
 use crate::lattice::Images;
+use crate::neighbors::ListGeometry;
 use crate::pme::accuracy;
 use crate::{Cell, Error, Result};
 
@@ -108,7 +109,8 @@ impl Settings {
     pub fn resolve(&self, cell: Option<&Cell>) -> Result<Resolved> {
         let Self { cutoff, switch, coulomb_constant, ewald_tolerance, order, .. } = *self;
         require("cutoff", cutoff, cutoff >= MIN_CUTOFF, "at least 0.001 Å")?;
-        Images::new(cell).check_cutoff(cutoff)?;
+        let images = Images::new(cell);
+        images.check_cutoff(cutoff)?;
         if let Some(start) = switch.distance() {
             require("cutoff", cutoff, cutoff <= 1e3, "at most 1,000 Å with a switch")?;
             let expected = format!("positive and below the cutoff of {cutoff} Å");
@@ -124,6 +126,7 @@ impl Settings {
             return Err(Error::invalid("cell", "an Ewald alpha or a PME grid was given, but the system has no cell"));
         }
         let mesh = cell.map(|cell| self.mesh(cell)).transpose()?;
+        let skin = ListGeometry::new(images, cutoff, skin).skin;
         Ok(Resolved { cutoff, switch, skin, coulomb_constant, mesh })
     }
 
@@ -151,7 +154,7 @@ pub struct Resolved {
     pub cutoff: f64,
     /// How Lennard-Jones reaches the cutoff.
     pub switch: Switch,
-    /// The skin asked for, in Å. A list uses less where the cell has no room for it.
+    /// The skin, in Å: less than was asked for if the cell has no room for it, and less again if the cell shrinks.
     pub skin: f64,
     /// The Coulomb constant, in kcal·Å/(mol·e²).
     pub coulomb_constant: f64,

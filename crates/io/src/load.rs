@@ -35,7 +35,7 @@ pub fn load(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::result::R
     let mut notices = Vec::new();
     let Structure { topology, atoms, force_field, boundary } = match format {
         Format::Prmtop => amber::prmtop::read(topology_file, &mut notices)?,
-        _ => charmm::read(topology_file, &parameters, &mut notices)?,
+        _ => charmm::read(topology_file, &parameters, &mut notices).map_err(|error| explain(error, &notices))?,
     };
     let mut frames = Vec::new();
     for (format, source) in coordinates {
@@ -61,6 +61,14 @@ pub fn load(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::result::R
         notices.extend(settle_cells(&mut frames[earlier..], boundary).map(|text| source.notice(text)));
     }
     Ok(System { topology, atoms, frames, force_field, notices })
+}
+
+/// A parameter is often missing because a stream file names another file that was not given, as a notice says.
+fn explain(mut error: Error, notices: &[String]) -> Error {
+    if let Error::MissingParameter { reason, .. } = &mut error {
+        notices.iter().for_each(|notice| *reason += &format!("\nnote: {notice}"));
+    }
+    error
 }
 
 /// Checks that the files make one system, and returns its topology.

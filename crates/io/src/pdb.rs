@@ -1,6 +1,7 @@
 //! PDB coordinates. Serial and residue numbers are never parsed, so it does not matter how they overflow.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use molkern_core::Cell;
 
@@ -10,6 +11,7 @@ use crate::load::Model;
 use crate::source::Source;
 use crate::system::Snapshot;
 
+const SERIAL: Range<usize> = 6..11;
 const X_COLUMN: usize = 30;
 const WIDTH: usize = 8;
 
@@ -54,6 +56,9 @@ struct Reader<'a> {
     expects_atoms: bool,
     /// The latest CRYST1, which holds until the next.
     cell: Option<Cell>,
+    /// Whether the open model, and the next, have had a CRYST1 of their own.
+    open_has_cell: bool,
+    next_has_cell: bool,
     placeholder: Option<&'a str>,
     symmetry: Option<&'a str>,
     alternates: Alternates<'a>,
@@ -62,9 +67,14 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn record(&mut self, source: &Source, line: &'a str) -> Result<()> {
         if starts_with(line, "ATOM") || starts_with(line, "HETATM") {
-            self.atom(source, line)?;
+            self.atom(source, realigned(line))?;
         } else if starts_with(line, "CRYST1") {
             self.cell = self.crystal(source, line)?;
+            match &mut self.open {
+                // Some programs write each frame's cell after its atoms.
+                Some(model) if !self.open_has_cell => (model.snapshot.cell, self.open_has_cell) = (self.cell, true),
+                _ => self.next_has_cell = true,
+            }
         } else if starts_with(line, "MODEL") || starts_with(line, "ENDMDL") || is_end(line) {
             self.close();
             self.expects_atoms = starts_with(line, "MODEL");
@@ -78,6 +88,9 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         self.expects_atoms = false;
+        if self.open.is_none() {
+            self.open_has_cell = std::mem::take(&mut self.next_has_cell);
+        }
         let snapshot = Snapshot { positions: Vec::new(), cell: self.cell };
         let model = self.open.get_or_insert(Model { start: line, names: Vec::new(), snapshot });
         let position = source.position(fields, model.snapshot.positions.len())?;
@@ -89,10 +102,7 @@ impl<'a> Reader<'a> {
     }
 
     fn close(&mut self) {
-        if let Some(mut model) = self.open.take() {
-            model.snapshot.cell = model.snapshot.cell.or(self.cell);
-            self.models.push(model);
-        }
+        self.models.extend(self.open.take());
         self.alternates.labels.clear();
         self.alternates.residues.clear();
     }
@@ -127,12 +137,32 @@ fn is_end(line: &str) -> bool {
     columns(line, 0..6).trim_end().eq_ignore_ascii_case("END")
 }
 
-/// Finds x, y and z, which an overlong serial number or name may have pushed a few columns to the right.
+/// The line without as many leading characters as an overlong serial number has pushed the other fields to the right.
+fn realigned(line: &str) -> &str {
+    let digits = line.bytes().skip(SERIAL.start).take_while(u8::is_ascii_digit).count();
+    let is_serial = digits > SERIAL.len() && line.as_bytes().get(SERIAL.start + digits) == Some(&b' ');
+    if is_serial { line.get(digits - SERIAL.len()..).unwrap_or(line) } else { line }
+}
+
+/// Splits x, y and z after their third decimals, which holds even where a long name or number has widened a field.
+fn split_at_third_decimals(line: &str) -> Option<[&str; 3]> {
+    let mut rest = line.get(X_COLUMN..)?;
+    let mut next = || {
+        let end = rest.find('.')? + 4;
+        let (field, after) = rest.split_at_checked(end)?;
+        rest = after;
+        let has_decimals = field.as_bytes()[end - 3..].iter().all(u8::is_ascii_digit);
+        (has_decimals && (WIDTH..WIDTH + 4).contains(&end)).then_some(field)
+    };
+    Some([next()?, next()?, next()?])
+}
+
 fn coordinate_fields<'a>(source: &Source, line: &'a str) -> Result<[&'a str; 3]> {
-    let has_points = |start: &usize| (0..3).all(|k| line.as_bytes().get(start + k * WIDTH + 4) == Some(&b'.'));
-    let start = if line.is_ascii() { (X_COLUMN..X_COLUMN + 4).find(has_points) } else { None };
-    let fields = three_columns(line, start.unwrap_or(X_COLUMN), WIDTH);
-    if line.contains('\t') && start.is_none() {
+    if let Some(fields) = split_at_third_decimals(line).filter(|_| line.is_ascii()) {
+        return Ok(fields);
+    }
+    let fields = three_columns(line, X_COLUMN, WIDTH);
+    if line.contains('\t') {
         return Err(source.malformed_at(line, "the record has tabs, but PDB coordinates belong in columns 31 to 54"));
     }
     if fields[2].len() < WIDTH {

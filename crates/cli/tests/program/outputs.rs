@@ -59,3 +59,22 @@ fn closed_pipes_are_no_failure() {
     );
     assert!(sandbox.read("out.csv").starts_with("frame,lj,electrostatic,total,"));
 }
+
+#[cfg(unix)]
+#[test]
+fn outputs_keep_their_permissions_and_follow_links() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let sandbox = Sandbox::new();
+    for (name, mode) in [("private.csv", 0o600), ("locked.csv", 0o400)] {
+        sandbox.write(name, "an earlier result");
+        std::fs::set_permissions(sandbox.path(name), PermissionsExt::from_mode(mode)).unwrap();
+    }
+    symlink("new.csv", sandbox.path("link.csv")).unwrap();
+    symlink("loop.csv", sandbox.path("loop.csv")).unwrap();
+    sandbox.succeed("energy amber near -o private.csv -o link.csv");
+    assert_eq!(sandbox.path("private.csv").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(sandbox.read("new.csv"), sandbox.read("private.csv"));
+    sandbox.fail("energy amber near -o locked.csv", 1, &["read-only"]);
+    sandbox.fail("energy amber near -o loop.csv", 1, &["broken link"]);
+}

@@ -109,6 +109,7 @@ pub fn starts(source: &Source) -> bool {
         "READ" => matches!(abbreviate(s.word(1)), "RTF" | "PARA"),
         "RESI" | "PRES" => real(s.word(2)).is_some(),
         "NONB" | "NBON" => true,
+        "STRE" => s.word(0) == "STREAM" && s.words.len() == 2,
         keyword => SECTIONS.contains(&keyword) && s.words.len() == 1,
     };
     let is_atom_record = |s: &Statement| s.keyword() == "HETA" || (s.keyword() == "ATOM" && s.words.len() > 5);
@@ -209,7 +210,9 @@ impl Script {
             self.branches.push(condition);
             return Ok(None);
         }
-        words.retain(|&word| word != "THEN" && word != "=");
+        // An assignment may be written with or without blanks around its sign.
+        let words: Vec<&str> =
+            words.iter().flat_map(|word| word.split('=')).filter(|&word| word != "THEN" && !word.is_empty()).collect();
         let runs = both(self.runs(), condition);
         let word = |index: usize| words.get(index).copied().unwrap_or_default();
         let unmatched = || statement.malformed(format!("{} has no IF", word(0)));

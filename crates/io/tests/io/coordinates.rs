@@ -165,3 +165,40 @@ fn atoms_in_another_order_get_a_notice() {
     assert_notice(&read(2, &edit(&pdb_atoms(2), " C   MOL", " O   MOL")).unwrap(), "atom O is C of MOL 1");
     assert_eq!(read(2, &edit(&pdb_atoms(2), " C   MOL", "1CB  MOL")).unwrap().notices, [""; 0]);
 }
+
+/// Loads six atoms whose PDB records `record` writes.
+fn load_records(record: impl Fn(usize) -> String) -> Vec<[f64; 3]> {
+    load(&[Prmtop::new().text(), (0..6).map(record).collect()]).unwrap().frames.remove(0).positions
+}
+
+#[test]
+fn pdb_coordinates_that_overflow_their_columns_keep_every_digit() {
+    let wide = [
+        [-1055.495, 2.0, 3.0],
+        [10055.495, 2.0, 3.0],
+        [1.0, -1000.125, 12345.625],
+        [-1000.5; 3],
+        [1.0, 2.0, -1000.125],
+        [1.0; 3],
+    ];
+    assert_eq!(load_records(|at| pdb_atom("1", " C   MOL A   1", wide[at])), wide);
+}
+
+#[test]
+fn pdb_serials_that_push_the_line_along_lose_no_atom() {
+    let record = |at: usize| pdb_atom(&(100_001 + at).to_string(), &format!(" CT{at} MOL A   1"), positions(6)[at]);
+    assert_eq!(load_records(record), positions(6));
+}
+
+#[test]
+fn pdb_coordinates_may_have_two_decimals() {
+    let record = |at: usize| format!("ATOM      1  C   MOL A   1    {:8.2}{:8.2}{:8.2}\n", at as f64, -2.25, 3.5);
+    assert_eq!(load_records(record)[4], [4.0, -2.25, 3.5]);
+}
+
+#[test]
+fn a_pdb_cell_after_the_atoms_belongs_to_their_frame() {
+    let frame = |edge: f64| format!("{}CRYST1{edge:9.3}{edge:9.3}{edge:9.3}  90.00  90.00  90.00\nEND\n", pdb_atoms(6));
+    let system = load(&[Prmtop::new().text(), frame(34.0) + &frame(36.0)]).unwrap();
+    assert_eq!(system.frames.iter().map(|frame| frame.cell.unwrap().lengths()[0]).collect::<Vec<_>>(), [34.0, 36.0]);
+}

@@ -27,6 +27,7 @@ fn a_stream_adds_each_of_its_blocks() {
 fn conditions_that_the_file_settles_are_followed() {
     let scripts = [
         (format!("set on 1\nif @on eq 1 then\n{FIX}endif\n"), true),
+        (format!("set on 1\nset on=0\nif @on eq 1 then\n{FIX}endif\n"), false),
         (format!("set on 0\nif @on .gt. 0 then\n{FIX}endif\n"), false),
         (format!("set on no\nif @on eq yes then\nelse\n{FIX}endif\n"), true),
         (format!("goto skip\n{FIX}label skip\n"), false),
@@ -55,6 +56,11 @@ fn whatever_is_left_unread_gets_a_notice() {
     assert_notice(&load_stream(&format!("{FIX}stream ions.str\nreturn\n")).unwrap(), "streams is not opened");
     assert_notice(&load_stream("read para card name ions.prm\nreturn\n").unwrap(), "reads is not opened");
     assert_notice(&load_stream(FIX).unwrap(), "does not end with RETURN");
+}
+
+#[test]
+fn a_missing_parameter_names_the_files_that_were_left_unread() {
+    assert_refused(load_charmm(&chain_psf(), &["* title\n*\nstream ions.str\nreturn\n"]), "streams is not opened");
 }
 
 #[test]
