@@ -40,7 +40,7 @@ pub trait FrameStore: Any + Send + Sync {
 }
 
 /// Forces, energies and the virial, on the device.
-pub trait SumStore: Any + Send {
+pub trait SumStore: Any + Send + Sync {
     /// Starts from zero. With `timed`, stages run one after another and their times are kept.
     fn begin(&mut self, want: Want, timed: bool) -> Result<()>;
     /// Starts any deferred work, without waiting for it.
@@ -52,7 +52,7 @@ pub trait SumStore: Any + Send {
 }
 
 /// What the plans of all force algorithms have in common.
-pub trait ForcePlan: Send {
+pub trait ForcePlan: Send + Sync {
     /// Replaces the charges, in e. The count and the values have been checked.
     fn set_charges(&mut self, charges: &[f64]) -> Result<()>;
     /// Adds this plan's forces, and whatever else `sums` was begun with. The frame's cell suits the plan.

@@ -2,7 +2,8 @@
 //!
 //! No range survives clashing atoms, and a wrapped sum looks like any other. So a contribution of [`LARGE`] or more,
 //! which is rare, also adds its size to a running *load*. While the load stays under [`MAX_LOAD`], no sum can have
-//! wrapped; past it, the evaluation fails.
+//! wrapped; past it, the evaluation fails. That holds while one sum takes under 65,536 contributions just short of
+//! `LARGE`, which for 1-4 pairs the topology checks, and which would otherwise take an atom with 500,000 close neighbours.
 
 /// Units of a sum per kcal/mol or kcal/mol/Å.
 pub const SCALE: f64 = (1u64 << 32) as f64;

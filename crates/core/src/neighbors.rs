@@ -33,10 +33,11 @@ pub struct ListGeometry {
 impl ListGeometry {
     /// Fits a skin to a cell that allows the cutoff.
     ///
-    /// A list names each image by its shift, so it may reach past half the cell and hold two images of one pair. It
-    /// must stay short of the whole width, where the 27 shifts end; so the skin shrinks in a small cell.
+    /// A list names each image by its shift, so it may reach past half the cell and hold two images of one pair. The
+    /// images beyond the 27 shifts start a width away, and a shrinking cell can bring them two skins closer before the
+    /// list goes stale. So the skin shrinks in a small cell.
     pub fn new(images: Images, cutoff: f64, skin: f64) -> Self {
-        let skin = images.cell.map_or(skin, |cell| skin.min(0.75 * cell.least_width() - cutoff)).min(MAX_SKIN);
+        let skin = images.cell.map_or(skin, |cell| skin.min(0.5 * (cell.least_width() - cutoff))).min(MAX_SKIN);
         Self { images, skin, reach: (cutoff + skin) * (1.0 + 2e-6) + 8.0 * STEP }
     }
 

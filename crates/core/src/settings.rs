@@ -113,8 +113,8 @@ impl Settings {
         images.check_cutoff(cutoff)?;
         if let Some(start) = switch.distance() {
             require("cutoff", cutoff, cutoff <= 1e3, "at most 1,000 Å with a switch")?;
-            let expected = format!("positive and below the cutoff of {cutoff} Å");
-            require("switch distance", start, start > 0.0 && start < cutoff * (1.0 - 1e-6), &expected)?;
+            let expected = format!("below the cutoff of {cutoff} Å, and at least a hundredth of it");
+            require("switch distance", start, start >= 0.01 * cutoff && start < cutoff * (1.0 - 1e-6), &expected)?;
         }
         let skin = self.skin.unwrap_or(if cutoff.is_finite() { DEFAULT_SKIN_PER_CUTOFF * cutoff } else { 0.0 });
         require("skin", skin, skin >= 0.0 && skin.is_finite(), "finite and not negative")?;

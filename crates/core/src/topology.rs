@@ -6,6 +6,8 @@ use crate::{Error, Result};
 pub const MAX_ATOMS: usize = 100_000_000;
 const MAX_CHARGE: f64 = 1e3;
 const MAX_LJ_TYPES: usize = 4096;
+/// See [`crate::fixed`].
+const MAX_ONE_FOUR_PER_ATOM: usize = 50_000;
 const MAX_LJ_COEFFICIENT: f64 = 1e30;
 
 /// Fails on too many atoms, and on the first charge that is not finite or is absurdly large.
@@ -18,6 +20,7 @@ pub fn check_charges(charges: &[f64]) -> Result<()> {
 
 /// The Lennard-Jones potential of one pair, U = a/r¹² − b/r⁶.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[non_exhaustive]
 pub struct LennardJones {
     /// The repulsive coefficient, in kcal/mol·Å¹².
     pub a: f64,
@@ -26,6 +29,11 @@ pub struct LennardJones {
 }
 
 impl LennardJones {
+    /// U = a/r¹² − b/r⁶.
+    pub fn new(a: f64, b: f64) -> Self {
+        Self { a, b }
+    }
+
     /// U = 4ε((σ/r)¹² − (σ/r)⁶).
     pub fn from_sigma_epsilon(sigma: f64, epsilon: f64) -> Self {
         let sigma6 = sixth_power(sigma);
@@ -215,6 +223,12 @@ impl TopologyBuilder {
         one_four.dedup();
         if let Some([pair, _]) = one_four.windows(2).find(|two| two[0].atoms == two[1].atoms) {
             let reason = format!("atom indices {:?} are listed twice, with different parameters", pair.atoms);
+            return Err(Error::invalid("1-4 pair", reason));
+        }
+        let mut ends: Vec<usize> = one_four.iter().flat_map(|pair| pair.atoms).collect();
+        ends.sort_unstable();
+        if let Some(run) = ends.chunk_by(usize::eq).find(|run| run.len() > MAX_ONE_FOUR_PER_ATOM) {
+            let reason = format!("atom index {} has {}, above the limit of {MAX_ONE_FOUR_PER_ATOM}", run[0], run.len());
             return Err(Error::invalid("1-4 pair", reason));
         }
         for pair in &mut exclusions {

@@ -137,6 +137,8 @@ pub struct Handle<T> {
 
 // SAFETY: the driver lets any thread use these objects, and only `&mut` methods touch the graphs, which it does not lock.
 unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Handle<T> {}
 
 impl<T> Handle<T> {
     pub fn new(context: &Arc<Context>, raw: *mut T, destroy: unsafe fn(*mut T) -> CUresult) -> Self {

@@ -80,9 +80,6 @@ pub struct HostMemory {
     bytes: usize,
 }
 
-// SAFETY: `&self` methods only read the memory.
-unsafe impl Sync for HostMemory {}
-
 impl HostMemory {
     pub fn new(context: &Arc<Context>, bytes: usize, what: &'static str) -> Result<Self> {
         let _current = context.enter()?;

@@ -39,7 +39,7 @@ pub trait Memory: Send + Sync {
 }
 
 /// Runs one batch at a time.
-pub trait Queue: Send {
+pub trait Queue: Send + Sync {
     /// Starts a batch. The same few batches come again and again, so it pays to keep them as graphs.
     fn submit(&mut self, batch: &Batch) -> Result<()>;
     /// Waits until the last batch has finished.

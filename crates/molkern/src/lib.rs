@@ -43,3 +43,16 @@ pub use molkern_core::{
 pub use molkern_io as io;
 pub use plans::{Nonbonded, Plan, Pme};
 pub use sums::{Pending, Sums};
+
+/// These hold device memory, which is nothing to print.
+macro_rules! debug_by_name {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+debug_by_name!(Evaluator, Frame, Nonbonded, Pending<'_>, Pme, Sums);

@@ -12,17 +12,38 @@ use molkern_core::pme::{ChargeTerms, PmePlan, PmeSpec};
 use crate::{Cell, Device, Error, Frame, Mesh, Resolved, Result, Settings, Topology};
 
 /// A [`Nonbonded`] or a [`Pme`] plan.
-pub trait Plan: sealed::Contribution {}
+pub trait Plan: sealed::Sealed {}
 
 impl Plan for Nonbonded {}
 impl Plan for Pme {}
 
-mod sealed {
+pub(crate) mod sealed {
     use super::{ForcePlan, Frame, RawTotals, Result};
+
+    /// A supertrait's methods can be called from anywhere, but only this crate can name their argument.
+    pub struct Key;
+
+    pub trait Sealed: Send {
+        fn contribution(&mut self, key: Key) -> &mut dyn Contribution;
+    }
+
+    impl<T: Contribution> Sealed for T {
+        fn contribution(&mut self, _: Key) -> &mut dyn Contribution {
+            self
+        }
+    }
+
+    /// One half of an Ewald sum, with its α and Coulomb constant.
+    #[derive(Clone, Copy)]
+    pub enum EwaldPart {
+        Direct([f64; 2]),
+        Reciprocal([f64; 2]),
+    }
 
     pub trait Contribution: Send {
         /// Fails unless the plan can run on this frame.
         fn check(&self, frame: &Frame) -> Result<()>;
+        fn ewald_part(&self) -> EwaldPart;
         fn backend_plan(&mut self) -> &mut dyn ForcePlan;
         /// Adds the terms that need no device.
         fn add_host_terms(&self, _frame: &Frame, _totals: &mut RawTotals) -> Result<()> {
@@ -33,6 +54,23 @@ mod sealed {
             Ok(())
         }
     }
+}
+
+use sealed::{Contribution, EwaldPart};
+
+/// Fails on a direct and a reciprocal part that do not add up to one Ewald sum.
+pub(crate) fn check_ewald_parts(plans: &[&mut dyn Contribution]) -> Result<()> {
+    let parts = || plans.iter().map(|plan| plan.ewald_part());
+    for pair in parts().flat_map(|one| parts().map(move |other| (one, other))) {
+        if let (EwaldPart::Direct(direct), EwaldPart::Reciprocal(reciprocal)) = pair
+            && direct != reciprocal
+        {
+            let reason =
+                format!("alpha and the Coulomb constant are {direct:?} for the pairs, but {reciprocal:?} for PME");
+            return Err(Error::invalid("plans", reason));
+        }
+    }
+    Ok(())
 }
 
 /// Checks what every plan asks of a frame.
@@ -93,10 +131,14 @@ impl Nonbonded {
     }
 }
 
-impl sealed::Contribution for Nonbonded {
+impl Contribution for Nonbonded {
     fn check(&self, frame: &Frame) -> Result<()> {
         check_frame(frame, &self.device, self.charges.len(), self.settings().mesh.is_some())?;
         frame.geometry()?.images.check_cutoff(self.settings().cutoff)
+    }
+
+    fn ewald_part(&self) -> EwaldPart {
+        EwaldPart::Direct([self.spec.alpha(), self.settings().coulomb_constant])
     }
 
     fn backend_plan(&mut self) -> &mut dyn ForcePlan {
@@ -143,9 +185,13 @@ impl Pme {
     }
 }
 
-impl sealed::Contribution for Pme {
+impl Contribution for Pme {
     fn check(&self, frame: &Frame) -> Result<()> {
         check_frame(frame, &self.device, self.atoms, true)
+    }
+
+    fn ewald_part(&self) -> EwaldPart {
+        EwaldPart::Reciprocal([self.spec.mesh.alpha, self.spec.coulomb_constant])
     }
 
     fn backend_plan(&mut self) -> &mut dyn ForcePlan {

@@ -2,6 +2,8 @@
 
 use molkern_core::backend::{Outcome, Overflow, RawTotals, SumStore};
 
+use crate::plans::check_ewald_parts;
+use crate::plans::sealed::{Contribution, Key};
 use crate::{Device, Error, Frame, Plan, Result, Totals, VectorsMut, Want};
 
 /// A stale list takes one more try, and each storage that turns out too small takes another.
@@ -59,12 +61,14 @@ impl Sums {
         frame: &'a Frame,
         plans: [&'a mut dyn Plan; N],
         want: Want,
-    ) -> Result<Pending<'a, N>> {
+    ) -> Result<Pending<'a>> {
         self.abandon();
         self.complete = false;
         self.device.check_same(&frame.device)?;
         Error::check_count("positions", self.atoms, frame.atoms)?;
+        let plans = Vec::from(plans.map(|plan| plan.contribution(Key)));
         plans.iter().try_for_each(|plan| plan.check(frame))?;
+        check_ewald_parts(&plans)?;
         let mut pending = Pending { sums: self, frame, plans, want };
         pending.start()?;
         Ok(pending)
@@ -103,14 +107,14 @@ impl Sums {
 
 /// An evaluation that has been started. Dropping it waits for the device and discards the result.
 #[must_use = "errors and results surface in `finish`"]
-pub struct Pending<'a, const N: usize> {
+pub struct Pending<'a> {
     sums: &'a mut Sums,
     frame: &'a Frame,
-    plans: [&'a mut dyn Plan; N],
+    plans: Vec<&'a mut dyn Contribution>,
     want: Want,
 }
 
-impl<const N: usize> Pending<'_, N> {
+impl Pending<'_> {
     fn start(&mut self) -> Result<()> {
         let store = self.sums.store.as_mut();
         store.begin(self.want, self.sums.timed)?;
@@ -160,7 +164,7 @@ impl<const N: usize> Pending<'_, N> {
     }
 }
 
-impl<const N: usize> Drop for Pending<'_, N> {
+impl Drop for Pending<'_> {
     fn drop(&mut self) {
         // The device may still be using the frame and the plans.
         self.sums.abandon();

@@ -20,7 +20,7 @@ template <LjForm FORM> DEVICE PairTerm lennard_jones(const LjConstants& form, fl
         float inv_r3 = inv_r2 * inv_r;
         float gap6 = inv_r6 - form.offset[0], gap3 = inv_r3 - form.offset[1];
         float far6 = gap6 * form.scale[0], far3 = gap3 * form.scale[1];
-        float repulsion = far6 < inv_r6 ? far6 * gap6 : fmaf(inv_r6, inv_r6, -form.shift[0]);
+        float repulsion = far3 < inv_r3 ? far6 * gap6 : fmaf(inv_r6, inv_r6, -form.shift[0]);
         float attraction = far3 < inv_r3 ? far3 * gap3 : inv_r6 - form.shift[1];
         return {fmaf(a * fminf(far6, inv_r6), inv_r3, -(b * fminf(far3, inv_r3))) * (inv_r3 * inv_r2),
                 fmaf(a * (1.0f / 12.0f), repulsion, b * (-1.0f / 6.0f) * attraction)};

@@ -11,6 +11,9 @@ constexpr u32 TILE = BRICK + ORDER - 1;
 // Odd strides spread a group's accesses over the banks.
 constexpr u32 TILE_ROW = TILE | 1, TILE_PLANE = (TILE * TILE_ROW) | 1, TILE_WORDS = TILE * TILE_PLANE;
 
+// Some 6,700 equal charges on one spot could wrap all the sums that they touch, and so escape the check of the density.
+constexpr u32 SUSPECT_ATOMS = 4096;
+
 struct MeshArguments {
     Frame frame;
     Sums sums;
@@ -19,6 +22,7 @@ struct MeshArguments {
     uint4* binned;      // by brick, `capacity` each; then the spilled. Three fractional coordinates and the atom
     int* density;       // zero between evaluations
     u64* wide_density;  // if not null, it takes the place of `density`, and every atom spills
+    u32* too_dense;     // on the host
     const float* potential;
     u32 grid[3], bricks[3];
     u32 potential_pitch;  // floats per row
@@ -41,6 +45,7 @@ KERNEL(bin_charges, THREADS, MeshArguments) {
     brick = brick * args.bricks[1] + first_point(record.y, args.grid[1]) / BRICK;
     brick = brick * args.bricks[2] + first_point(record.z, args.grid[2]) / BRICK;
     u32 place = atomic_add(args.counts + brick * COUNT_STRIDE, 1u);
+    if (place == SUSPECT_ATOMS && !args.wide_density) *args.too_dense = 1;
     if (place < args.capacity) bin_of(args, brick)[place] = record;
     else bin_of(args, brick_count(args))[atomic_add(spill_counts(args), 1u)] = record;
 }

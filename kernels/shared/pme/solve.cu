@@ -8,7 +8,8 @@ constexpr u32 HALF_Z = NZ / 2 + 1;
 // Two real rows of a plane go through one complex transform.
 constexpr u32 ROW_PAIRS = (NY + 1) / 2;
 constexpr double PI = 3.14159265358979323846;
-// A sum that wrapped around has a neighbour above this, since neighbouring spline weights differ by less than 31 times.
+// Neighbouring spline weights differ by less than 31 times, so a sum that wrapped has a neighbour above this, unless
+// they have all wrapped, which the binning watches for.
 constexpr int SUSPECT_DENSITY = 1 << 27;
 
 using LinesX = Lines<NX, LINES_X, THREADS_X>;

@@ -8,7 +8,7 @@ use molkern_core::{Cell, LennardJones, Resolved, Switch, Topology};
 use super::{Answer, Lattice, Pair};
 
 /// Lennard-Jones at r, on the given side of the switch distance, so that a derivative never straddles it.
-fn lennard_jones(LennardJones { a, b }: LennardJones, switch: Switch, c: f64, beyond: bool, r: f64) -> f64 {
+fn lennard_jones(LennardJones { a, b, .. }: LennardJones, switch: Switch, c: f64, beyond: bool, r: f64) -> f64 {
     let plain = a / r.powi(12) - b / r.powi(6);
     match (switch, beyond) {
         (Switch::None, _) | (Switch::Charmm(_) | Switch::Quintic(_), false) => plain,

@@ -11,6 +11,7 @@ use crate::system::*;
 use crate::targets::Target;
 
 crate::cases![
+    a_force_switch_may_start_far_below_the_cutoff,
     every_lj_form,
     a_switch_in_an_open_system,
     just_inside_and_outside_the_switch_and_the_cutoff,
@@ -228,4 +229,13 @@ fn excluded_atoms_on_one_point_are_finite(target: &Target) {
             check(target.device(), &system, system.settings(), &format!("{offset} Å apart"));
         }
     }
+}
+
+fn a_force_switch_may_start_far_below_the_cutoff(target: &Target) {
+    let table = molkern::LjTable::lorentz_berthelot(&[(0.6, 0.15)]).unwrap();
+    let pair = System::new(Topology::builder([0.0; 2]).lennard_jones([0; 2], table), [[0.0; 3], [0.5, 0.0, 0.0]], None);
+    check(target.device(), &pair, Settings::new(60.0).switch(Switch::Force(0.6)), "inside the start");
+    let pair = pair.moved(|atom, _| [2.0 * atom as f64, 0.0, 0.0]);
+    check(target.device(), &pair, Settings::new(60.0).switch(Switch::Force(0.6)), "past the start");
+    crate::compare::assert_refused(Settings::new(60.0).switch(Switch::Force(0.01)).resolve(None), &["switch distance"]);
 }

@@ -8,6 +8,7 @@ use crate::system::*;
 use crate::targets::Target;
 
 crate::cases![
+    the_halves_of_an_ewald_sum_must_agree,
     the_evaluator_equals_its_parts,
     plans_run_alone_together_and_in_any_order,
     one_plan_serves_two_frames_and_two_sums,
@@ -168,4 +169,11 @@ fn objects_of_two_devices_do_not_mix(target: &Target) {
         }
         rig.check(&system, "after mixing");
     }
+}
+
+fn the_halves_of_an_ewald_sum_must_agree(target: &Target) {
+    let system = System::fluid(1, 20, triclinic());
+    let mut rig = Rig::new(target.device(), &system, ewald(CUTOFF));
+    rig.pme = Rig::of(Parts::Mesh, target.device(), &system, ewald(CUTOFF).alpha(0.3)).pme;
+    assert_refused(rig.run(&system, everything()), &["alpha", "0.3"]);
 }

@@ -10,6 +10,7 @@ use crate::system::*;
 use crate::targets::Target;
 
 crate::cases![
+    a_heap_that_wraps_every_sum_is_noticed,
     one_charge_in_a_cube,
     rock_salt_has_its_madelung_constant,
     permuted_grids_match_direct_ewald,
@@ -182,4 +183,12 @@ fn large_derived_settings_meet_the_tolerance(target: &Target) {
             assert_small(&format!("order {order}"), error, magnitude(&expected.forces), 5.0 * tolerance);
         }
     }
+}
+
+fn a_heap_that_wraps_every_sum_is_noticed(target: &Target) {
+    // At order 4, each weight of a charge on a grid point is a multiple of 1/216, and 6912 is 32 times 216.
+    let heap = System::new(Topology::builder(vec![0.01; 6912]), vec![[0.0; 3]; 6912], Some(cube(20.0)));
+    let mut rig = Rig::of(Parts::Mesh, target.device(), &heap, ewald(CUTOFF).order(4));
+    let (got, expected) = (rig.run(&heap, everything()).unwrap(), rig.expected(&heap).0);
+    assert_small("reciprocal", got.energy.reciprocal - expected.energy.reciprocal, expected.energy.reciprocal, 1e-3);
 }

@@ -4,7 +4,7 @@ use molkern::{Cell, Settings, Topology};
 use molkern_core::vector::{combine, sub};
 
 use crate::compare::{assert_matches, assert_refused, assert_same_pairs};
-use crate::rig::{Rig, everything};
+use crate::rig::{Parts, Rig, everything};
 use crate::system::*;
 use crate::targets::Target;
 
@@ -15,6 +15,8 @@ crate::cases![
     a_random_walk_rebuilds_now_and_then,
     cell_changes,
     a_shrinking_cell_brings_images_into_range,
+    a_shrinking_cell_brings_second_images_into_range,
+    a_collapsed_frame_leaves_no_bloat,
     density_jumps_between_calls,
     the_skin_changes_no_pair,
 ];
@@ -134,4 +136,30 @@ fn the_skin_changes_no_pair(target: &Target) {
             assert_same_pairs(&rig.pairs(), &pairs, &format!("skin {skin}"));
         }
     }
+}
+
+fn a_shrinking_cell_brings_second_images_into_range(target: &Target) {
+    let pair = |x: [f64; 2], a: f64| {
+        let cell = Cell::orthorhombic([a, 20.0, 20.0]).unwrap();
+        System::new(Topology::builder([1.0, -1.0]), x.map(|x| [x, 5.0, 5.0]), Some(cell))
+    };
+    let before = pair([0.125, 19.875], 20.0);
+    let mut rig = Rig::of(Parts::Pairs, target.device(), &before, ewald(5.0).skin(10.0));
+    rig.check(&before, "before");
+    rig.check(&pair([-2.0625, 22.0625], 14.5), "two cells apart");
+    assert_eq!(rig.pairs(), [[0, 1]]);
+}
+
+fn a_collapsed_frame_leaves_no_bloat(target: &Target) {
+    let system = System::bulk(3, 3000);
+    let [fresh, reused] = [false, true].map(|collapse| {
+        let device = target.own_device(2);
+        let mut rig = Rig::of(Parts::Pairs, &device, &system, ewald(CUTOFF));
+        if collapse {
+            assert_refused(rig.run(&system.moved(|_, _| [0.0; 3]), everything()), &["clash"]);
+        }
+        rig.run(&system, everything()).unwrap();
+        device.memory_in_use().unwrap()
+    });
+    assert!(reused < 2 * fresh, "{reused} bytes against {fresh}");
 }

@@ -91,7 +91,8 @@ pub fn lennard_jones(form: LjForm, [a, b]: [f32; 2], r2: f32, inv_r: f32) -> Pai
             // Each switched power crosses the plain one at the switch distance, so the smaller is the right one.
             let (gap6, gap3) = (inv_r6 - at_cutoff[0], inv_r3 - at_cutoff[1]);
             let (far6, far3) = (gap6 * scale[0], gap3 * scale[1]);
-            let repulsion = if far6 < inv_r6 { far6 * gap6 } else { inv_r6.mul_add(inv_r6, -shift[0]) };
+            // The third power decides for both, since rounding cannot tell the sixth's apart below a fifteenth of c.
+            let repulsion = if far3 < inv_r3 { far6 * gap6 } else { inv_r6.mul_add(inv_r6, -shift[0]) };
             let attraction = if far3 < inv_r3 { far3 * gap3 } else { inv_r6 - shift[1] };
             PairTerm {
                 force_over_r: (a * far6.min(inv_r6)).mul_add(inv_r3, -(b * far3.min(inv_r3))) * (inv_r3 * inv_r2),

@@ -20,7 +20,12 @@ pub fn alpha_for(cutoff: f64, tolerance: f64) -> f64 {
 /// The smallest valid grid whose error is within `tolerance`.
 pub fn grid_for(cell: &Cell, alpha: f64, order: usize, tolerance: f64) -> Result<[usize; 3]> {
     let spacing = spacing_times_alpha(order, tolerance) / alpha;
-    let needed = cell.lengths().map(|length| (length / spacing).ceil().max(order as f64));
+    let points = |length: f64| {
+        let usual = length / spacing;
+        let floor = if order % 2 == 1 { length * alpha * points_against_odd_orders(usual, tolerance) } else { 0.0 };
+        usual.max(floor).ceil().max(order as f64)
+    };
+    let needed = cell.lengths().map(points);
     if needed.iter().any(|&size| size > MAX_GRID_SIZE as f64) {
         let reason = format!(
             "this cell and tolerance need {needed:?} points, above the limit of {MAX_GRID_SIZE} per axis; \
@@ -29,6 +34,14 @@ pub fn grid_for(cell: &Cell, alpha: f64, order: usize, tolerance: f64) -> Result
         return Err(Error::invalid("PME grid", reason));
     }
     Ok(needed.map(|size| next_valid_size(size as usize)))
+}
+
+/// The points per 1/α that an odd order needs along an axis of about `size` points. It binds only on coarse, long grids.
+///
+/// An odd spline's modulus vanishes at half the grid, so the waves beside it are magnified by the size squared. Measured
+/// on water, they add an error of 1e-4·size²·exp(−(π/2αh)²); this keeps that to half of the tolerance.
+fn points_against_odd_orders(size: f64, tolerance: f64) -> f64 {
+    libm::log(size * size / (5000.0 * tolerance)).max(0.0).sqrt() * 2.0 / PI
 }
 
 /// Fails on a grid that some backend could not transform.
@@ -94,6 +107,13 @@ mod tests {
         let cell = Cell::orthorhombic([62.23; 3]).unwrap();
         assert_eq!(grid_for(&cell, alpha_for(9.0, 5e-4), 5, 5e-4).unwrap(), [56; 3]);
         assert_eq!(grid_for(&cell, alpha_for(12.0, 5e-4), 5, 5e-4).unwrap(), [42; 3]);
+    }
+
+    #[test]
+    fn odd_orders_get_finer_grids_along_long_axes() {
+        let cell = Cell::orthorhombic([130.0, 130.0, 1300.0]).unwrap();
+        let [short, _, long] = grid_for(&cell, alpha_for(9.0, 5e-3), 7, 5e-3).unwrap();
+        assert!(long > 11 * short, "{short} {long}");
     }
 
     #[test]

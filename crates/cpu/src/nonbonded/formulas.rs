@@ -95,7 +95,7 @@ pub fn lennard_jones<S: Simd>(
             let inv_r3 = inv_r2 * inv_r;
             let (gap6, gap3) = (inv_r6 - simd.splat(at_cutoff[0]), inv_r3 - simd.splat(at_cutoff[1]));
             let (far6, far3) = (gap6 * simd.splat(scale[0]), gap3 * simd.splat(scale[1]));
-            let repulsion = (far6 * gap6).or_else(far6.less_than(inv_r6), inv_r6.mul_sub(inv_r6, simd.splat(shift[0])));
+            let repulsion = (far6 * gap6).or_else(far3.less_than(inv_r3), inv_r6.mul_sub(inv_r6, simd.splat(shift[0])));
             let attraction = (far3 * gap3).or_else(far3.less_than(inv_r3), inv_r6 - simd.splat(shift[1]));
             return PairTerm {
                 force_over_r: (a * far6.min(inv_r6)).mul_sub(inv_r3, b * far3.min(inv_r3)) * (inv_r3 * inv_r2),

@@ -30,6 +30,8 @@ const CLUSTER: usize = 8;
 const SORT_THREADS: usize = 256;
 const SEARCH_THREADS: usize = 128;
 const MAX_CHUNK_TILES: usize = 16;
+/// Atoms per bin, as an atom sees it, at which a build asks for new bins however the old ones began. Four is usual.
+const CROWDED: u64 = 64;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -90,6 +92,8 @@ pub struct GpuList {
     /// The cell's shape and the bins' crowding when the bins were chosen.
     chosen_shape: [f64; 3],
     chosen_crowding: Option<u64>,
+    /// Whether they were chosen for the evaluation under way.
+    bins_are_new: bool,
     /// What the list on the device was built for, if it can be used.
     built: Option<ListGeometry>,
     /// What a build in the last evaluation would have been for.
@@ -119,6 +123,7 @@ impl GpuList {
             tiles: None,
             chosen_shape: [1.0; 3],
             chosen_crowding: None,
+            bins_are_new: false,
             built: None,
             current: ListGeometry::new(Images::new(None), spec.settings.cutoff, spec.settings.skin),
             unsettled: false,
@@ -160,6 +165,7 @@ impl GpuList {
 
     fn choose_bins(&mut self, frame: &GpuFrame) -> Result<Sorted> {
         (self.built, self.chosen_shape, self.chosen_crowding) = (None, shape_of(&frame.images), None);
+        self.bins_are_new = true;
         Sorted::new(&self.gpu, self.spec.atoms(), &bins::choose_edges(&frame.positions()?, &frame.images))
     }
 
@@ -212,20 +218,24 @@ impl GpuList {
     pub fn settle(&mut self) -> Result<Outcome> {
         let status = self.report.first()?;
         self.unsettled = false;
+        let bins_are_new = std::mem::take(&mut self.bins_are_new);
         if status.rebuild == 0 {
             return Ok(Outcome::Done);
         }
         self.built = None;
-        if status.crowding > 2 * *self.chosen_crowding.get_or_insert(status.crowding) {
+        let tolerated =
+            (2 * *self.chosen_crowding.get_or_insert(status.crowding)).min(CROWDED * self.spec.atoms() as u64);
+        if status.crowding > tolerated && !bins_are_new {
             // The atoms have left the bins behind. Such a list is right but bloated, so it is not worth growing for.
             self.sorted = None;
             return Ok(Outcome::Retry);
         }
         let missed_wide = status.has_wide != 0 && !self.expects_wide;
         self.expects_wide |= missed_wide;
-        if !self.tiles.as_ref().is_some_and(|tiles| tiles.holds(&status)) {
+        if !self.tiles.as_ref().is_some_and(|tiles| tiles.suit(&status)) {
             self.tiles = None;
             self.tiles = Some(Tiles::new(&self.gpu, &status)?);
+            self.bins_are_new = bins_are_new;
             return Ok(Outcome::Retry);
         }
         self.built = Some(self.current);

@@ -156,7 +156,9 @@ impl Tiles {
         Ok(Self { entries: gpu.zeros(tiles, WHAT)?, masks: gpu.zeros(tiles, WHAT)?, chunks: gpu.zeros(chunks, WHAT)? })
     }
 
-    pub fn holds(&self, needed: &ListStatus) -> bool {
-        needed.chunks <= self.chunks.len() as u64 && needed.tiles <= self.entries.len() as u64
+    /// Whether they hold what a build needed, and are not far larger because of some earlier frame.
+    pub fn suit(&self, needed: &ListStatus) -> bool {
+        let tiles = self.entries.len() as u64;
+        needed.chunks <= self.chunks.len() as u64 && needed.tiles <= tiles && tiles <= 4 * needed.tiles + 1024
     }
 }

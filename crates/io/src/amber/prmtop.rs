@@ -178,7 +178,7 @@ impl Prmtop<'_> {
 
     fn table(&self, prefix: &str) -> Result<Vec<LennardJones>> {
         let column = |suffix| self.sections.require(&format!("{prefix}_{suffix}"))?.reals(self.counts.type_pairs());
-        Ok(column("ACOEF")?.into_iter().zip(column("BCOEF")?).map(|(a, b)| LennardJones { a, b }).collect())
+        Ok(column("ACOEF")?.into_iter().zip(column("BCOEF")?).map(|(a, b)| LennardJones::new(a, b)).collect())
     }
 
     /// Where each pair of the types in use lies in the coefficient tables. A 10-12 term of zero lies nowhere.
@@ -255,8 +255,8 @@ impl Prmtop<'_> {
                     return Err(fail(&format!("a 1-4 pair to divide by SCEE {scee} and SCNB {scnb}")));
                 }
                 let atoms = offsets.map(|offset| offset / 3);
-                let LennardJones { a, b } = potential(atoms);
-                pairs.push(OneFour::new(atoms, 1.0 / scee, LennardJones { a: a / scnb, b: b / scnb }));
+                let LennardJones { a, b, .. } = potential(atoms);
+                pairs.push(OneFour::new(atoms, 1.0 / scee, LennardJones::new(a / scnb, b / scnb)));
             }
         }
         Ok(pairs)

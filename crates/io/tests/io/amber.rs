@@ -10,8 +10,8 @@ fn a_prmtop_gives_charges_types_exclusions_and_labels() {
     let system = Prmtop::new().load().unwrap();
     assert_close(system.topology.charges(), CHARGES);
     assert_eq!(system.topology.lj_table().types(), 2);
-    assert_eq!(lj(&system, 0, 5), LennardJones { a: 400.0, b: 40.0 });
-    assert_eq!(lj(&system, 3, 5), LennardJones { a: 600.0, b: 60.0 });
+    assert_eq!(lj(&system, 0, 5), LennardJones::new(400.0, 40.0));
+    assert_eq!(lj(&system, 3, 5), LennardJones::new(600.0, 60.0));
     let excluded = [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [1, 4], [2, 3], [2, 4], [3, 4]];
     assert_eq!(system.topology.exclusions(), excluded);
     assert_eq!(system.atoms[2].to_string(), "CD22 of MOL 1");
