@@ -72,10 +72,6 @@ pub fn filled<T: Clone>(len: usize, value: T, what: &'static str) -> Result<Vec<
 
 pub fn copy_into<T: Copy>(vector: &mut Vec<T>, values: &[T], what: &'static str) -> Result<()> {
     vector.clear();
-    // One crowded frame must not hold its memory for good.
-    if vector.capacity() > 4 * values.len() + 1024 {
-        vector.shrink_to_fit();
-    }
     reserve(vector, values.len(), what)?;
     vector.extend_from_slice(values);
     Ok(())

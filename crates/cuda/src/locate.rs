@@ -4,6 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use molkern_core::Error;
+
 use crate::nvrtc::{Nvrtc, Target};
 
 /// The oldest architecture that the kernels compile for.
@@ -46,7 +48,11 @@ fn load_once(path: &Path) -> Result<&'static Nvrtc, String> {
     if let Some((_, nvrtc)) = loaded.iter().find(|(known, _)| known == path) {
         return Ok(nvrtc);
     }
-    let nvrtc = Box::leak(Box::new(Nvrtc::load(path).map_err(|error| error.to_string())?));
+    let describe = |error| match error {
+        Error::Device { reason, .. } => reason,
+        other => other.to_string(),
+    };
+    let nvrtc = Box::leak(Box::new(Nvrtc::load(path).map_err(describe)?));
     loaded.push((path.into(), nvrtc));
     Ok(nvrtc)
 }

@@ -52,7 +52,9 @@ impl Nvrtc {
     pub fn load(path: &Path) -> Result<Self> {
         // SAFETY: NVRTC's initialisers have no requirements.
         let open = |path: &Path| unsafe { Library::new(path) };
-        let library = open(path).map_err(|error| Error::device(format!("{}: {error}", path.display())))?;
+        let cause =
+            |error: libloading::Error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+        let library = open(path).map_err(|error| Error::device(cause(error)))?;
         let mut nvrtc = Self { library, _builtins: None, version: (0, 0), architectures: Vec::new() };
         type Two = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
         type One = unsafe extern "C" fn(*mut c_int) -> c_int;

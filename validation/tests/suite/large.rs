@@ -10,6 +10,7 @@ use crate::system::*;
 use crate::targets::Target;
 
 crate::cases![
+    large_list_beyond_the_card_is_refused: Cuda,
     large_system_matches_the_oracle,
     large_1482881_atoms_match_the_cpu: Cuda,
     large_2097153_atoms_match_the_cpu: Cuda,
@@ -55,4 +56,15 @@ fn large_1482881_atoms_match_the_cpu(target: &Target) {
 /// One past 2²¹: more than 65,536 groups of 32 atoms.
 fn large_2097153_atoms_match_the_cpu(target: &Target) {
     matches_the_cpu(target, 2_097_153);
+}
+
+/// All pairs of 800,000 atoms take 200 GB.
+fn large_list_beyond_the_card_is_refused(target: &Target) {
+    let mut rng = seeded(4);
+    let positions: Vec<_> = (0..800_000).map(|_| in_ball(&mut rng, 120.0)).collect();
+    let crowd = System::new(molkern::Topology::builder(vec![0.0; positions.len()]), positions, None);
+    let mut rig = Rig::new(target.device(), &crowd, Settings::new(300.0));
+    crate::compare::assert_refused(rig.run(&crowd, everything()), &["out of memory", "neighbour list"]);
+    let scattered = crowd.transformed(&scaling([200.0; 3]));
+    assert_eq!(magnitude(&rig.run(&scattered, everything()).unwrap().forces), 0.0);
 }

@@ -22,7 +22,7 @@ pub struct Options {
     files: Vec<PathBuf>,
     /// The least number of atoms of each built-in system, such as 24k,96k,1M
     #[arg(long, value_name = "N,...", default_value = "24k,96k", value_delimiter = ',')]
-    #[arg(value_parser = parse::atom_count, conflicts_with = "files")]
+    #[arg(value_parser = parse::atom_count, conflicts_with_all = ["files", "cell", "frames"])]
     atoms: Vec<usize>,
     /// The time to spend on each system; every timing still takes at least five samples
     #[arg(long, default_value_t = 1.0, value_parser = parse::seconds)]

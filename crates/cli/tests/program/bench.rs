@@ -75,5 +75,6 @@ fn bad_arrays_are_named() {
     sandbox.fail("bench negative", 1, &["one_four", "negative index"]);
     sandbox.fail("bench beyond", 1, &["out of range"]);
     sandbox.fail("bench cut", 1, &["cut"]);
+    sandbox.fail("bench --atoms 2k --cell none", 2, &["--cell"]);
     sandbox.fail("bench beyond amber", 2, &["only file"]);
 }

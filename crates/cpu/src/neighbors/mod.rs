@@ -160,13 +160,17 @@ impl List {
         let tree = self.sort(frame, charges);
         sums.end_stage(Stage::Sort);
         if let Err(error) = self.search(&tree, &geometry) {
-            self.blocks.fill_with(Block::default);
-            self.searches = Scratch::default();
+            self.release_storage();
             return Err(error);
         }
         sums.end_stage(Stage::Search);
         (self.geometry, self.outdated, self.builds) = (Some(geometry), false, self.builds + 1);
         Ok(())
+    }
+
+    fn release_storage(&mut self) {
+        self.blocks.fill_with(Block::default);
+        self.searches = Scratch::default();
     }
 
     /// Returns how far any atom is from where it was at the build.
@@ -245,7 +249,7 @@ impl List {
         let Self { sorted, blocks, searches, spec, level, .. } = self;
         // A sample of the blocks goes first, and shows early whether the whole list would fit.
         let stride = if blocks.len() < 4 * SAMPLE_BLOCKS { 1 } else { blocks.len() / SAMPLE_BLOCKS };
-        let (before, estimate) = (blocks.iter().map(Block::bytes_needed).sum(), AtomicU64::new(0));
+        let (before, estimate) = (blocks.iter().map(Block::bytes_needed).sum::<u64>(), AtomicU64::new(0));
         for sample in [true, false] {
             let chosen =
                 blocks.par_iter_mut().with_max_len(1).enumerate().filter(|(at, _)| (at % stride == 0) == sample);
@@ -262,6 +266,11 @@ impl List {
                 }
                 Ok(())
             })?;
+        }
+        // One crowded frame must not hold its memory for good.
+        if 4 * blocks.iter().map(Block::bytes_needed).sum::<u64>() < before {
+            self.release_storage();
+            return self.search(tree, geometry);
         }
         self.appearances.iter_mut().for_each(Vec::clear);
         for (index, block) in self.blocks.iter().enumerate() {
