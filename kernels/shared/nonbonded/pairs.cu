@@ -129,5 +129,5 @@ template <Wanted WANTED> DEVICE void compute_wide_chunks(const PairArguments& ar
 KERNEL(pair_forces, THREADS, PairArguments) { compute_narrow_chunk<Wanted::Forces>(args); }
 KERNEL(pair_energies, THREADS, PairArguments) { compute_narrow_chunk<Wanted::Energy>(args); }
 KERNEL(pair_virials, THREADS, PairArguments) { compute_narrow_chunk<Wanted::EnergyAndVirial>(args); }
-KERNEL(wide_pair_forces, THREADS, PairArguments) { compute_wide_chunks<Wanted::Forces>(args); }
-KERNEL(wide_pair_virials, THREADS, PairArguments) { compute_wide_chunks<Wanted::EnergyAndVirial>(args); }
+BUDGETED_KERNEL(wide_pair_forces, THREADS, 512, PairArguments) { compute_wide_chunks<Wanted::Forces>(args); }
+BUDGETED_KERNEL(wide_pair_virials, THREADS, 512, PairArguments) { compute_wide_chunks<Wanted::EnergyAndVirial>(args); }
