@@ -33,4 +33,4 @@ pub use topology::{LennardJones, LjTable, OneFour, Topology, TopologyBuilder};
 pub use totals::{Energy, Totals, Want};
 
 #[doc(hidden)]
-pub use topology::{MAX_ATOMS, check_charges};
+pub use topology::{MAX_ATOMS, check_atom_count, check_charges};

@@ -10,11 +10,17 @@ const MAX_LJ_TYPES: usize = 4096;
 const MAX_ONE_FOUR_PER_ATOM: usize = 50_000;
 const MAX_LJ_COEFFICIENT: f64 = 1e30;
 
+/// Returns the count, unless it is more than one device takes.
+pub fn check_atom_count(atoms: usize) -> Result<usize> {
+    match atoms {
+        ..=MAX_ATOMS => Ok(atoms),
+        _ => Err(Error::invalid("atom count", format!("{atoms} is above the limit of {MAX_ATOMS}"))),
+    }
+}
+
 /// Fails on too many atoms, and on the first charge that is not finite or is absurdly large.
 pub fn check_charges(charges: &[f64]) -> Result<()> {
-    if charges.len() > MAX_ATOMS {
-        return Err(Error::invalid("atom count", format!("{} is above the limit of {MAX_ATOMS}", charges.len())));
-    }
+    check_atom_count(charges.len())?;
     charges.iter().enumerate().try_for_each(|(atom, &charge)| Error::check_atom(atom, "charge", charge, MAX_CHARGE))
 }
 

@@ -1,8 +1,8 @@
 //! A built-in system for the demo, benchmarks and examples. It is no part of the promised API.
 
-use molkern_core::MAX_ATOMS;
+use molkern_core::check_atom_count;
 
-use crate::{Cell, Error, LjTable, Result, Topology};
+use crate::{Cell, LjTable, Result, Topology};
 
 /// One cube at 300 K, from `benches/make_demo_box.py`: x, y and z of each atom as little-endian i16, in 0.001 Å.
 /// Whole waters (O, H, H) come first, then Na⁺, then Cl⁻.
@@ -46,10 +46,7 @@ pub struct SaltWater {
 impl SaltWater {
     /// Repeats a cube of 1,516 atoms, keeping the shape compact, until there are at least `atoms`.
     pub fn tiled(atoms: usize) -> Result<Self> {
-        if atoms > MAX_ATOMS {
-            return Err(Error::invalid("atom count", format!("{atoms} is above the limit of {MAX_ATOMS}")));
-        }
-        let [nx, ny, nz] = copies_for(atoms);
+        let [nx, ny, nz] = copies_for(check_atom_count(atoms)?);
         let tiles = nx * ny * nz;
         let positions = (0..tiles).flat_map(|n| tile_at([n / (ny * nz), n / nz % ny, n % nz])).collect();
         let oxygens = (0..tiles).flat_map(|n| (0..TILE_WATERS).map(move |water| n * TILE_ATOMS + 3 * water));

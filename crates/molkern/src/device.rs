@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use molkern_core::MAX_ATOMS;
 use molkern_core::backend::{Backend, mixed_devices};
+use molkern_core::check_atom_count;
 
 use crate::{Cell, Error, Evaluator, Frame, Nonbonded, Pme, Result, Settings, Sums, Topology};
 
@@ -96,12 +96,12 @@ impl Device {
 
     /// Makes room on the device for positions.
     pub fn frame(&self, atoms: usize) -> Result<Frame> {
-        Frame::new(self, check_atoms(atoms)?)
+        Frame::new(self, check_atom_count(atoms)?)
     }
 
     /// Makes room on the device for forces, energies and the virial.
     pub fn sums(&self, atoms: usize) -> Result<Sums> {
-        Sums::new(self, check_atoms(atoms)?)
+        Sums::new(self, check_atom_count(atoms)?)
     }
 
     /// The bytes that this device's live objects hold, if it keeps count.
@@ -118,13 +118,6 @@ impl Device {
 
     pub(crate) fn check_same(&self, other: &Self) -> Result<()> {
         if Arc::ptr_eq(&self.backend, &other.backend) { Ok(()) } else { Err(mixed_devices()) }
-    }
-}
-
-fn check_atoms(atoms: usize) -> Result<usize> {
-    match atoms {
-        ..=MAX_ATOMS => Ok(atoms),
-        _ => Err(Error::invalid("atom count", format!("{atoms} is above the limit of {MAX_ATOMS}"))),
     }
 }
 
