@@ -2,7 +2,7 @@
 //
 // Another vendor's prelude defines the same names. Beside them, kernels rely only on C++17, on the vector types int2,
 // uint2, float2, int4, uint4 and float4, and on these functions of C: fmaf, fabsf, fminf, fmaxf, sqrtf, floorf, fma,
-// fabs, fmin, fmax, sqrt, floor, rint and exp. The compiler must not fuse a multiplication and an addition on its own.
+// fabs, fmin, fmax, sqrt, floor and rint. The compiler must not fuse a multiplication and an addition on its own.
 //
 // A *group* is 32 consecutive threads of a block, whatever the hardware's width. All its lanes make the same group
 // calls in the same order, and leave the kernel together if any such call follows.
@@ -11,6 +11,7 @@ typedef unsigned char u8;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
+typedef __int128 i128;
 
 // Starts a kernel of `threads` threads per block. Its body sees its only parameter as `args`.
 #define KERNEL(name, threads, Arguments) \

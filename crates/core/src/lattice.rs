@@ -97,8 +97,25 @@ impl Images {
     /// The shortest image of a displacement, in f64 and with nothing snapped.
     #[inline]
     pub fn nearest_image(&self, displacement: Vector) -> Vector {
-        let Some(cell) = &self.cell else { return displacement };
-        let mut nearest = sub(displacement, cell.cartesian(cell.fractional(displacement).map(f64::round_ties_even)));
+        match &self.cell {
+            Some(cell) if dot(displacement, displacement) >= self.unique_below => self.reduce(cell, displacement),
+            _ => displacement,
+        }
+    }
+
+    fn reduce(&self, cell: &Cell, displacement: Vector) -> Vector {
+        // Opposite displacements take the same path, so that it does not matter which atom of a pair comes first.
+        let [x, y, z] = displacement;
+        let leading = if x != 0.0 {
+            x
+        } else if y != 0.0 {
+            y
+        } else {
+            z
+        };
+        let sign = if leading < 0.0 { -1.0 } else { 1.0 };
+        let start = displacement.map(|v| sign * v);
+        let mut nearest = sub(start, cell.cartesian(cell.fractional(start).map(f64::round_ties_even)));
         // In a skewed cell, rounding finds the nearest image only within half the width. Beyond, walk downhill.
         let mut improved = dot(nearest, nearest) >= self.unique_below;
         while std::mem::take(&mut improved) {
@@ -110,7 +127,7 @@ impl Images {
                 }
             }
         }
-        nearest
+        nearest.map(|v| sign * v)
     }
 
     /// Fails if an atom could reach two images of another. Exactly half the width is allowed.

@@ -28,7 +28,7 @@ pub mod vector;
 
 pub use cell::Cell;
 pub use error::{Error, Result};
-pub use settings::{COULOMB_CONSTANT, Mesh, Resolved, Settings, Switch};
+pub use settings::{COULOMB_CONSTANT, Mesh, NUMERICS_VERSION, Precision, Resolved, Settings, Switch};
 pub use topology::{LennardJones, LjTable, OneFour, Topology, TopologyBuilder};
 pub use totals::{Energy, Totals, Want};
 

@@ -8,8 +8,22 @@ use crate::{Cell, Error, Result};
 /// The default Coulomb constant, in kcal·Å/(mol·e²), from CODATA 2018.
 pub const COULOMB_CONSTANT: f64 = 332.063_713_299_192_1;
 
+/// The version of [`Precision::Exact`]'s arithmetic. It rises whenever any result's bits change.
+pub const NUMERICS_VERSION: u32 = 1;
+
 const DEFAULT_SKIN_PER_CUTOFF: f64 = 0.08;
 const MIN_CUTOFF: f64 = 1e-3;
+
+/// Which results have the same bits. Both precisions are about equally accurate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Those of the same calls on the same device and build; on the CPU, for any number of threads.
+    #[default]
+    Fast,
+    /// Those of the same [`NUMERICS_VERSION`], on any backend and for any number of threads, atom order or skin.
+    Exact,
+}
 
 /// How Lennard-Jones reaches the cutoff c. The value is the distance a, in Å, at which the switch starts.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
@@ -50,6 +64,7 @@ pub struct Settings {
     alpha: Option<f64>,
     grid: Option<[usize; 3]>,
     order: usize,
+    precision: Precision,
 }
 
 impl Settings {
@@ -67,6 +82,7 @@ impl Settings {
             alpha: None,
             grid: None,
             order: 5,
+            precision: Precision::Fast,
         }
     }
 
@@ -105,9 +121,14 @@ impl Settings {
         Self { order, ..self }
     }
 
+    /// Sets which results have the same bits. The default is [`Precision::Fast`].
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
     /// Checks the settings against a cell, and derives whatever was left open.
     pub fn resolve(&self, cell: Option<&Cell>) -> Result<Resolved> {
-        let Self { cutoff, switch, coulomb_constant, ewald_tolerance, order, .. } = *self;
+        let Self { cutoff, switch, coulomb_constant, ewald_tolerance, order, precision, .. } = *self;
         require("cutoff", cutoff, cutoff >= MIN_CUTOFF, "at least 0.001 Å")?;
         let images = Images::new(cell);
         images.check_cutoff(cutoff)?;
@@ -127,7 +148,7 @@ impl Settings {
         }
         let mesh = cell.map(|cell| self.mesh(cell)).transpose()?;
         let skin = ListGeometry::new(images, cutoff, skin).skin;
-        Ok(Resolved { cutoff, switch, skin, coulomb_constant, mesh })
+        Ok(Resolved { cutoff, switch, skin, coulomb_constant, mesh, precision })
     }
 
     fn mesh(&self, cell: &Cell) -> Result<Mesh> {
@@ -160,6 +181,8 @@ pub struct Resolved {
     pub coulomb_constant: f64,
     /// The Ewald parameters, or `None` for an open system.
     pub mesh: Option<Mesh>,
+    /// Which results have the same bits.
+    pub precision: Precision,
 }
 
 /// The parameters of smooth PME.

@@ -81,14 +81,20 @@ pub struct Totals {
     pub energy: Option<Energy>,
     /// Σ r⊗F in kcal/mol, with no factor ½: minus the energy's derivative by strain. It is symmetric.
     pub virial: Option<[[f64; 3]; 3]>,
+    /// [`NUMERICS_VERSION`](crate::NUMERICS_VERSION) if every plan was exact, and otherwise `None`.
+    pub numerics_version: Option<u32>,
 }
 
 impl Totals {
     /// Keeps what `want` asks for. `virial` is in the order xx, yy, zz, xy, xz, yz.
     #[doc(hidden)]
-    pub fn select(want: Want, energy: Energy, virial: [f64; 6]) -> Self {
+    pub fn select(want: Want, energy: Energy, virial: [f64; 6], exact: bool) -> Self {
         let [xx, yy, zz, xy, xz, yz] = virial;
         let virial = [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]];
-        Self { energy: want.energy.then_some(energy), virial: want.virial.then_some(virial) }
+        Self {
+            energy: want.energy.then_some(energy),
+            virial: want.virial.then_some(virial),
+            numerics_version: exact.then_some(crate::NUMERICS_VERSION),
+        }
     }
 }

@@ -6,6 +6,8 @@ mod memory;
 mod neighbors;
 mod nonbonded;
 mod pme;
+#[doc(hidden)]
+pub mod reference;
 mod simd;
 mod sums;
 #[cfg(test)]

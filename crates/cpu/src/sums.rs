@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use molkern_core::backend::{Overflow, RawTotals, Stage, SumStore};
-use molkern_core::fixed::{LARGE, MAX_LOAD, SCALE, from_fixed, load_of};
+use molkern_core::fixed::{Ledger, TENSOR_ELEMENTS, add_units, from_fixed};
 use molkern_core::vector::Vector;
 use molkern_core::{Result, Want};
 use rayon::prelude::*;
@@ -15,29 +15,17 @@ use crate::memory::{Account, filled, held};
 
 pub struct Sums {
     pub want: Want,
+    /// What `fast` kernels add up in floats, in a fixed order.
     pub totals: RawTotals,
+    /// What is added up in integers.
+    pub ledger: Ledger,
     forces: Vec<[i64; 3]>,
     /// Whether `forces` still holds an earlier evaluation. The first plan clears each chunk as it gets there.
     stale: bool,
-    load: Load,
     /// When the current stage began, if stages are timed.
     clock: Option<Instant>,
     host: Arc<Host>,
     _account: Account,
-}
-
-/// The load of [`molkern_core::fixed`], and its largest single part.
-#[derive(Default, Clone, Copy)]
-struct Load {
-    total: u64,
-    largest: Option<(u64, usize)>,
-}
-
-impl Load {
-    fn merge(&mut self, other: Self) {
-        self.total = self.total.saturating_add(other.total);
-        self.largest = self.largest.max(other.largest);
-    }
 }
 
 /// The forces of consecutive atoms, which one task adds to.
@@ -46,8 +34,9 @@ pub struct ForceChunk<'a> {
     pub index: usize,
     /// Its first atom.
     pub first: usize,
+    /// This task's own, which joins the others afterwards.
+    pub ledger: Ledger,
     forces: &'a mut [[i64; 3]],
-    load: Load,
 }
 
 impl ForceChunk<'_> {
@@ -58,25 +47,13 @@ impl ForceChunk<'_> {
     /// Adds to the force of atom `first + offset`.
     #[inline(always)]
     pub fn add(&mut self, offset: usize, force: Vector) {
-        let ordinary = force[0].abs() + force[1].abs() + force[2].abs() < f64::from(LARGE);
-        if !ordinary {
-            return self.add_large(offset, force[0], force[1], force[2]);
-        }
-        // In the sum with this number, the last bit of an f64 is one fixed-point unit.
-        const ROUNDER: f64 = (3u64 << 51) as f64 / SCALE;
-        for (sum, part) in self.forces[offset].iter_mut().zip(force) {
-            *sum = sum.wrapping_add((part + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64);
-        }
+        self.ledger.add_force(&mut self.forces[offset], self.first + offset, force);
     }
 
-    #[cold]
-    fn add_large(&mut self, offset: usize, x: f64, y: f64, z: f64) {
-        let mut load = 0;
-        for (sum, part) in self.forces[offset].iter_mut().zip([x, y, z]) {
-            *sum = sum.wrapping_add((part * SCALE).round_ties_even() as i64);
-            load = load.max(load_of(part.abs() as f32));
-        }
-        self.load.merge(Load { total: load, largest: Some((load, self.first + offset)) });
+    /// The same for a force that has been weighed and rounded already.
+    #[inline(always)]
+    pub fn add_units(&mut self, offset: usize, units: [i64; 3]) {
+        add_units(&mut self.forces[offset], units);
     }
 }
 
@@ -87,7 +64,7 @@ impl Sums {
             want: Want::FORCES,
             totals: RawTotals::default(),
             stale: false,
-            load: Load::default(),
+            ledger: Ledger::default(),
             clock: None,
             host: host.clone(),
             _account: host.ledger.open(held(&forces)),
@@ -102,12 +79,17 @@ impl Sums {
             if stale {
                 forces.fill([0; 3]);
             }
-            let mut chunk = ForceChunk { index, first: index * atoms, forces, load: Load::default() };
-            (add(&mut chunk), chunk.load)
+            let mut chunk = ForceChunk { index, first: index * atoms, forces, ledger: Ledger::default() };
+            (add(&mut chunk), chunk.ledger)
         });
-        let results: Vec<(T, Load)> = chunks.collect();
-        results.iter().for_each(|result| self.load.merge(result.1));
+        let results: Vec<(T, Ledger)> = chunks.collect();
+        results.iter().for_each(|result| self.ledger.merge(&result.1));
         results.into_iter().map(|result| result.0).collect()
+    }
+
+    /// Whether the energy or the virial is asked for. What goes through the ledger computes both or neither.
+    pub fn has_totals(&self) -> bool {
+        self.want != Want::FORCES
     }
 
     pub fn add_virial(&mut self, virial: [f64; 6]) {
@@ -131,12 +113,9 @@ pub fn add_outer_product(tensor: &mut [f64; 6], factor: f64, a: Vector, b: Vecto
     }
 }
 
-/// The row and the column of each element of a virial.
-pub const TENSOR_ELEMENTS: [(usize, usize); 6] = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)];
-
 impl SumStore for Sums {
     fn begin(&mut self, want: Want, timed: bool) -> Result<()> {
-        (self.want, self.totals, self.stale, self.load) = (want, RawTotals::default(), true, Load::default());
+        (self.want, self.totals, self.stale, self.ledger) = (want, RawTotals::default(), true, Ledger::default());
         self.clock = timed.then(Instant::now);
         Ok(())
     }
@@ -149,10 +128,14 @@ impl SumStore for Sums {
     }
 
     fn wait(&mut self) -> Result<RawTotals> {
-        let mut totals = self.totals.clone();
-        let finite = totals.energy.total().is_finite() && totals.virial.iter().all(|element| element.is_finite());
-        if self.load.total >= MAX_LOAD || !finite {
-            totals.overflow = Some(Overflow { atom: self.load.largest.map(|(_, atom)| atom) });
+        let (mut totals, floats) = (self.ledger.raw_totals(), &self.totals);
+        totals.energy.lj_pairs += floats.energy.lj_pairs;
+        totals.energy.direct += floats.energy.direct;
+        totals.energy.reciprocal += floats.energy.reciprocal;
+        totals.virial.iter_mut().zip(floats.virial).for_each(|(sum, part)| *sum += part);
+        totals.times = floats.times.clone();
+        if !(totals.energy.total().is_finite() && totals.virial.iter().all(|element| element.is_finite())) {
+            totals.overflow.get_or_insert(Overflow { atom: self.ledger.worst_atom() });
         }
         Ok(totals)
     }

@@ -10,9 +10,10 @@ use molkern_core::{Error, Result};
 const PRELUDE: &str = include_str!("../kernels/prelude.cuh");
 
 /// IEEE arithmetic with no fusing but what the source spells out, so that kernels and Rust can agree in every bit.
-const OPTIONS: [&str; 7] = [
+const OPTIONS: [&str; 8] = [
     "--std=c++17",
     "--device-as-default-execution-space",
+    "--device-int128",
     "--fmad=false",
     "--ftz=false",
     "--prec-div=true",

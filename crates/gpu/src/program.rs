@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 
 use molkern_core::nonbonded::coulomb::MAX_DEGREE;
+use molkern_core::pme::waves::LEAST_INFLUENCE;
 use molkern_core::{fixed, lattice};
 
 use crate::sums::{TOTAL_COPIES, TOTAL_WORDS};
@@ -30,6 +31,7 @@ const FILES: &[(&str, &str)] = &embed![
     "pme/mesh.cu",
     "pme/solve.cu",
     "pme/splines.cuh",
+    "pme/waves.cuh",
 ];
 
 /// A kernel file, and the constants that it is specialised for.
@@ -63,6 +65,8 @@ impl Program {
             ("double", "FIXED_SCALE", format!("{:e}", fixed::SCALE)),
             ("float", "LARGE", format!("{:e}f", fixed::LARGE)),
             ("u64", "MAX_LOAD", fixed::MAX_LOAD.to_string()),
+            ("u32", "TOTAL_EXTRA_BITS", fixed::TOTAL_EXTRA_BITS.to_string()),
+            ("double", "LEAST_INFLUENCE", format!("{LEAST_INFLUENCE:e}")),
             ("u32", "MAX_DEGREE", MAX_DEGREE.to_string()),
             ("u32", "TOTAL_COPIES", TOTAL_COPIES.to_string()),
             ("u32", "TOTAL_WORDS", TOTAL_WORDS.to_string()),

@@ -1,7 +1,7 @@
 //! The sums of an evaluation, and the batch that fills them. `kernels/shared/common` has the same structs.
 
 use bytemuck::{Pod, Zeroable};
-use molkern_core::backend::{Overflow, RawTotals, Stage, SumStore};
+use molkern_core::backend::{RawTotals, Stage, SumStore};
 use molkern_core::vector::Vector;
 use molkern_core::{Result, Want, fixed};
 
@@ -18,7 +18,7 @@ const THREADS: usize = 256;
 struct Ledger {
     load: u64,
     worst: u64,
-    totals: [[u64; TOTAL_WORDS]; TOTAL_COPIES],
+    totals: [[[u64; 2]; TOTAL_WORDS]; TOTAL_COPIES],
 }
 
 #[repr(C)]
@@ -26,7 +26,7 @@ struct Ledger {
 struct Report {
     load: u64,
     worst: u64,
-    totals: [[i64; 2]; TOTAL_WORDS],
+    totals: [[u64; 2]; TOTAL_WORDS],
 }
 
 #[repr(C)]
@@ -138,20 +138,10 @@ impl SumStore for GpuSums {
     fn wait(&mut self) -> Result<RawTotals> {
         self.queue.wait()?;
         self.interrupted = !self.submitted;
-        let report = self.report.first()?;
-        let total = |word: usize| {
-            let [upper, lower] = report.totals[word].map(i128::from);
-            ((upper << 32) + lower) as f64 / fixed::SCALE
-        };
-        let mut totals = RawTotals { virial: std::array::from_fn(total), ..Default::default() };
-        let energy = &mut totals.energy;
-        [energy.lj_pairs, energy.direct, energy.lj_one_four, energy.coulomb_one_four, energy.exclusion] =
-            [6, 7, 8, 9, 10].map(total);
-        energy.reciprocal = total(11);
-        let atom = (report.worst as u32).checked_sub(1).map(|atom| atom as usize);
-        totals.overflow = (report.load >= fixed::MAX_LOAD).then_some(Overflow { atom });
-        totals.times = std::mem::take(&mut self.times);
-        Ok(totals)
+        let Report { load, worst, totals } = self.report.first()?;
+        let total = |word: usize| (i128::from(totals[word][0] as i64) << 32) + i128::from(totals[word][1]);
+        let ledger = fixed::Ledger { totals: std::array::from_fn(total), load, worst };
+        Ok(RawTotals { times: std::mem::take(&mut self.times), ..ledger.raw_totals() })
     }
 
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()> {

@@ -23,6 +23,8 @@ pub struct Evaluation {
     pub energy: Option<Energy>,
     /// Σ r⊗F in kcal/mol, if it was asked for.
     pub virial: Option<[[f64; 3]; 3]>,
+    /// [`NUMERICS_VERSION`](crate::NUMERICS_VERSION) if the precision is exact, and otherwise `None`.
+    pub numerics_version: Option<u32>,
 }
 
 impl Evaluator {
@@ -54,8 +56,8 @@ impl Evaluator {
         want: Want,
     ) -> Result<Evaluation> {
         let mut forces = vec![[0.0; 3]; self.frame.atoms];
-        let Totals { energy, virial, .. } = self.compute_into(positions, cell, want, &mut forces)?;
-        Ok(Evaluation { forces, energy, virial })
+        let Totals { energy, virial, numerics_version, .. } = self.compute_into(positions, cell, want, &mut forces)?;
+        Ok(Evaluation { forces, energy, virial, numerics_version })
     }
 
     /// Like [`Self::compute`], but overwrites the caller's `forces`.

@@ -16,7 +16,8 @@
 //! separately, or wants to work while the device does, shares one [`Frame`] and one [`Sums`] between a [`Nonbonded`]
 //! and a [`Pme`] plan. [`io`] reads Amber and CHARMM files.
 //!
-//! Units are Å, kcal/mol and e. The same calls on the same device and build give the same bits.
+//! Units are Å, kcal/mol and e. The same calls on the same device and build give the same bits. With
+//! [`Precision::Exact`], so does every device.
 //!
 //! # Features
 //!
@@ -37,8 +38,8 @@ pub use device::{Device, Probe};
 pub use evaluator::{Evaluation, Evaluator};
 pub use frame::Frame;
 pub use molkern_core::{
-    COULOMB_CONSTANT, Cell, Energy, Error, LennardJones, LjTable, Mesh, OneFour, Resolved, Result, Settings, Switch,
-    Topology, TopologyBuilder, Totals, Want,
+    COULOMB_CONSTANT, Cell, Energy, Error, LennardJones, LjTable, Mesh, NUMERICS_VERSION, OneFour, Precision, Resolved,
+    Result, Settings, Switch, Topology, TopologyBuilder, Totals, Want,
 };
 pub use molkern_io as io;
 pub use plans::{Nonbonded, Plan, Pme};

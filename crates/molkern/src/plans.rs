@@ -7,9 +7,9 @@ use molkern_core::check_charges;
 use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::clash::find_clash;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::pme::{ChargeTerms, PmePlan, PmeSpec};
+use molkern_core::pme::{ChargeTerms, Grids, PmePlan, PmeSpec};
 
-use crate::{Cell, Device, Error, Frame, Mesh, Resolved, Result, Settings, Topology};
+use crate::{Cell, Device, Error, Frame, Mesh, Precision, Resolved, Result, Settings, Topology, Want};
 
 /// A [`Nonbonded`] or a [`Pme`] plan.
 pub trait Plan: sealed::Sealed {}
@@ -18,7 +18,7 @@ impl Plan for Nonbonded {}
 impl Plan for Pme {}
 
 pub(crate) mod sealed {
-    use super::{ForcePlan, Frame, RawTotals, Result};
+    use super::{ForcePlan, Frame, Precision, RawTotals, Result};
 
     /// A supertrait's methods can be called from anywhere, but only this crate can name their argument.
     pub struct Key;
@@ -44,6 +44,7 @@ pub(crate) mod sealed {
         /// Fails unless the plan can run on this frame.
         fn check(&self, frame: &Frame) -> Result<()>;
         fn ewald_part(&self) -> EwaldPart;
+        fn precision(&self) -> Precision;
         fn backend_plan(&mut self) -> &mut dyn ForcePlan;
         /// Adds the terms that need no device.
         fn add_host_terms(&self, _frame: &Frame, _totals: &mut RawTotals) -> Result<()> {
@@ -141,6 +142,10 @@ impl Contribution for Nonbonded {
         EwaldPart::Direct([self.spec.alpha(), self.settings().coulomb_constant])
     }
 
+    fn precision(&self) -> Precision {
+        self.settings().precision
+    }
+
     fn backend_plan(&mut self) -> &mut dyn ForcePlan {
         self.plan.as_mut()
     }
@@ -163,9 +168,9 @@ pub struct Pme {
 impl Pme {
     pub(crate) fn new(device: &Device, charges: &[f64], cell: &Cell, settings: &Settings) -> Result<Self> {
         check_charges(charges)?;
-        let Resolved { mesh, coulomb_constant, .. } = settings.resolve(Some(cell))?;
+        let Resolved { mesh, coulomb_constant, precision, .. } = settings.resolve(Some(cell))?;
         let mesh = mesh.ok_or_else(|| Error::invalid("cell", "PME needs one"))?;
-        let spec = PmeSpec { mesh, coulomb_constant };
+        let spec = PmeSpec { mesh, coulomb_constant, precision };
         let plan = device.backend.plan_pme(&spec, charges)?;
         let charge_terms = ChargeTerms::new(&spec, charges);
         Ok(Self { device: device.clone(), plan, spec, atoms: charges.len(), charge_terms })
@@ -183,6 +188,14 @@ impl Pme {
         self.charge_terms = ChargeTerms::new(&self.spec, charges);
         Ok(())
     }
+
+    /// Evaluates a frame, and returns the density and the potential. It serves cross-checks.
+    #[doc(hidden)]
+    pub fn grids(&mut self, frame: &Frame) -> Result<Grids> {
+        let mut sums = self.device.sums(self.atoms)?;
+        sums.enqueue(frame, [self], Want::FORCES)?.finish()?;
+        self.plan.grids(frame.store.as_ref(), sums.store.as_mut())
+    }
 }
 
 impl Contribution for Pme {
@@ -192,6 +205,10 @@ impl Contribution for Pme {
 
     fn ewald_part(&self) -> EwaldPart {
         EwaldPart::Reciprocal([self.spec.mesh.alpha, self.spec.coulomb_constant])
+    }
+
+    fn precision(&self) -> Precision {
+        self.spec.precision
     }
 
     fn backend_plan(&mut self) -> &mut dyn ForcePlan {

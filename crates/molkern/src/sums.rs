@@ -4,7 +4,7 @@ use molkern_core::backend::{Outcome, Overflow, RawTotals, SumStore};
 
 use crate::plans::check_ewald_parts;
 use crate::plans::sealed::{Contribution, Key};
-use crate::{Device, Error, Frame, Plan, Result, Totals, VectorsMut, Want};
+use crate::{Device, Error, Frame, Plan, Precision, Result, Totals, VectorsMut, Want};
 
 /// A stale list takes one more try, and each storage that turns out too small takes another.
 const MAX_TRIES: usize = 8;
@@ -31,7 +31,7 @@ const MAX_TRIES: usize = 8;
 /// ```
 pub struct Sums {
     device: Device,
-    store: Box<dyn SumStore>,
+    pub(crate) store: Box<dyn SumStore>,
     atoms: usize,
     /// Whether the last evaluation succeeded, so that its forces may be read.
     complete: bool,
@@ -136,7 +136,8 @@ impl Pending<'_> {
         let stages = raw.times.chunk_by(|a, b| a.0 == b.0);
         self.sums.times = stages.map(|parts| (parts[0].0.name(), parts.iter().map(|part| part.1).sum())).collect();
         self.sums.complete = true;
-        Ok(Totals::select(self.want, raw.energy, raw.virial))
+        let exact = self.plans.iter().all(|plan| plan.precision() == Precision::Exact);
+        Ok(Totals::select(self.want, raw.energy, raw.virial, exact))
     }
 
     fn wait_until_settled(&mut self) -> Result<RawTotals> {

@@ -3,8 +3,7 @@
 
 struct Report {
     u64 load, worst;
-    // The upper and the lower halves are summed apart, since the copies together may exceed 64 bits.
-    i64 totals[TOTAL_WORDS][2];
+    u64 totals[TOTAL_WORDS][2];
 };
 
 struct FinishArguments {
@@ -29,12 +28,12 @@ KERNEL(finish_sums, THREADS, FinishArguments) {
     }
     if (!args.has_totals) return;
     for (u32 word = at / LANES; word < TOTAL_WORDS; word += block_count() * (THREADS / LANES)) {
-        i64 upper = 0, lower = 0;
+        u64 upper = 0, lower = 0;
         for (u32 copy = lane_index(); copy < TOTAL_COPIES; copy += LANES) {
-            i64 total = (i64)ledger.totals[copy][word];
-            ledger.totals[copy][word] = 0;
-            upper += total >> 32;
-            lower += total & 0xffffffff;
+            u64* halves = ledger.totals[copy][word];
+            upper += halves[0];
+            lower += halves[1];
+            halves[0] = halves[1] = 0;
         }
         upper = group_sum(upper);
         lower = group_sum(lower);

@@ -45,7 +45,11 @@ DEVICE Vector follow(const Geometry& geometry, Vector snapped, Vector reference)
 }
 
 DEVICE Vector nearest_image(const Geometry& geometry, Vector displacement) {
-    Vector nearest = displacement - combine(round_each(project(geometry.reciprocal, displacement)), geometry.cell);
+    if (dot(displacement, displacement) < geometry.unique_below) return displacement;
+    double leading = displacement.x != 0.0 ? displacement.x : displacement.y != 0.0 ? displacement.y : displacement.z;
+    double sign = leading < 0.0 ? -1.0 : 1.0;
+    Vector start = sign * displacement;
+    Vector nearest = start - combine(round_each(project(geometry.reciprocal, start)), geometry.cell);
     for (bool improved = dot(nearest, nearest) >= geometry.unique_below; improved;) {
         improved = false;
         NO_UNROLL
@@ -57,7 +61,7 @@ DEVICE Vector nearest_image(const Geometry& geometry, Vector displacement) {
             }
         }
     }
-    return nearest;
+    return sign * nearest;
 }
 
 // A snapped coordinate in steps, modulo 2³². Differences of these are right up to 4,096 Å.

@@ -1,4 +1,4 @@
-// Adding to the fixed-point sums. Core's `fixed.rs` explains the load, by which overflow is detected.
+// Adding to the fixed-point sums. Core's `fixed.rs` has the same operations, and explains the load.
 #pragma once
 #include "common/group.cuh"
 
@@ -11,7 +11,8 @@ struct Ledger {
     u64 load;
     u64 worst;  // the largest force's bits, then its atom's index plus one
     // Blocks spread their atomics over copies, since those on one address run one at a time.
-    u64 totals[TOTAL_COPIES][TOTAL_WORDS];
+    // A total is upper·2³² + lower, with no carry between them.
+    u64 totals[TOTAL_COPIES][TOTAL_WORDS][2];
 };
 
 struct Sums {
@@ -27,7 +28,9 @@ DEVICE bool is_large(float magnitude) { return !(magnitude < LARGE); }
 
 DEVICE void add_to_load(Ledger* ledger, float magnitude, u32 atom) {
     atomic_add(&ledger->load, magnitude < (float)MAX_LOAD ? (u64)magnitude : MAX_LOAD);
-    if (atom != NO_ATOM) atomic_max(&ledger->worst, (u64)(bits_of(magnitude) & 0x7fffffff) << 32 | (atom + 1));
+    // NaN becomes infinity, because its bits differ between processors.
+    u32 bits = least(bits_of(magnitude) & 0x7fffffffu, 0x7f800000u);
+    if (atom != NO_ATOM) atomic_max(&ledger->worst, (u64)bits << 32 | (atom + 1));
 }
 
 DEVICE float magnitude_of(float x, float y, float z) { return fabsf(x) + fabsf(y) + fabsf(z); }
@@ -46,9 +49,17 @@ template <class Real> DEVICE u64 checked_total(Ledger* ledger, Real value) {
     return to_fixed(value);
 }
 
-DEVICE void add_total(Ledger* ledger, u32 word, u64 value) {
-    if (value) atomic_add(&ledger->totals[block_index() % TOTAL_COPIES][word], value);
+// Adds a value in the totals' own units.
+DEVICE void add_total(Ledger* ledger, u32 word, i128 value) {
+    if (value == 0) return;
+    u64* halves = ledger->totals[block_index() % TOTAL_COPIES][word];
+    atomic_add(halves, (u64)(value >> 32));
+    atomic_add(halves + 1, (u64)(u32)value);
 }
+
+// Converts a sum of `to_fixed` values to the totals' units.
+DEVICE i128 to_total(u64 fixed) { return (i128)(i64)fixed * (1 << TOTAL_EXTRA_BITS); }
+DEVICE void add_fixed_total(Ledger* ledger, u32 word, u64 fixed) { add_total(ledger, word, to_total(fixed)); }
 
 // Where the `index`th of six virial components and the energies from `first_energy` on belongs.
 DEVICE u32 total_word(u32 index, Total first_energy) { return index < 6 ? VIRIAL + index : first_energy + index - 6; }
@@ -57,7 +68,7 @@ DEVICE u32 total_word(u32 index, Total first_energy) { return index < 6 ? VIRIAL
 DEVICE void add_group_totals(Ledger* ledger, float (&values)[8], Total first_energy) {
     float sum = group_sum_eight(values);
     u32 lane = lane_index();
-    if (lane < 8) add_total(ledger, total_word(lane, first_energy), checked_total(ledger, sum));
+    if (lane < 8) add_fixed_total(ledger, total_word(lane, first_energy), checked_total(ledger, sum));
 }
 
 // Adds weight·(v⊗v) to the first six values.

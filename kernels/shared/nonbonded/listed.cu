@@ -78,7 +78,7 @@ template <bool TOTALS> DEVICE void compute_listed_pair(const ListedArguments& ar
                          fixed(d.x * force.z), fixed(d.y * force.z), fixed(lj.energy),     fixed(coulomb.energy)};
         u64 total = group_sum_eight(totals), exclusion_total = group_sum(fixed(exclusion));
         u32 lane = lane_index();
-        if (lane <= 8) add_total(ledger, total_word(lane, LJ_ONE_FOUR), lane < 8 ? total : exclusion_total);
+        if (lane <= 8) add_fixed_total(ledger, total_word(lane, LJ_ONE_FOUR), lane < 8 ? total : exclusion_total);
     }
 }
 

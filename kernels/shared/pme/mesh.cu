@@ -3,6 +3,7 @@
 // Atoms drop into their brick's bin in any order: the grid is summed in integers, so the order changes no bit. A block
 // works on a *tile* in shared memory, which is its brick and the points beyond that its atoms touch. Atoms that find
 // their bin full *spill*, and the blocks after the last brick serve those straight from global memory.
+// The CPU crate's `reference/mesh.rs` has the same operations.
 #include "common/frame.cuh"
 #include "common/sums.cuh"
 #include "pme/splines.cuh"
@@ -175,24 +176,24 @@ template <class Potential>
 DEVICE void gather_atom(const MeshArguments& args, u32 atom, const Stencil& s, Potential potential) {
     float charge = args.charges[atom], along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
     UNROLL
-    for (u32 i = 0; i < ORDER; i++) {
-        float plane = 0.0f, plane_y = 0.0f, plane_z = 0.0f;
+    for (u32 k = 0; k < ORDER; k++) {
+        float plane = 0.0f, plane_x = 0.0f, plane_y = 0.0f;
         UNROLL
-        for (u32 j = 0; j < ORDER; j++) {
-            float row = 0.0f, row_z = 0.0f;
+        for (u32 i = 0; i < ORDER; i++) {
+            float row = 0.0f, row_y = 0.0f;
             UNROLL
-            for (u32 k = 0; k < ORDER; k++) {
+            for (u32 j = 0; j < ORDER; j++) {
                 float value = potential(i, j, k);
-                row = fmaf(s.z.weights[k], value, row);
-                row_z = fmaf(s.z.slopes[k], value, row_z);
+                row = fmaf(s.y.weights[j], value, row);
+                row_y = fmaf(s.y.slopes[j], value, row_y);
             }
-            plane = fmaf(s.y.weights[j], row, plane);
-            plane_y = fmaf(s.y.slopes[j], row, plane_y);
-            plane_z = fmaf(s.y.weights[j], row_z, plane_z);
+            plane = fmaf(s.x.weights[i], row, plane);
+            plane_x = fmaf(s.x.slopes[i], row, plane_x);
+            plane_y = fmaf(s.x.weights[i], row_y, plane_y);
         }
-        along_x = fmaf(s.x.slopes[i], plane, along_x);
-        along_y = fmaf(s.x.weights[i], plane_y, along_y);
-        along_z = fmaf(s.x.weights[i], plane_z, along_z);
+        along_x = fmaf(s.z.weights[k], plane_x, along_x);
+        along_y = fmaf(s.z.weights[k], plane_y, along_y);
+        along_z = fmaf(s.z.slopes[k], plane, along_z);
     }
     Vector by_fraction = {along_x * (float)args.grid[0], along_y * (float)args.grid[1], along_z * (float)args.grid[2]};
     Vector force = -charge * combine(by_fraction, args.frame.geometry->grid_reciprocal);

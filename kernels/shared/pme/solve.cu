@@ -1,13 +1,12 @@
 // From the charge density to the potential in five passes: z, y, then x there and back with the convolution between,
 // then y and z again. The spectrum is [x][y][z] with z up to NZ/2, and the potential ends up in its place.
-#include "common/frame.cuh"
-#include "common/sums.cuh"
+// The CPU crate's `reference/solve.rs` has the same operations.
 #include "pme/fft.cuh"
+#include "pme/waves.cuh"
 
 constexpr u32 HALF_Z = NZ / 2 + 1;
 // Two real rows of a plane go through one complex transform.
 constexpr u32 ROW_PAIRS = (NY + 1) / 2;
-constexpr double PI = 3.14159265358979323846;
 // Neighbouring spline weights differ by less than 31 times, so a sum that wrapped has a neighbour above this, unless
 // they have all wrapped, which the binning watches for.
 constexpr int SUSPECT_DENSITY = 1 << 27;
@@ -31,45 +30,11 @@ struct SolveArguments {
     u32 padding;
 };
 
-// The wave at one index of the spectrum, in 1/Å. An index of half its size is as much the wave with the opposite sign
-// along that axis, and the stored half of the spectrum must carry the mean of both: `mirrored` picks the other.
-DEVICE Vector wave_at(const SolveArguments& args, u32 x, u32 y, u32 z, bool mirrored) {
-    auto number = [=](u32 m, u32 size) { return 2 * m < size + mirrored ? (double)m : (double)m - size; };
-    return combine({number(x, NX), number(y, NY), number(z, NZ)}, args.geometry->grid_reciprocal);
-}
-
-DEVICE bool has_mirror(u32 x, u32 y, u32 z) { return 2 * x == NX || 2 * y == NY || 2 * z == NZ; }
-
-DEVICE double screened(const SolveArguments& args, Vector wave) {
-    return exp(-PI * PI * dot(wave, wave) / (args.alpha * args.alpha)) / dot(wave, wave);
-}
-
 KERNEL(fill_influence, FILL_THREADS, SolveArguments) {
     u32 at = block_index() * FILL_THREADS + thread_index();
     if (at >= NX * NY * HALF_Z) return;
-    u32 x = at / (NY * HALF_Z), y = at / HALF_Z % NY, z = at % HALF_Z;
-    double mean = screened(args, wave_at(args, x, y, z, false));
-    if (has_mirror(x, y, z)) mean = 0.5 * (mean + screened(args, wave_at(args, x, y, z, true)));
-    double splines = args.deconvolution[0][x] * args.deconvolution[1][y] * args.deconvolution[2][z];
-    args.influence[at] = at ? (float)(args.coulomb_constant / (PI * args.geometry->volume) * splines * mean) : 0.0f;
-}
-
-// Adds the energy of one index to totals[6], and its virial but for the part along the diagonal.
-DEVICE void add_wave_totals(const SolveArguments& args, u32 x, u32 y, u32 z, float energy, float (&totals)[8]) {
-    auto add = [&](Vector wave, float part) {
-        float mx = (float)wave.x, my = (float)wave.y, mz = (float)wave.z, pi_over_alpha = (float)PI / (float)args.alpha;
-        float weight = fmaf(pi_over_alpha, pi_over_alpha, 1.0f / squared_distance(mx, my, mz));
-        add_outer_product(totals, -2.0f * part * weight, mx, my, mz);
-    };
-    totals[6] += energy;
-    Vector wave = wave_at(args, x, y, z, false);
-    if (has_mirror(x, y, z)) {
-        Vector mirror = wave_at(args, x, y, z, true);
-        double own = screened(args, wave), other = screened(args, mirror);
-        add(mirror, energy * (float)(other / (own + other)));
-        energy *= (float)(own / (own + other));
-    }
-    add(wave, energy);
+    Wave wave = {*args.geometry, args.alpha, at / (NY * HALF_Z), at / HALF_Z % NY, at % HALF_Z};
+    args.influence[at] = wave.influence(args.coulomb_constant, args.deconvolution);
 }
 
 // The rows that a line of a z pass carries.
@@ -146,30 +111,35 @@ KERNEL(transform_y, THREADS_Y, SolveArguments) {
 template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
     SHARED LinesX lines;
     constexpr u32 PLANE = NY * HALF_Z, MIDDLE = LinesX::last_buffer(0);
-    u32 line = block_index() * LINES_X + thread_index() % LINES_X, z = line % HALF_Z;
+    u32 line = block_index() * LINES_X + thread_index() % LINES_X;
     bool exists = line < PLANE;
     Complex* points = args.spectrum + (exists ? line : 0);
     const float* influence = args.influence + (exists ? line : 0);
 
+    // The totals need the values before the influence, so then it is applied in a pass of its own.
     lines.transform<0>(
         args.twiddles[0], [=](u32, u32 x) { return exists ? points[x * PLANE] : Complex{}; },
         [&](u32 own_line, u32 x, Complex value) {
-            lines.at(MIDDLE, own_line, x) = conjugate(load_constant(influence + x * PLANE) * value);
+            lines.at(MIDDLE, own_line, x) = TOTALS ? value : conjugate(load_constant(influence + x * PLANE) * value);
         });
     block_sync();
     if constexpr (TOTALS) {
-        // Each stored wave stands for its opposite too, unless that is stored as well.
-        float share = z == 0 || 2 * z == NZ ? 0.5f : 1.0f, totals[8] = {};
+        u64 totals[8] = {};
         NO_UNROLL
         for (u32 x = thread_index() / LINES_X; exists && x < NX; x += THREADS_X / LINES_X) {
-            float factor = load_constant(influence + x * PLANE);
-            if (factor == 0.0f) continue;
-            Complex value = lines.at(MIDDLE, thread_index() % LINES_X, x);
-            float energy = share * fmaf(value.re / factor, value.re, value.im / factor * value.im);
-            add_wave_totals(args, x, line / HALF_Z, z, energy, totals);
+            Complex& value = lines.at(MIDDLE, thread_index() % LINES_X, x);
+            float factor = load_constant(influence + x * PLANE), terms[8];
+            if (factor != 0.0f) {
+                Wave{*args.geometry, args.alpha, x, line / HALF_Z, line % HALF_Z}.totals(factor, value.re, value.im,
+                                                                                         terms);
+                UNROLL
+                for (u32 k = 0; k < 7; k++) totals[k] += checked_total(args.ledger, terms[k]);
+            }
+            value = conjugate(factor * value);
         }
-        for (u32 axis = 0; axis < 3; axis++) totals[axis] += totals[6];
-        add_group_totals(args.ledger, totals, RECIPROCAL);
+        u64 total = group_sum_eight(totals);
+        if (lane_index() < 7) add_fixed_total(args.ledger, total_word(lane_index(), RECIPROCAL), total);
+        block_sync();
     }
     lines.transform<1 - MIDDLE>(args.twiddles[0], LinesX::Reader{&lines, MIDDLE}, [=](u32, u32 x, Complex value) {
         if (exists) points[x * PLANE] = value;

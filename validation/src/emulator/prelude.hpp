@@ -40,8 +40,6 @@ EMULATOR_MATH(float, , f)
 EMULATOR_MATH(double, , )
 EMULATOR_INLINE float rint(float x) { return __builtin_rintf(x); }
 EMULATOR_INLINE double rint(double x) { return __builtin_rint(x); }
-EMULATOR_INLINE float exp(float x) { return __builtin_expf(x); }
-EMULATOR_INLINE double exp(double x) { return __builtin_exp(x); }
 }  // namespace emulator_math
 using namespace emulator_math;
 

@@ -1,4 +1,4 @@
-//! 1-4 pairs and the exclusion correction. `kernels/shared/nonbonded/listed.cuh` has the same operations.
+//! 1-4 pairs and the exclusion correction. `kernels/shared/nonbonded/listed.cu` has the same operations.
 //!
 //! These work in f64 on unsnapped positions. The correction nearly cancels the self energy, and like molecules round
 //! alike, so f32 errors would add up instead of averaging out. There are only a few such pairs per atom.

@@ -2,6 +2,7 @@
 
 pub mod clash;
 pub mod coulomb;
+pub mod exact;
 pub mod listed;
 pub mod lj;
 

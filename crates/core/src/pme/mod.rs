@@ -4,15 +4,37 @@
 //! modulo K. The grid follows the caller's cell vectors, not the reduced ones.
 
 pub mod accuracy;
+pub mod fft;
 pub mod splines;
+pub mod waves;
 
 use std::f64::consts::PI;
 
-use crate::backend::ForcePlan;
-use crate::{Cell, Mesh};
+use crate::backend::{ForcePlan, FrameStore, SumStore};
+use crate::{Cell, Mesh, Precision, Result};
 
 /// The mesh sum: spread, transform, convolve, transform back, gather.
-pub trait PmePlan: ForcePlan {}
+pub trait PmePlan: ForcePlan {
+    /// The grids of the evaluation of `frame` that has just finished, for cross-checks. It may overwrite `sums`.
+    fn grids(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<Grids>;
+}
+
+/// What passes between the stages. Point (x, y, z) is at (x·ny + y)·nz + z.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Grids {
+    /// The spread charges, in e. An integer density is divided by its [`units_per_charge`] in f64.
+    pub density: Vec<f64>,
+    /// The derivative of the mesh energy by the density, in kcal/mol/e.
+    pub potential: Vec<f32>,
+}
+
+/// The units of an integer density per e: 2²⁷ to the largest charge.
+///
+/// A lone atom puts 0.3 of its charge on one point at most, so 32 bits hold a liquid with room to spare. Coarser units
+/// drop the splines' tails: 2²² costs 1e-5 of the mesh's energy.
+pub fn units_per_charge(charges: &[f32]) -> f32 {
+    (1 << 27) as f32 / charges.iter().fold(1e-12f32, |largest, charge| largest.max(charge.abs()))
+}
 
 /// What a PME plan is made from.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,6 +43,8 @@ pub struct PmeSpec {
     pub mesh: Mesh,
     /// The Coulomb constant.
     pub coulomb_constant: f64,
+    /// Which results have the same bits.
+    pub precision: Precision,
 }
 
 /// The two terms that depend on the charges but not on the positions.

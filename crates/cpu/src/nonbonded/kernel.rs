@@ -3,6 +3,7 @@
 //! A tile's slots are gathered into vectors once, and meet the cluster's atoms one after another. Each step is done for
 //! all those atoms before the next begins, so that their long chains of dependent operations overlap.
 
+use molkern_core::fixed::TENSOR_ELEMENTS;
 use molkern_core::nonbonded::coulomb::Screening;
 use molkern_core::nonbonded::lj::LjForm;
 
@@ -12,7 +13,6 @@ use crate::neighbors::halo::{FAR_AWAY, Offsets};
 use crate::neighbors::tiles::needs;
 use crate::neighbors::{Block, CLUSTER, SLOT_BITS, Sorted};
 use crate::simd::{Floats, Quad, Simd};
-use crate::sums::TENSOR_ELEMENTS;
 
 const HALF: usize = CLUSTER / 2;
 /// A cluster's f32 sums are emptied after this many tiles, so that their rounding does not grow with the cutoff.

@@ -1,13 +1,14 @@
-//! 1-4 pairs and the exclusion correction, in f64.
+//! 1-4 pairs and the exclusion correction, in f64. Both precisions compute them as `exact` defines them.
 
-use molkern_core::nonbonded::listed::{one_four, smooth_coulomb};
+use molkern_core::nonbonded::listed::smooth_coulomb;
 use molkern_core::nonbonded::{NonbondedSpec, PairTerm};
 use molkern_core::vector::{dot, sub};
 
 use crate::frame::Frame;
 use crate::memory::held;
+use crate::reference::pairs::listed_force;
 use crate::simd::{Level, dispatch};
-use crate::sums::{ForceChunk, Sums, add_outer_product};
+use crate::sums::{ForceChunk, Sums};
 
 /// Atoms per task.
 const CHUNK: usize = 512;
@@ -15,14 +16,6 @@ const BATCH: usize = 32;
 
 /// For each chunk of atoms, the listed pairs that touch it. The few pairs that touch two are computed in both.
 pub struct Listed(Vec<Vec<u32>>);
-
-#[derive(Default)]
-struct ChunkTotals {
-    lj_one_four: f64,
-    coulomb_one_four: f64,
-    exclusion: f64,
-    virial: [f64; 6],
-}
 
 impl Listed {
     pub fn new(spec: &NonbondedSpec) -> Self {
@@ -39,14 +32,8 @@ impl Listed {
     }
 
     pub fn add(&self, level: Level, spec: &NonbondedSpec, frame: &Frame, charges: &[f64], sums: &mut Sums) {
-        let virial = sums.want.virial();
-        let add = |chunk: &mut ForceChunk| dispatch!(level, |_| self.add_chunk(spec, frame, charges, virial, chunk));
-        for part in sums.add_forces(CHUNK, add) {
-            sums.totals.energy.lj_one_four += part.lj_one_four;
-            sums.totals.energy.coulomb_one_four += part.coulomb_one_four;
-            sums.totals.energy.exclusion += part.exclusion;
-            sums.add_virial(part.virial);
-        }
+        let has_totals = sums.has_totals();
+        sums.add_forces(CHUNK, |chunk| dispatch!(level, |_| self.add_chunk(spec, frame, charges, has_totals, chunk)));
     }
 
     #[inline(always)]
@@ -55,19 +42,16 @@ impl Listed {
         spec: &NonbondedSpec,
         frame: &Frame,
         charges: &[f64],
-        virial: bool,
+        has_totals: bool,
         chunk: &mut ForceChunk,
-    ) -> ChunkTotals {
-        let (mut totals, alpha) = (ChunkTotals::default(), spec.alpha());
+    ) {
+        let alpha = spec.alpha();
         // Each pair's series is one long chain of operations. Alone in a loop, the chains of a batch overlap.
         for pairs in self.0[chunk.index].chunks(BATCH) {
             let (mut displacements, mut squares) = ([[0.0; 3]; BATCH], [0.0; BATCH]);
             for ((d, r2), &pair) in displacements.iter_mut().zip(&mut squares).zip(pairs) {
                 let [i, j] = spec.listed.atoms[pair as usize];
-                *d = sub(frame.positions[i as usize], frame.positions[j as usize]);
-                if dot(*d, *d) >= frame.images.unique_below {
-                    *d = frame.images.nearest_image(*d);
-                }
+                *d = frame.images.nearest_image(sub(frame.positions[i as usize], frame.positions[j as usize]));
                 *r2 = dot(*d, *d);
             }
             let mut smooth_terms = [PairTerm { force_over_r: 0.0, energy: 0.0 }; BATCH];
@@ -76,28 +60,15 @@ impl Listed {
             }
             for (at, &pair) in pairs.iter().enumerate() {
                 let [i, j] = spec.listed.atoms[pair as usize].map(|atom| atom as usize);
-                let (d, r2, smooth, product) =
-                    (displacements[at], squares[at], smooth_terms[at], charges[i] * charges[j]);
-                let share = f64::from(i / CHUNK == chunk.index);
-                let mut force_over_r = -product * smooth.force_over_r;
-                totals.exclusion -= share * product * smooth.energy;
-                if let Some(&parameters) = spec.listed.one_four.get(pair as usize) {
-                    let [lj, coulomb] = one_four(parameters, product, r2);
-                    force_over_r += lj.force_over_r + coulomb.force_over_r;
-                    totals.lj_one_four += share * lj.energy;
-                    totals.coulomb_one_four += share * coulomb.energy;
-                }
-                if virial {
-                    add_outer_product(&mut totals.virial, share * force_over_r, d, d);
-                }
-                for (atom, factor) in [(i, force_over_r), (j, -force_over_r)] {
+                let totals = (has_totals && i / CHUNK == chunk.index).then_some(&mut chunk.ledger);
+                let [x, y, z] = listed_force(spec, charges, pair as usize, displacements[at], smooth_terms[at], totals);
+                for (atom, force) in [(i, [x, y, z]), (j, [-x, -y, -z])] {
                     if atom / CHUNK == chunk.index {
-                        chunk.add(atom % CHUNK, [factor * d[0], factor * d[1], factor * d[2]]);
+                        chunk.add(atom % CHUNK, force);
                     }
                 }
             }
         }
-        totals
     }
 
     pub fn bytes(&self) -> usize {

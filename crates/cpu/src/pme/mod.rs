@@ -13,7 +13,7 @@ mod transform;
 use std::sync::Arc;
 
 use molkern_core::backend::{ForcePlan, FrameStore, Stage, SumStore, downcast};
-use molkern_core::pme::{PmePlan, PmeSpec};
+use molkern_core::pme::{Grids, PmePlan, PmeSpec};
 use molkern_core::vector::combine;
 use molkern_core::{Cell, Error, Result};
 use rayon::prelude::*;
@@ -132,4 +132,19 @@ impl ForcePlan for Pme {
     }
 }
 
-impl PmePlan for Pme {}
+impl PmePlan for Pme {
+    fn grids(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<Grids> {
+        let (frame, _) = downcast::<Frame, Sums>(frame, sums)?;
+        let cell = frame.cell.as_ref().ok_or_else(|| Error::invalid("cell", "PME needs one"))?;
+        let [size_a, size_b, size_c] = self.layout.grid;
+        let rows = (0..size_a * size_b).map(|row| self.transform.row(row / size_b, row % size_b));
+        let potential = rows.flatten().copied().collect();
+        // The gather has overwritten the pencils.
+        self.host.clone().run(|| self.spread(frame, cell));
+        let mut density = vec![0.0; size_a * size_b * size_c];
+        for (a, plane) in density.chunks_exact_mut(size_b * size_c).enumerate() {
+            pencil::merge_plane(&self.layout, &self.pencils, a, plane);
+        }
+        Ok(Grids { density: density.into_iter().map(f64::from).collect(), potential })
+    }
+}

@@ -5,13 +5,11 @@
 
 use molkern_core::Result;
 use molkern_core::backend::Outcome;
+use molkern_core::pme::units_per_charge;
 
 use crate::gpu::{Address, Buffer, Gpu};
 
 const WHAT: &str = "the PME grid";
-/// Units per largest charge. A lone atom puts 0.3 of its charge on one point at most, and the alarm rings at all of it.
-/// Coarser units drop the splines' tails: 2²² costs 1e-5 of the mesh's energy.
-const UNITS: f32 = (1 << 27) as f32;
 
 pub struct Density {
     gpu: Gpu,
@@ -25,11 +23,11 @@ pub struct Density {
 impl Density {
     pub fn new(gpu: &Gpu, grid: [usize; 3]) -> Result<Self> {
         let narrow = gpu.zeros(grid.iter().product(), WHAT)?;
-        Ok(Self { gpu: gpu.clone(), narrow, wide: None, alarm: gpu.report()?, units_per_charge: UNITS })
+        Ok(Self { gpu: gpu.clone(), narrow, wide: None, alarm: gpu.report()?, units_per_charge: 1.0 })
     }
 
     pub fn scale_for(&mut self, charges: &[f32]) {
-        self.units_per_charge = UNITS / charges.iter().fold(1e-12f32, |largest, charge| largest.max(charge.abs()));
+        self.units_per_charge = units_per_charge(charges);
     }
 
     /// The 32-bit grid, and the 64-bit one or null.
@@ -44,6 +42,15 @@ impl Density {
 
     pub fn is_wide(&self) -> bool {
         self.wide.is_some()
+    }
+
+    /// The sums in e, after a spread that nothing has transformed.
+    pub fn read(&self) -> Result<Vec<f64>> {
+        let sums = match &self.wide {
+            Some(wide) => wide.to_vec()?,
+            None => self.narrow.to_vec()?.into_iter().map(i64::from).collect(),
+        };
+        Ok(sums.into_iter().map(|sum| sum as f64 / f64::from(self.units_per_charge)).collect())
     }
 
     pub fn settle(&mut self) -> Result<Outcome> {

@@ -5,8 +5,8 @@ mod mesh;
 mod solve;
 
 use molkern_core::backend::{ForcePlan, FrameStore, Outcome, SumStore, downcast};
-use molkern_core::pme::{PmePlan, PmeSpec};
-use molkern_core::{Cell, Result};
+use molkern_core::pme::{Grids, PmePlan, PmeSpec};
+use molkern_core::{Cell, Result, Want};
 
 use crate::frame::GpuFrame;
 use crate::gpu::Gpu;
@@ -77,4 +77,16 @@ impl ForcePlan for GpuPme {
     }
 }
 
-impl PmePlan for GpuPme {}
+impl PmePlan for GpuPme {
+    fn grids(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<Grids> {
+        let (frame, sums) = downcast::<GpuFrame, GpuSums>(frame, sums)?;
+        // The transform has cleared the density, so spread it again. The next evaluation cleans up after that.
+        self.unsettled = true;
+        sums.begin(Want::FORCES, false)?;
+        let [bin, spread, _] = self.mesh.launches(frame, sums, &self.density, &self.solver);
+        sums.add_branch(true, vec![bin, spread]);
+        let submitted = sums.submit();
+        submitted.and(sums.wait())?;
+        Ok(Grids { density: self.density.read()?, potential: self.solver.read_potential()? })
+    }
+}

@@ -1,11 +1,10 @@
 //! From the charge density to the potential. `kernels/shared/pme/solve.cu` has the same struct.
 
-use std::f64::consts::TAU;
-
 use bytemuck::{Pod, Zeroable};
 use molkern_core::Result;
 use molkern_core::backend::Stage;
 use molkern_core::pme::PmeSpec;
+use molkern_core::pme::fft::twiddles;
 use molkern_core::pme::splines::deconvolution_factors;
 
 use super::density::Density;
@@ -66,11 +65,6 @@ pub fn program(grid: [usize; 3], multiprocessors: usize) -> Program {
     })
 }
 
-fn twiddles(length: usize) -> Vec<[f32; 2]> {
-    let angles = (0..length).map(|k| -TAU * k as f64 / length as f64);
-    angles.map(|angle| [libm::cos(angle) as f32, libm::sin(angle) as f32]).collect()
-}
-
 pub struct Solver {
     spec: PmeSpec,
     kernels: [Kernel; 6],
@@ -109,6 +103,12 @@ impl Solver {
     /// Where the potential ends up, and the floats per row there.
     pub fn potential(&self) -> (Address, usize) {
         (self.spectrum.address(), 2 * (self.spec.mesh.grid[2] / 2 + 1))
+    }
+
+    /// The last evaluation's potential, without the padding of its rows.
+    pub fn read_potential(&self) -> Result<Vec<f32>> {
+        let (padded, (_, pitch)) = (self.spectrum.to_vec()?, self.potential());
+        Ok(padded.as_flattened().chunks_exact(pitch).flat_map(|row| &row[..self.spec.mesh.grid[2]]).copied().collect())
     }
 
     pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, density: &Density, new_cell: bool) -> Vec<Launch> {
