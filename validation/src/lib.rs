@@ -1,7 +1,9 @@
-//! The f64 oracle and the host emulator. The suite that every backend runs is this crate's `suite` test.
+//! The host emulator, and the f64 oracle of `molkern-crosscheck`.
+//!
+//! The suite that every backend runs is this crate's `suite` test.
 
 pub mod emulator;
-pub mod oracle;
+pub use molkern_crosscheck::oracle;
 
 /// Compiles and runs the Rust in the manual.
 #[cfg(doctest)]

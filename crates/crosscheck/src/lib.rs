@@ -1,0 +1,3 @@
+//! The f64 oracle of molkern. This crate is plumbing, and changes without notice.
+
+pub mod oracle;
