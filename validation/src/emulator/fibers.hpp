@@ -13,6 +13,7 @@ typedef unsigned char u8;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
+typedef __int128 i128;
 
 #define EMULATOR_INLINE inline __attribute__((always_inline))
 #define EMULATOR_EXPORT extern "C" __attribute__((visibility("default")))

@@ -1,11 +1,11 @@
 //! AVX2 with FMA: eight lanes.
 
-use std::arch::x86_64::{__m128, __m256, __m256d, _CMP_LT_OQ};
+use std::arch::x86_64::{__m128, __m256, __m256d, __m256i, _CMP_LT_OQ};
 
 use pulp::cast;
 use pulp::x86::V3;
 
-use super::{Floats, Quad, Simd, head, operators, refine_inverse_sqrt};
+use super::{Floats, Ints, Quad, Simd, WideQuad, head, operators, refine_inverse_sqrt};
 
 /// Eight numbers, or a mask of all ones or all zeros in each lane.
 #[derive(Clone, Copy)]
@@ -37,6 +37,24 @@ pub(super) fn subtract_from_row(simd: V3, row: &mut Quad, value: __m128) {
     *row = cast(simd.sse._mm_sub_ps(cast(*row), value));
 }
 
+#[inline(always)]
+pub(super) fn subtract_from_wide_row(simd: V3, row: &mut WideQuad, bits: __m128) {
+    *row = cast(simd.avx2._mm256_sub_epi64(cast(*row), simd.avx2._mm256_cvtepi32_epi64(cast(bits))));
+}
+
+/// Transposes x, y and z into rows. Vector k holds those of lanes k and k + 4.
+#[inline(always)]
+fn to_rows(simd: V3, [x, y, z]: [__m256; 3]) -> [__m256; 4] {
+    let avx = simd.avx;
+    let (xy01, xy23) = (avx._mm256_unpacklo_ps(x, y), avx._mm256_unpackhi_ps(x, y));
+    [
+        avx._mm256_shuffle_ps::<0x04>(xy01, z),
+        avx._mm256_shuffle_ps::<0x5e>(xy01, z),
+        avx._mm256_shuffle_ps::<0xa4>(xy23, z),
+        avx._mm256_shuffle_ps::<0xfe>(xy23, z),
+    ]
+}
+
 /// Four rows side by side. A broadcast is a plain load and a blend runs on any unit, so this needs no shuffle.
 #[inline(always)]
 pub(super) fn join_pairs(simd: V3, table: &[[f32; 2]], rows: [usize; 4]) -> __m256d {
@@ -53,10 +71,16 @@ impl Simd for V3 {
     const LANES: usize = 8;
     const SEPARATE_ADDERS: bool = true;
     type Floats = Ymm;
+    type Fused = Self;
     type Eight = Self;
 
     #[inline(always)]
     fn eight(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn fused(self) -> Self {
         self
     }
 
@@ -73,6 +97,16 @@ impl Simd for V3 {
     #[inline(always)]
     fn load(self, values: &[f32]) -> Ymm {
         Ymm(self, cast(head::<_, 8>(values)))
+    }
+
+    #[inline(always)]
+    fn splat_int(self, value: i32) -> YmmInts {
+        YmmInts(self, cast([value; 8]))
+    }
+
+    #[inline(always)]
+    fn load_ints(self, values: &[i32]) -> YmmInts {
+        YmmInts(self, cast(head::<_, 8>(values)))
     }
 
     #[inline(always)]
@@ -104,17 +138,19 @@ impl Simd for V3 {
 
     #[inline(always)]
     fn scatter_subtract(self, table: &mut [Quad], row: impl Fn(usize) -> usize, [x, y, z]: [Ymm; 3]) {
-        let avx = self.avx;
-        let (xy01, xy23) = (avx._mm256_unpacklo_ps(x.1, y.1), avx._mm256_unpackhi_ps(x.1, y.1));
-        let rows = [
-            avx._mm256_shuffle_ps::<0x04>(xy01, z.1),
-            avx._mm256_shuffle_ps::<0x5e>(xy01, z.1),
-            avx._mm256_shuffle_ps::<0xa4>(xy23, z.1),
-            avx._mm256_shuffle_ps::<0xfe>(xy23, z.1),
-        ];
+        let (avx, rows) = (self.avx, to_rows(self, [x.1, y.1, z.1]));
         for lane in 0..4 {
             subtract_from_row(self, &mut table[row(lane)], avx._mm256_castps256_ps128(rows[lane]));
             subtract_from_row(self, &mut table[row(lane + 4)], avx._mm256_extractf128_ps::<1>(rows[lane]));
+        }
+    }
+
+    #[inline(always)]
+    fn scatter_subtract_ints(self, table: &mut [WideQuad], row: impl Fn(usize) -> usize, [x, y, z]: [YmmInts; 3]) {
+        let (avx, rows) = (self.avx, to_rows(self, [cast(x.1), cast(y.1), cast(z.1)]));
+        for lane in 0..4 {
+            subtract_from_wide_row(self, &mut table[row(lane)], avx._mm256_castps256_ps128(rows[lane]));
+            subtract_from_wide_row(self, &mut table[row(lane + 4)], avx._mm256_extractf128_ps::<1>(rows[lane]));
         }
     }
 
@@ -139,7 +175,28 @@ impl Simd for V3 {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct YmmInts(V3, __m256i);
+
+operators! { YmmInts:
+    Add add |a, b| YmmInts(a.0, a.0.avx2._mm256_add_epi32(a.1, b.1));
+    Sub sub |a, b| YmmInts(a.0, a.0.avx2._mm256_sub_epi32(a.1, b.1));
+}
+
+impl Ints for YmmInts {
+    #[inline(always)]
+    fn store(self, values: &mut [i32]) {
+        values[..8].copy_from_slice(&cast::<_, [i32; 8]>(self.1));
+    }
+
+    #[inline(always)]
+    fn halved_bits(self) -> Self {
+        Self(self.0, self.0.avx2._mm256_srli_epi32::<1>(self.1))
+    }
+}
+
 impl Floats for Ymm {
+    type Ints = YmmInts;
     type Mask = Self;
 
     #[inline(always)]
@@ -153,7 +210,7 @@ impl Floats for Ymm {
     }
 
     #[inline(always)]
-    fn mul_sub(self, factor: Self, term: Self) -> Self {
+    fn fused_mul_sub(self, factor: Self, term: Self) -> Self {
         Self(self.0, self.0.fma._mm256_fmsub_ps(self.1, factor.1, term.1))
     }
 
@@ -161,6 +218,26 @@ impl Floats for Ymm {
     #[inline(always)]
     fn inverse_sqrt(self) -> Self {
         refine_inverse_sqrt(self.0, self, Self(self.0, self.0.avx._mm256_rsqrt_ps(self.1)))
+    }
+
+    #[inline(always)]
+    fn fused_neg_mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0, self.0.fma._mm256_fnmadd_ps(self.1, factor.1, term.1))
+    }
+
+    #[inline(always)]
+    fn round_to_ints(self) -> YmmInts {
+        YmmInts(self.0, self.0.avx._mm256_cvtps_epi32(self.1))
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> YmmInts {
+        YmmInts(self.0, cast(self.1))
+    }
+
+    #[inline(always)]
+    fn from_bits(bits: YmmInts) -> Self {
+        Self(bits.0, cast(bits.1))
     }
 
     #[inline(always)]

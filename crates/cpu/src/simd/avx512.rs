@@ -1,12 +1,12 @@
 //! AVX-512: sixteen lanes.
 
-use std::arch::x86_64::{__m128, __m256, __m512, _CMP_LT_OQ};
+use std::arch::x86_64::{__m128, __m256, __m512, __m512i, _CMP_LT_OQ};
 
 use pulp::cast;
 use pulp::x86::{V3, V4};
 
-use super::avx2::{Ymm, join_pairs, subtract_from_row};
-use super::{Floats, Quad, Simd, head, operators, refine_inverse_sqrt};
+use super::avx2::{Ymm, join_pairs, subtract_from_row, subtract_from_wide_row};
+use super::{Floats, Ints, Quad, Simd, WideQuad, head, operators, refine_inverse_sqrt};
 
 #[derive(Clone, Copy)]
 pub struct Zmm(V4, __m512);
@@ -22,14 +22,33 @@ fn join(simd: V4, low: __m256, high: __m256) -> __m512 {
     simd.avx512dq._mm512_insertf32x8::<1>(simd.avx512f._mm512_castps256_ps512(low), high)
 }
 
+/// Transposes x, y and z into rows. That of lane 4q + k is at `[k][q]`.
+#[inline(always)]
+fn to_rows(simd: V4, [x, y, z]: [__m512; 3]) -> [[__m128; 4]; 4] {
+    let f = simd.avx512f;
+    let (xy01, xy23) = (f._mm512_unpacklo_ps(x, y), f._mm512_unpackhi_ps(x, y));
+    [
+        cast(f._mm512_shuffle_ps::<0x04>(xy01, z)),
+        cast(f._mm512_shuffle_ps::<0x5e>(xy01, z)),
+        cast(f._mm512_shuffle_ps::<0xa4>(xy23, z)),
+        cast(f._mm512_shuffle_ps::<0xfe>(xy23, z)),
+    ]
+}
+
 impl Simd for V4 {
     const LANES: usize = 16;
     type Floats = Zmm;
+    type Fused = Self;
     type Eight = V3;
 
     #[inline(always)]
     fn eight(self) -> V3 {
         *self
+    }
+
+    #[inline(always)]
+    fn fused(self) -> Self {
+        self
     }
 
     #[inline(never)]
@@ -45,6 +64,16 @@ impl Simd for V4 {
     #[inline(always)]
     fn load(self, values: &[f32]) -> Zmm {
         Zmm(self, cast(head::<_, 16>(values)))
+    }
+
+    #[inline(always)]
+    fn splat_int(self, value: i32) -> ZmmInts {
+        ZmmInts(self, cast([value; 16]))
+    }
+
+    #[inline(always)]
+    fn load_ints(self, values: &[i32]) -> ZmmInts {
+        ZmmInts(self, cast(head::<_, 16>(values)))
     }
 
     #[inline(always)]
@@ -79,17 +108,20 @@ impl Simd for V4 {
 
     #[inline(always)]
     fn scatter_subtract(self, table: &mut [Quad], row: impl Fn(usize) -> usize, [x, y, z]: [Zmm; 3]) {
-        let f = self.avx512f;
-        let (xy01, xy23) = (f._mm512_unpacklo_ps(x.1, y.1), f._mm512_unpackhi_ps(x.1, y.1));
-        let rows: [[__m128; 4]; 4] = [
-            cast(f._mm512_shuffle_ps::<0x04>(xy01, z.1)),
-            cast(f._mm512_shuffle_ps::<0x5e>(xy01, z.1)),
-            cast(f._mm512_shuffle_ps::<0xa4>(xy23, z.1)),
-            cast(f._mm512_shuffle_ps::<0xfe>(xy23, z.1)),
-        ];
+        let rows = to_rows(self, [x.1, y.1, z.1]);
         for lane in 0..4 {
             for quarter in 0..4 {
                 subtract_from_row(*self, &mut table[row(4 * quarter + lane)], rows[lane][quarter]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn scatter_subtract_ints(self, table: &mut [WideQuad], row: impl Fn(usize) -> usize, [x, y, z]: [ZmmInts; 3]) {
+        let rows = to_rows(self, [cast(x.1), cast(y.1), cast(z.1)]);
+        for lane in 0..4 {
+            for quarter in 0..4 {
+                subtract_from_wide_row(*self, &mut table[row(4 * quarter + lane)], rows[lane][quarter]);
             }
         }
     }
@@ -112,7 +144,28 @@ impl Simd for V4 {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct ZmmInts(V4, __m512i);
+
+operators! { ZmmInts:
+    Add add |a, b| ZmmInts(a.0, a.0.avx512f._mm512_add_epi32(a.1, b.1));
+    Sub sub |a, b| ZmmInts(a.0, a.0.avx512f._mm512_sub_epi32(a.1, b.1));
+}
+
+impl Ints for ZmmInts {
+    #[inline(always)]
+    fn store(self, values: &mut [i32]) {
+        values[..16].copy_from_slice(&cast::<_, [i32; 16]>(self.1));
+    }
+
+    #[inline(always)]
+    fn halved_bits(self) -> Self {
+        Self(self.0, self.0.avx512f._mm512_srli_epi32::<1>(self.1))
+    }
+}
+
 impl Floats for Zmm {
+    type Ints = ZmmInts;
     type Mask = u16;
 
     #[inline(always)]
@@ -126,13 +179,33 @@ impl Floats for Zmm {
     }
 
     #[inline(always)]
-    fn mul_sub(self, factor: Self, term: Self) -> Self {
+    fn fused_mul_sub(self, factor: Self, term: Self) -> Self {
         Self(self.0, self.0.avx512f._mm512_fmsub_ps(self.1, factor.1, term.1))
     }
 
     #[inline(always)]
     fn inverse_sqrt(self) -> Self {
         refine_inverse_sqrt(self.0, self, Self(self.0, self.0.avx512f._mm512_rsqrt14_ps(self.1)))
+    }
+
+    #[inline(always)]
+    fn fused_neg_mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0, self.0.avx512f._mm512_fnmadd_ps(self.1, factor.1, term.1))
+    }
+
+    #[inline(always)]
+    fn round_to_ints(self) -> ZmmInts {
+        ZmmInts(self.0, self.0.avx512f._mm512_cvtps_epi32(self.1))
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> ZmmInts {
+        ZmmInts(self.0, cast(self.1))
+    }
+
+    #[inline(always)]
+    fn from_bits(bits: ZmmInts) -> Self {
+        Self(bits.0, cast(bits.1))
     }
 
     #[inline(always)]

@@ -24,6 +24,8 @@ pub const MAX_LANES: usize = 16;
 
 /// Four numbers that travel together, such as a position and a charge.
 pub type Quad = [f32; 4];
+/// Three integer sums, padded to a vector.
+pub type WideQuad = [i64; 4];
 
 /// An instruction set. Having a value proves that the processor has it.
 ///
@@ -35,19 +37,36 @@ pub trait Simd: Copy {
     type Floats: Floats;
     /// The same processor at eight lanes.
     type Eight: Simd;
+    /// The same, but [`Floats::mul_add`] and [`Floats::mul_sub`] round once even where that is slow.
+    type Fused: Simd;
 
     fn eight(self) -> Self::Eight;
+    fn fused(self) -> Self::Fused;
     /// Runs `work` with these instructions enabled.
     fn enable<T>(self, work: impl FnOnce() -> T) -> T;
 
     fn splat(self, value: f32) -> Self::Floats;
     fn load(self, values: &[f32]) -> Self::Floats;
+    fn splat_int(self, value: i32) -> IntsOf<Self>;
+    fn load_ints(self, values: &[i32]) -> IntsOf<Self>;
     /// Transposes the rows `table[row(lane)]` into four vectors.
     fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Self::Floats; 4];
     /// Transposes the rows `table[row(lane)]` into two vectors.
     fn gather_pairs(self, table: &[[f32; 2]], row: impl Fn(usize) -> usize) -> [Self::Floats; 2];
     /// Subtracts each lane from the first three elements of `table[row(lane)]`. The fourth becomes meaningless.
     fn scatter_subtract(self, table: &mut [Quad], row: impl Fn(usize) -> usize, values: [Self::Floats; 3]);
+    /// The same for integers, which are widened. The sums wrap.
+    #[inline(always)]
+    fn scatter_subtract_ints(self, table: &mut [WideQuad], row: impl Fn(usize) -> usize, values: [IntsOf<Self>; 3]) {
+        for axis in 0..3 {
+            let mut lanes = [0; MAX_LANES];
+            values[axis].store(&mut lanes);
+            for lane in 0..Self::LANES {
+                let sum = &mut table[row(lane)][axis];
+                *sum = sum.wrapping_sub(lanes[lane].into());
+            }
+        }
+    }
     /// `table[word >> shift]` for each word. Those indices must be below [`Self::LANES`].
     fn permute(self, table: &[f32], words: &[u32], shift: u32) -> Self::Floats;
     /// The lanes whose word has none of `bits`.
@@ -59,20 +78,42 @@ pub trait Simd: Copy {
 /// A truth value per lane.
 pub type Mask<S> = <<S as Simd>::Floats as Floats>::Mask;
 
+/// An i32 per lane.
+pub type IntsOf<S> = <<S as Simd>::Floats as Floats>::Ints;
+
+/// A vector of i32. Its arithmetic wraps.
+pub trait Ints: Copy + Add<Output = Self> + Sub<Output = Self> {
+    fn store(self, values: &mut [i32]);
+    /// Shifts right by one bit, and fills with zero.
+    fn halved_bits(self) -> Self;
+}
+
 /// A vector of f32.
 pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
     type Mask: Copy;
+    type Ints: Ints;
 
     fn store(self, values: &mut [f32]);
     /// `self * factor + term`, rounded once.
     fn fused_mul_add(self, factor: Self, term: Self) -> Self;
+    /// `self * factor - term`, rounded once.
+    fn fused_mul_sub(self, factor: Self, term: Self) -> Self;
+    /// `term - self * factor`, rounded once.
+    fn fused_neg_mul_add(self, factor: Self, term: Self) -> Self;
     /// `self * factor + term`, rounded once if that is fast.
     #[inline(always)]
     fn mul_add(self, factor: Self, term: Self) -> Self {
         self.fused_mul_add(factor, term)
     }
     /// `self * factor - term`, likewise.
-    fn mul_sub(self, factor: Self, term: Self) -> Self;
+    #[inline(always)]
+    fn mul_sub(self, factor: Self, term: Self) -> Self {
+        self.fused_mul_sub(factor, term)
+    }
+    /// To nearest, ties to even. NaN and values out of range give something meaningless.
+    fn round_to_ints(self) -> Self::Ints;
+    fn to_bits(self) -> Self::Ints;
+    fn from_bits(bits: Self::Ints) -> Self;
     /// 1/√x, to a relative error of 3e-7. It is not finite for zero, and meaningless for infinity.
     fn inverse_sqrt(self) -> Self;
     fn min(self, other: Self) -> Self;

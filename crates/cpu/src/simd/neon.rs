@@ -1,11 +1,11 @@
 //! NEON: four lanes.
 
-use std::arch::aarch64::float32x4_t;
+use std::arch::aarch64::{float32x4_t, int32x4_t};
 
 use pulp::aarch64::Neon;
 use pulp::cast;
 
-use super::{Floats, Portable, Quad, Simd, head, operators, refine_inverse_sqrt};
+use super::{Floats, Ints, Portable, Quad, Simd, head, operators, refine_inverse_sqrt};
 
 /// Four numbers, or a mask of all ones or all zeros in each lane.
 #[derive(Clone, Copy)]
@@ -34,11 +34,17 @@ fn transpose(simd: Neon, rows: [float32x4_t; 4]) -> [float32x4_t; 4] {
 impl Simd for Neon {
     const LANES: usize = 4;
     type Floats = Four;
+    type Fused = Self;
     type Eight = Portable<8>;
 
     #[inline(always)]
     fn eight(self) -> Portable<8> {
         Portable
+    }
+
+    #[inline(always)]
+    fn fused(self) -> Self {
+        self
     }
 
     #[inline(never)]
@@ -54,6 +60,16 @@ impl Simd for Neon {
     #[inline(always)]
     fn load(self, values: &[f32]) -> Four {
         Four(self, cast(head::<_, 4>(values)))
+    }
+
+    #[inline(always)]
+    fn splat_int(self, value: i32) -> FourInts {
+        FourInts(self, cast([value; 4]))
+    }
+
+    #[inline(always)]
+    fn load_ints(self, values: &[i32]) -> FourInts {
+        FourInts(self, cast(head::<_, 4>(values)))
     }
 
     #[inline(always)]
@@ -95,7 +111,28 @@ impl Simd for Neon {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct FourInts(Neon, int32x4_t);
+
+operators! { FourInts:
+    Add add |a, b| FourInts(a.0, a.0.neon.vaddq_s32(a.1, b.1));
+    Sub sub |a, b| FourInts(a.0, a.0.neon.vsubq_s32(a.1, b.1));
+}
+
+impl Ints for FourInts {
+    #[inline(always)]
+    fn store(self, values: &mut [i32]) {
+        values[..4].copy_from_slice(&cast::<_, [i32; 4]>(self.1));
+    }
+
+    #[inline(always)]
+    fn halved_bits(self) -> Self {
+        Self(self.0, cast(cast::<_, [u32; 4]>(self.1).map(|bits| bits >> 1)))
+    }
+}
+
 impl Floats for Four {
+    type Ints = FourInts;
     type Mask = Self;
 
     #[inline(always)]
@@ -109,7 +146,7 @@ impl Floats for Four {
     }
 
     #[inline(always)]
-    fn mul_sub(self, factor: Self, term: Self) -> Self {
+    fn fused_mul_sub(self, factor: Self, term: Self) -> Self {
         self.fused_mul_add(factor, Self(self.0, self.0.neon.vnegq_f32(term.1)))
     }
 
@@ -117,6 +154,26 @@ impl Floats for Four {
     fn inverse_sqrt(self) -> Self {
         let eight_bits = Self(self.0, self.0.neon.vrsqrteq_f32(self.1));
         refine_inverse_sqrt(self.0, self, refine_inverse_sqrt(self.0, self, eight_bits))
+    }
+
+    #[inline(always)]
+    fn fused_neg_mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0, self.0.neon.vfmsq_f32(term.1, self.1, factor.1))
+    }
+
+    #[inline(always)]
+    fn round_to_ints(self) -> FourInts {
+        FourInts(self.0, cast(cast::<_, Quad>(self.1).map(|value| value.round_ties_even() as i32)))
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> FourInts {
+        FourInts(self.0, cast(self.1))
+    }
+
+    #[inline(always)]
+    fn from_bits(bits: FourInts) -> Self {
+        Self(bits.0, cast(bits.1))
     }
 
     #[inline(always)]

@@ -3,42 +3,49 @@
 use std::array::from_fn;
 use std::ops::{Add, Mul, Sub};
 
-use super::{Floats, Quad, Simd, head};
+use super::{Floats, Ints, Quad, Simd, head};
 
 /// Elsewhere a fused multiply-add is a library call.
 const HAS_FMA: bool = cfg!(any(target_feature = "fma", target_arch = "aarch64"));
 
+/// `FUSED` says whether `mul_add` rounds once.
 #[derive(Clone, Copy)]
-pub struct Portable<const N: usize>;
+pub struct Portable<const N: usize, const FUSED: bool = HAS_FMA>;
 
 #[derive(Clone, Copy)]
-pub struct Array<T, const N: usize>([T; N]);
+pub struct Array<T, const N: usize, const FUSED: bool = HAS_FMA>([T; N]);
 
 macro_rules! lane_by_lane {
-    ($($element:ty: $name:ident $method:ident),*) => {$(
-        impl<const N: usize> $name for Array<$element, N> {
+    ($($element:ty: $name:ident $method:ident $operation:ident),*) => {$(
+        impl<const N: usize, const FUSED: bool> $name for Array<$element, N, FUSED> {
             type Output = Self;
 
             #[inline]
             fn $method(self, other: Self) -> Self {
-                Self(from_fn(|lane| self.0[lane].$method(other.0[lane])))
+                Self(from_fn(|lane| self.0[lane].$operation(other.0[lane])))
             }
         }
     )*};
 }
-lane_by_lane!(f32: Add add, f32: Sub sub, f32: Mul mul);
+lane_by_lane!(f32: Add add add, f32: Sub sub sub, f32: Mul mul mul);
+lane_by_lane!(i32: Add add wrapping_add, i32: Sub sub wrapping_sub);
 
 #[inline]
 fn mask<const N: usize>(holds: impl Fn(usize) -> bool) -> Array<u32, N> {
     Array(from_fn(|lane| if holds(lane) { u32::MAX } else { 0 }))
 }
 
-impl<const N: usize> Simd for Portable<N> {
+impl<const N: usize, const FUSED: bool> Simd for Portable<N, FUSED> {
     const LANES: usize = N;
-    type Floats = Array<f32, N>;
+    type Floats = Array<f32, N, FUSED>;
+    type Fused = Portable<N, true>;
     type Eight = Portable<8>;
 
     fn eight(self) -> Portable<8> {
+        Portable
+    }
+
+    fn fused(self) -> Self::Fused {
         Portable
     }
 
@@ -54,6 +61,16 @@ impl<const N: usize> Simd for Portable<N> {
 
     #[inline]
     fn load(self, values: &[f32]) -> Self::Floats {
+        Array(head(values))
+    }
+
+    #[inline]
+    fn splat_int(self, value: i32) -> Array<i32, N> {
+        Array([value; N])
+    }
+
+    #[inline]
+    fn load_ints(self, values: &[i32]) -> Array<i32, N> {
         Array(head(values))
     }
 
@@ -95,7 +112,20 @@ impl<const N: usize> Simd for Portable<N> {
     }
 }
 
-impl<const N: usize> Floats for Array<f32, N> {
+impl<const N: usize> Ints for Array<i32, N> {
+    #[inline]
+    fn store(self, values: &mut [i32]) {
+        values[..N].copy_from_slice(&self.0);
+    }
+
+    #[inline]
+    fn halved_bits(self) -> Self {
+        Self(self.0.map(|bits| (bits as u32 >> 1) as i32))
+    }
+}
+
+impl<const N: usize, const FUSED: bool> Floats for Array<f32, N, FUSED> {
+    type Ints = Array<i32, N>;
     type Mask = Array<u32, N>;
 
     #[inline]
@@ -109,13 +139,38 @@ impl<const N: usize> Floats for Array<f32, N> {
     }
 
     #[inline]
+    fn fused_mul_sub(self, factor: Self, term: Self) -> Self {
+        self.fused_mul_add(factor, Self(term.0.map(|value| -value)))
+    }
+
+    #[inline]
+    fn fused_neg_mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0.map(|value| -value)).fused_mul_add(factor, term)
+    }
+
+    #[inline]
     fn mul_add(self, factor: Self, term: Self) -> Self {
-        if HAS_FMA { self.fused_mul_add(factor, term) } else { self * factor + term }
+        if FUSED { self.fused_mul_add(factor, term) } else { self * factor + term }
     }
 
     #[inline]
     fn mul_sub(self, factor: Self, term: Self) -> Self {
         self.mul_add(factor, Self(term.0.map(|value| -value)))
+    }
+
+    #[inline]
+    fn round_to_ints(self) -> Self::Ints {
+        Array(self.0.map(|value| value.round_ties_even() as i32))
+    }
+
+    #[inline]
+    fn to_bits(self) -> Self::Ints {
+        Array(self.0.map(|value| value.to_bits() as i32))
+    }
+
+    #[inline]
+    fn from_bits(bits: Self::Ints) -> Self {
+        Self(bits.0.map(|bits| f32::from_bits(bits as u32)))
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{Floats, Level, MAX_LANES, Quad, Simd, dispatch};
+use super::{Floats, Ints, IntsOf, Level, MAX_LANES, Quad, Simd, dispatch};
 
 fn lanes<S: Simd>(_: S, vector: S::Floats) -> Vec<f32> {
     let mut values = vec![0.0; S::LANES];
@@ -24,6 +24,13 @@ fn arithmetic<S: Simd>(simd: S) {
     let near_one = simd.splat(1.0 + f32::EPSILON);
     let rounded_away = near_one.fused_mul_add(near_one, simd.splat(-1.0 - 2.0 * f32::EPSILON));
     check(simd, "fused_mul_add", rounded_away, |_| f32::EPSILON * f32::EPSILON);
+    let two_more = simd.splat(1.0 + 2.0 * f32::EPSILON);
+    check(simd, "fused_mul_sub", near_one.fused_mul_sub(near_one, two_more), |_| f32::EPSILON * f32::EPSILON);
+    check(simd, "fused_neg_mul_add", near_one.fused_neg_mul_add(near_one, two_more), |_| -f32::EPSILON * f32::EPSILON);
+    let fused = simd.fused();
+    let near_one = fused.splat(1.0 + f32::EPSILON);
+    let rounded_away = near_one.mul_sub(near_one, fused.splat(1.0 + 2.0 * f32::EPSILON));
+    check(fused, "mul_sub of the fused level", rounded_away, |_| f32::EPSILON * f32::EPSILON);
     check(simd, "min", x.min(y), |k| xs[k].min(ys[k]));
     check(simd, "max", x.max(y), |k| xs[k].max(ys[k]));
     check(simd, "keep", x.keep(x.less_than(y)), |k| if xs[k] < ys[k] { xs[k] } else { 0.0 });
@@ -31,6 +38,30 @@ fn arithmetic<S: Simd>(simd: S) {
     check(simd, "or_else", x.or_else(y.less_than(x), y), |k| xs[k].max(ys[k]));
     assert_eq!(x.less_than_bits(y), (0..S::LANES).map(|k| u32::from(xs[k] < ys[k]) << k).sum());
     assert_eq!(x.sum(), xs[..S::LANES].iter().sum());
+}
+
+fn integers<S: Simd>(simd: S) {
+    let check_ints = |name: &str, vector: IntsOf<S>, expected: &dyn Fn(usize) -> i32| {
+        let mut values = vec![0; S::LANES];
+        vector.store(&mut values);
+        assert_eq!(values, (0..S::LANES).map(expected).collect::<Vec<_>>(), "{name}, {} lanes", S::LANES);
+    };
+    let halves: [f32; MAX_LANES] = from_fn(|lane| (lane * 3 % 16) as f32 - 5.5);
+    let ints: [i32; MAX_LANES] = from_fn(|lane| (lane as i32 + 1).wrapping_mul(0x3579_bdf1));
+    let (x, n, top) = (simd.load(&halves), simd.load_ints(&ints), simd.splat_int(i32::MAX));
+    check_ints("round_to_ints", x.round_to_ints(), &|k| halves[k].round_ties_even() as i32);
+    check_ints("to_bits", x.to_bits(), &|k| halves[k].to_bits() as i32);
+    check(simd, "from_bits", Floats::from_bits(x.to_bits()), |k| halves[k]);
+    check_ints("operators", n + n - top, &|k| ints[k].wrapping_mul(2).wrapping_sub(i32::MAX));
+    check_ints("halved_bits", n.halved_bits(), &|k| (ints[k] as u32 / 2) as i32);
+
+    let (mut sums, row) = ([[0; 4]; 13], |lane: usize| (5 * lane + 3) % 13);
+    simd.scatter_subtract_ints(&mut sums, row, [n, top, n.halved_bits()]);
+    for (at, sum) in sums.iter().enumerate() {
+        let total =
+            |of: &dyn Fn(i32) -> i64| -(0..S::LANES).filter(|&k| row(k) == at).map(|k| of(ints[k])).sum::<i64>();
+        assert_eq!(sum[..3], [total(&i64::from), total(&|_| i32::MAX.into()), total(&|n| (n as u32 / 2).into())]);
+    }
 }
 
 fn inverse_sqrt<S: Simd>(simd: S) {
@@ -74,6 +105,11 @@ fn movement<S: Simd>(simd: S) {
 #[test]
 fn arithmetic_works_lane_by_lane() {
     Level::available().for_each(|level| dispatch!(level, |simd| arithmetic(simd)));
+}
+
+#[test]
+fn integers_round_wrap_and_widen() {
+    Level::available().for_each(|level| dispatch!(level, |simd| integers(simd)));
 }
 
 #[test]
