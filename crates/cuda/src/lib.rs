@@ -4,24 +4,21 @@
 
 #![allow(unsafe_code, reason = "this crate is the layer over the driver's and the compiler's C interfaces")]
 
-mod cache;
 mod context;
 mod locate;
 mod memory;
 mod nvrtc;
 mod queue;
 
-use std::collections::HashMap;
-use std::ffi::CString;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use cudarc::driver::sys;
 use molkern_core::backend::Backend;
 use molkern_core::{Error, Result};
 use molkern_gpu::GpuBackend;
 use molkern_gpu::runtime::{Kernel, Memory, Placement, Queue, Runtime};
+use molkern_rtc::Modules;
 
-use cache::Cache;
 use context::{Context, Handle, create};
 use nvrtc::{Nvrtc, Target};
 
@@ -39,33 +36,15 @@ pub fn open(index: usize) -> Result<Arc<dyn Backend>> {
     }
     let context = Context::new(index).map_err(|error| unavailable(error.to_string()))?;
     let (nvrtc, target) = locate::find_compiler(context.architecture, context.driver_version).map_err(unavailable)?;
-    let runtime = CudaRuntime { context, nvrtc, target, cache: Cache::for_user(), modules: Mutex::default() };
+    let runtime = CudaRuntime { context, nvrtc, target, modules: Modules::default() };
     Ok(Arc::new(GpuBackend::new(Arc::new(runtime))))
 }
 
 struct CudaRuntime {
     context: Arc<Context>,
-    nvrtc: &'static Nvrtc,
+    nvrtc: Nvrtc,
     target: Target,
-    cache: Cache,
-    /// By source.
-    modules: Mutex<HashMap<String, Handle<sys::CUmod_st>>>,
-}
-
-impl CudaRuntime {
-    fn module(&self, source: &str) -> Result<sys::CUmodule> {
-        // The lock is not held while compiling, so that threads can plan at the same time.
-        let modules = || self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(module) = modules().get(source) {
-            return Ok(module.raw());
-        }
-        let key = self.nvrtc.fingerprint(source, self.target);
-        let image = self.cache.get_or_make(&key, || Ok(self.nvrtc.compile(source, self.target)?.image))?;
-        // SAFETY: the image is NVRTC's whole output, which the cache has checked against its hash.
-        let module = create!(cuModuleLoadData(_, image.as_ptr().cast()))?;
-        let module = Handle::new(&self.context, module, sys::cuModuleUnload);
-        Ok(modules().entry(source.into()).or_insert(module).raw())
-    }
+    modules: Modules<Handle<sys::CUmod_st>>,
 }
 
 impl Runtime for CudaRuntime {
@@ -81,13 +60,21 @@ impl Runtime for CudaRuntime {
 
     fn load(&self, source: &str, names: &[&str]) -> Result<Vec<Kernel>> {
         let _current = self.context.enter()?;
-        let module = self.module(source)?;
-        let kernel = |name: &&str| {
-            let name = CString::new(*name).map_err(|error| Error::device(error.to_string()))?;
+        self.modules.kernels(
+            self.nvrtc.fingerprint(source, self.target),
+            names,
+            || self.nvrtc.compile(source, self.target),
+            // SAFETY: the image is NVRTC's whole output.
+            |image| {
+                Ok(Handle::new(
+                    &self.context,
+                    create!(cuModuleLoadData(_, image.as_ptr().cast()))?,
+                    sys::cuModuleUnload,
+                ))
+            },
             // SAFETY: the module is loaded, and the name ends in a null.
-            Ok(Kernel(create!(cuModuleGetFunction(_, module, name.as_ptr()))? as usize))
-        };
-        names.iter().map(kernel).collect()
+            |module, name| Ok(Kernel(create!(cuModuleGetFunction(_, module.raw(), name.as_ptr()))? as usize)),
+        )
     }
 
     fn allocate(&self, bytes: usize, placement: Placement, what: &'static str) -> Result<Box<dyn Memory>> {

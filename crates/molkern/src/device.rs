@@ -26,20 +26,22 @@ pub struct Probe {
 }
 
 impl Device {
-    /// Opens the first GPU that works, or else the CPU. [`Self::probe`] says why a GPU was passed over.
+    /// Opens the first GPU that works, CUDA before HIP, or else the CPU. [`Self::probe`] says why a GPU was passed over.
     pub fn auto() -> Self {
-        (0..cuda::device_count().unwrap_or(0)).find_map(|index| Self::cuda(index).ok()).unwrap_or_else(Self::cpu)
+        let first_of = |vendor: &Vendor| (0..(vendor.count)().ok()?).find_map(|index| vendor.device(index).ok());
+        VENDORS.iter().find_map(first_of).unwrap_or_else(Self::cpu)
     }
 
-    /// Opens `"auto"`, `"cpu"`, `"cuda"` or `"cuda:N"`. A backend asked for by name never falls back to another.
+    /// Opens `"auto"`, `"cpu"`, `"cuda"`, `"cuda:N"`, `"hip"` or `"hip:N"`.
+    ///
+    /// A backend asked for by name never falls back to another.
     pub fn open(name: &str) -> Result<Self> {
         let (kind, index) = name.split_once(':').map_or((name, Ok(0)), |(kind, index)| (kind, index.parse()));
-        match (name, kind, index) {
+        match (name, VENDORS.iter().find(|vendor| vendor.name == kind), index) {
             ("auto", ..) => Ok(Self::auto()),
             ("cpu", ..) => Ok(Self::cpu()),
-            (_, "cuda", Ok(index)) => Self::cuda(index),
-            (_, "hip", Ok(_)) => Err(Error::unavailable(name, "this build of molkern has no HIP backend")),
-            _ => Err(Error::invalid("backend", format!("{name:?} is not auto, cpu, cuda or cuda:N"))),
+            (_, Some(vendor), Ok(index)) => vendor.device(index),
+            _ => Err(Error::invalid("backend", format!("{name:?} is not auto, cpu, cuda, cuda:N, hip or hip:N"))),
         }
     }
 
@@ -53,16 +55,15 @@ impl Device {
         Ok(Self::from_backend("cpu", Arc::new(molkern_cpu::CpuBackend::with_threads(threads)?)))
     }
 
-    fn cuda(index: usize) -> Result<Self> {
-        Ok(Self::from_backend(&format!("cuda:{index}"), cuda::open(index)?))
-    }
-
     /// Tries every device of every backend.
     pub fn probe() -> Vec<Probe> {
         let mut probes = vec![Probe { name: "cpu".into(), device: Ok(Self::cpu()) }];
-        match cuda::device_count() {
-            Ok(count) => probes.extend((0..count).map(|n| Probe { name: format!("cuda:{n}"), device: Self::cuda(n) })),
-            Err(error) => probes.push(Probe { name: "cuda".into(), device: Err(error) }),
+        for vendor in &VENDORS {
+            let probe = |index| Probe { name: format!("{}:{index}", vendor.name), device: vendor.device(index) };
+            match (vendor.count)() {
+                Ok(count) => probes.extend((0..count).map(probe)),
+                Err(error) => probes.push(Probe { name: vendor.name.into(), device: Err(error) }),
+            }
         }
         probes
     }
@@ -127,22 +128,33 @@ impl fmt::Debug for Device {
     }
 }
 
-#[cfg(feature = "cuda")]
-use molkern_cuda as cuda;
+/// The way to one kind of GPU.
+struct Vendor {
+    name: &'static str,
+    count: fn() -> Result<usize>,
+    open: fn(usize) -> Result<Arc<dyn Backend>>,
+}
 
-#[cfg(not(feature = "cuda"))]
-mod cuda {
-    use super::{Arc, Backend, Error, Result};
-
-    fn not_built() -> Error {
-        Error::unavailable("cuda", "molkern was built without its `cuda` feature")
-    }
-
-    pub fn device_count() -> Result<usize> {
-        Err(not_built())
-    }
-
-    pub fn open(_index: usize) -> Result<Arc<dyn Backend>> {
-        Err(not_built())
+impl Vendor {
+    fn device(&self, index: usize) -> Result<Device> {
+        Ok(Device::from_backend(&format!("{}:{index}", self.name), (self.open)(index)?))
     }
 }
+
+/// A vendor whose feature has the same name. Without the feature, it says so.
+macro_rules! vendor {
+    ($name:literal, $runtime:ident) => {{
+        #[cfg(feature = $name)]
+        let vendor = Vendor { name: $name, count: $runtime::device_count, open: $runtime::open };
+        #[cfg(not(feature = $name))]
+        let vendor = {
+            fn not_built<T>() -> Result<T> {
+                Err(Error::unavailable($name, concat!("molkern was built without its `", $name, "` feature")))
+            }
+            Vendor { name: $name, count: not_built, open: |_| not_built() }
+        };
+        vendor
+    }};
+}
+
+const VENDORS: [Vendor; 2] = [vendor!("cuda", molkern_cuda), vendor!("hip", molkern_hip)];

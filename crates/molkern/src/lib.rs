@@ -22,6 +22,8 @@
 //! # Features
 //!
 //! - `cuda` (default): NVIDIA GPUs. The driver and NVRTC are loaded at run time, so neither is needed to build.
+//! - `hip` (default): AMD GPUs. ROCm is loaded at run time, so it is not needed to build.
+//! - `hip-sys`: the same, but linked to HIP's runtime, so ROCm is needed to build and to start.
 //! - `ndarray`: ndarray views as positions and forces.
 
 mod arrays;

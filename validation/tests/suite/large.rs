@@ -10,10 +10,10 @@ use crate::system::*;
 use crate::targets::Target;
 
 crate::cases![
-    large_list_beyond_the_card_is_refused: Cuda,
+    large_list_beyond_the_card_is_refused: Gpu,
     large_system_matches_the_oracle,
-    large_1482881_atoms_match_the_cpu: Cuda,
-    large_2097153_atoms_match_the_cpu: Cuda,
+    large_1482881_atoms_match_the_cpu: Gpu,
+    large_2097153_atoms_match_the_cpu: Gpu,
 ];
 
 fn large_system_matches_the_oracle(target: &Target) {

@@ -11,7 +11,8 @@ use molkern_validation::emulator::{Emulator, Order};
 pub enum Kind {
     Cpu,
     Emulator,
-    Cuda,
+    /// A real card, through CUDA or HIP.
+    Gpu,
 }
 
 /// Opens a device. Its argument is the number of threads, which only the CPU heeds.
@@ -59,7 +60,7 @@ pub fn device_on(emulator: &Emulator) -> Device {
     Device::from_backend("emulator", Arc::new(GpuBackend::new(Arc::new(emulator.clone()))))
 }
 
-/// The CPU as programs get it, then at each of its other SIMD levels, both emulators, and CUDA.
+/// The CPU as programs get it, then at each of its other SIMD levels, both emulators, CUDA and HIP.
 pub fn all(verbose: bool) -> Vec<Arc<Target>> {
     let target = |name: String, kind, emulated, open: Open| {
         Arc::new(Target { name, kind, shared: open(2), open, emulated, verbose })
@@ -73,6 +74,8 @@ pub fn all(verbose: bool) -> Vec<Arc<Target>> {
         let open = move |_| Emulator::check_available().map(|()| device_on(&Emulator::new(lanes, order)));
         targets.push(target(format!("emulator{lanes}"), Kind::Emulator, Some((lanes, order)), Box::new(open)));
     }
-    targets.push(target("cuda".into(), Kind::Cuda, None, Box::new(|_| Device::open("cuda"))));
+    for name in ["cuda", "hip"] {
+        targets.push(target(name.into(), Kind::Gpu, None, Box::new(move |_| Device::open(name))));
+    }
     targets
 }

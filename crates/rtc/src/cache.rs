@@ -7,13 +7,14 @@ use std::{env, fs, io};
 use molkern_core::Result;
 use sha2::{Digest, Sha256};
 
+use crate::locate::variable;
+
 pub struct Cache {
     folder: Option<PathBuf>,
 }
 
 impl Cache {
     pub fn for_user() -> Self {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let shared = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         Self { folder: variable("MOLKERN_CACHE_DIR").or_else(|| Some(shared()?.join("molkern"))) }
     }
@@ -21,7 +22,7 @@ impl Cache {
     /// `key` is everything that the result depends on.
     pub fn get_or_make(&self, key: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         let Some(folder) = &self.folder else { return make() };
-        let path = folder.join(format!("{:x}.cuda", Sha256::digest(key)));
+        let path = folder.join(format!("{:x}.kernels", Sha256::digest(key)));
         if let Some(image) = read_intact(&path) {
             return Ok(image);
         }

@@ -1,0 +1,3 @@
+//! Every check of this backend that needs no card.
+
+mod headers;

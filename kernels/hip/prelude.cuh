@@ -1,0 +1,42 @@
+// Everything vendor-specific that the shared kernels use, for HIP. kernels/cuda/prelude.cuh states the contract, and
+// groups.cuh, which follows this file, has the functions of groups.
+
+typedef unsigned char u8;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+typedef __int128 i128;
+
+#define KERNEL(name, threads, Arguments) \
+    extern "C" __global__ void __launch_bounds__(threads) name(const Arguments args)
+// The budgets count NVIDIA's registers. Left alone, AMD's compiler gives up resident waves before it spills.
+#define BUDGETED_KERNEL(name, threads, resident, Arguments) KERNEL(name, threads, Arguments)
+#define DEVICE __device__ __forceinline__
+#define SHARED __shared__
+#define CONSTANT __constant__ const
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+DEVICE u32 thread_index() { return threadIdx.x; }
+DEVICE u32 block_index() { return blockIdx.x; }
+DEVICE u32 block_count() { return gridDim.x; }
+
+DEVICE void block_sync() { __syncthreads(); }
+
+template <class T> DEVICE T atomic_add(T* target, T value) { return atomicAdd(target, value); }
+template <class T> DEVICE T atomic_max(T* target, T value) { return atomicMax(target, value); }
+template <class T> DEVICE T atomic_or(T* target, T value) { return atomicOr(target, value); }
+
+// AMD has no separate path for reads of constant data.
+template <class T> DEVICE T load_constant(const T* source) { return *source; }
+DEVICE void forget_loads() { asm volatile("" ::: "memory"); }
+
+DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
+DEVICE u32 bits_of(float value) { return __float_as_uint(value); }
+DEVICE float float_of(u32 bits) { return __uint_as_float(bits); }
+DEVICE int round_to_int(float value) { return __float2int_rn(value); }
+DEVICE i64 round_to_i64(float value) { return __float2ll_rn(value); }
+DEVICE i64 round_to_i64(double value) { return __double2ll_rn(value); }
+
+// One instruction, good to 1 ulp. It takes a subnormal for zero, as NVIDIA's does.
+DEVICE float approximate_inverse_root(float x) { return __builtin_amdgcn_rsqf(x); }
