@@ -7,13 +7,14 @@ use molkern_core::backend::{ForcePlan, FrameStore, Outcome, Stage, SumStore, dow
 use molkern_core::lattice::squared_cutoff;
 use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::coulomb::{MAX_DEGREE, Screening};
+use molkern_core::nonbonded::exact::FORCE_BITS;
 use molkern_core::nonbonded::lj::LjForm;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::{Result, Switch};
+use molkern_core::{Precision, Result, Switch};
 
 use crate::frame::{FrameView, GpuFrame};
 use crate::gpu::{Address, Buffer, Gpu};
-use crate::neighbors::{GpuList, LANES, ListAccess, ListView};
+use crate::neighbors::{GpuList, LANES, ListAccess, ListView, MAX_CHUNK_TILES};
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
 use crate::sums::{GpuSums, SumsView};
@@ -90,18 +91,38 @@ struct ListedArguments {
     one_four_pairs: u32,
 }
 
-fn pair_program(form: LjForm, screening: Option<&Screening>) -> Program {
+fn pair_program(precision: Precision, form: LjForm, screening: Option<&Screening>) -> Program {
     let form = match form {
         LjForm::Truncated => 0,
         LjForm::Charmm { .. } => 1,
         LjForm::Quintic { .. } => 2,
         LjForm::Force { .. } => 3,
     };
-    Program::new("nonbonded/pairs.cu")
+    let program = match precision {
+        Precision::Exact => Program::new("nonbonded/exact_pairs.cu")
+            .with("FORCE_BITS", FORCE_BITS)
+            .with("MAX_CHUNK_TILES", MAX_CHUNK_TILES),
+        _ => Program::new("nonbonded/pairs.cu"),
+    };
+    program
         .with("THREADS", PAIR_THREADS)
         .with("LJ_FORM", form)
         .with("DEGREE", screening.map_or(0, Screening::degree))
         .with("SCREENING_ENDS", u32::from(screening.is_some_and(|screening| screening.ends_at.is_some())))
+}
+
+/// The kernels for forces, with energies, and with the virial too; then the first and the last of those for wide chunks.
+fn pair_kernel_names(precision: Precision) -> [&'static str; 5] {
+    match precision {
+        Precision::Exact => [
+            "exact_pair_forces",
+            "exact_pair_totals",
+            "exact_pair_totals",
+            "wide_exact_pair_forces",
+            "wide_exact_pair_totals",
+        ],
+        _ => ["pair_forces", "pair_energies", "pair_virials", "wide_pair_forces", "wide_pair_virials"],
+    }
 }
 
 fn collect_program() -> Program {
@@ -117,7 +138,10 @@ pub fn sample_programs() -> impl Iterator<Item = Program> {
     let screenings =
         [Some(0.219), Some(0.26), Some(0.5), None].map(|alpha| alpha.map(|alpha| Screening::new(alpha, 12.0)));
     let pairs = switches.into_iter().zip(screenings);
-    let pairs = pairs.map(|(switch, screening)| pair_program(LjForm::new(switch, 12.0), screening.as_ref()));
+    let pairs = pairs.flat_map(|(switch, screening)| {
+        [Precision::Fast, Precision::Exact]
+            .map(|precision| pair_program(precision, LjForm::new(switch, 12.0), screening.as_ref()))
+    });
     pairs.chain([collect_program(), listed_program()])
 }
 
@@ -138,14 +162,15 @@ pub struct GpuNonbonded {
 
 impl GpuNonbonded {
     pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Self> {
-        let names = ["pair_forces", "pair_energies", "pair_virials", "wide_pair_forces", "wide_pair_virials"];
+        let precision = spec.settings.precision;
+        let pairs = pair_program(precision, spec.lj_form, spec.screening.as_ref());
         let [collect] = gpu.load(&collect_program(), ["collect_pair_forces"])?;
         let mut plan = Self {
             spec: spec.clone(),
             list: GpuList::new(gpu, spec)?,
             potential: Potential::new(spec),
             multiprocessors: gpu.multiprocessors(),
-            pair_kernels: gpu.load(&pair_program(spec.lj_form, spec.screening.as_ref()), names)?,
+            pair_kernels: gpu.load(&pairs, pair_kernel_names(precision))?,
             collect,
             listed_kernels: gpu.load(&listed_program(), ["listed_forces", "listed_totals"])?,
             lj_table: gpu.upload(&spec.lj_table, "the LJ table")?,

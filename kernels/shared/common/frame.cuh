@@ -67,9 +67,11 @@ DEVICE Vector nearest_image(const Geometry& geometry, Vector displacement) {
 // A snapped coordinate in steps, modulo 2³². Differences of these are right up to 4,096 Å.
 DEVICE int steps_of(double snapped) { return (int)(u32)round_to_i64(snapped * STEPS_PER_ANGSTROM); }
 
-// `coordinate + shift - origin` in Å, from steps.
+// `coordinate + shift - origin`, all in steps.
+DEVICE int steps_between(int coordinate, int shift, int origin) { return (u32)coordinate + (u32)shift - (u32)origin; }
+DEVICE float length_of(int steps) { return (float)steps * (float)STEP; }
 DEVICE float offset_of(int coordinate, int shift, int origin) {
-    return (float)(int)((u32)coordinate + (u32)shift - (u32)origin) * (float)STEP;
+    return length_of(steps_between(coordinate, shift, origin));
 }
 
 DEVICE float squared_distance(float x, float y, float z) { return fmaf(z, z, fmaf(y, y, x * x)); }

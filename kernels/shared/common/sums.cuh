@@ -64,13 +64,6 @@ DEVICE void add_fixed_total(Ledger* ledger, u32 word, u64 fixed) { add_total(led
 // Where the `index`th of six virial components and the energies from `first_energy` on belongs.
 DEVICE u32 total_word(u32 index, Total first_energy) { return index < 6 ? VIRIAL + index : first_energy + index - 6; }
 
-// Adds a whole group's six virial components and the two energies from `first_energy` on.
-DEVICE void add_group_totals(Ledger* ledger, float (&values)[8], Total first_energy) {
-    float sum = group_sum_eight(values);
-    u32 lane = lane_index();
-    if (lane < 8) add_fixed_total(ledger, total_word(lane, first_energy), checked_total(ledger, sum));
-}
-
 // Adds weight·(v⊗v) to the first six values.
 DEVICE void add_outer_product(float (&values)[8], float weight, float x, float y, float z) {
     float wx = weight * x, wy = weight * y, wz = weight * z;

@@ -52,3 +52,7 @@ DEVICE Vector wide_position(const List& list, u32 slot) {
     auto moved = [](int steps, double from) { return (double)(int)((u32)steps - (u32)steps_of(from)); };
     return reference + STEP * Vector{moved(now.x, reference.x), moved(now.y, reference.y), moved(now.z, reference.z)};
 }
+
+DEVICE Vector image_position(const List& list, const Geometry& geometry, u32 slot, u32 shift) {
+    return wide_position(list, slot) + combine(shift_multiples(shift), geometry.snapped);
+}

@@ -29,7 +29,7 @@ pub const LANES: usize = 32;
 const CLUSTER: usize = 8;
 const SORT_THREADS: usize = 256;
 const SEARCH_THREADS: usize = 128;
-const MAX_CHUNK_TILES: usize = 16;
+pub const MAX_CHUNK_TILES: usize = 16;
 /// Atoms per bin, as an atom sees it, at which a build asks for new bins however the old ones began. Four is usual.
 const CROWDED: u64 = 64;
 
