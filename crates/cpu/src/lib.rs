@@ -76,7 +76,7 @@ impl Backend for CpuBackend {
     }
 
     fn plan_nonbonded(&self, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>> {
-        Ok(Box::new(nonbonded::Nonbonded::new(&self.host, spec, charges)?))
+        nonbonded::plan(&self.host, spec, charges)
     }
 
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {

@@ -1,15 +1,31 @@
-//! The formulas of [`molkern_core::nonbonded`], on vectors.
+//! The formulas of [`molkern_core::nonbonded`], on vectors. At a fused level they give the same bits.
 
 use molkern_core::nonbonded::PairTerm;
 use molkern_core::nonbonded::coulomb::Screening;
+use molkern_core::nonbonded::exact::{ROOT_GUESS, ROOT_STEP};
 use molkern_core::nonbonded::lj::LjForm;
 
-use crate::simd::{Floats, Simd};
+use crate::simd::{Floats, Ints, Simd};
 
 /// The lattice's `squared_distance`.
 #[inline(always)]
 pub fn squared_distance<F: Floats>([x, y, z]: [F; 3]) -> F {
     z.fused_mul_add(z, y.fused_mul_add(y, x * x))
+}
+
+/// The `inverse_root` of `exact`.
+#[inline(always)]
+pub fn inverse_root<S: Simd, const N: usize>(simd: S, x: &[S::Floats; N]) -> [S::Floats; N] {
+    let mut roots = *x;
+    for i in 0..N {
+        let guess = S::Floats::from_bits(simd.splat_int(ROOT_GUESS as i32) - x[i].to_bits().halved_bits());
+        roots[i] = guess * (x[i] * guess).fused_neg_mul_add(guess, simd.splat(ROOT_STEP));
+    }
+    for i in 0..N {
+        let e = (x[i] * roots[i]).fused_neg_mul_add(roots[i], simd.splat(1.0));
+        roots[i] = (roots[i] * e).fused_mul_add(e.fused_mul_add(simd.splat(0.375), simd.splat(0.5)), roots[i]);
+    }
+    roots
 }
 
 /// Evaluates `N` vectors in step, because each alone would wait for its own last result.

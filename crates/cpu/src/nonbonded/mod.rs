@@ -1,11 +1,13 @@
 //! Pair forces.
 //!
-//! Each block sums the forces on its halo in f32, in an order that the list fixes. Each atom then adds up its
-//! appearances in the order of the blocks. So no thread writes where another does, and their number changes no bit.
+//! Each block sums the forces on its halo. Each atom then adds up its appearances in the order of the blocks. So no
+//! thread writes where another does, and their number changes no bit.
 
+mod exact;
+mod fast;
 mod formulas;
-mod kernel;
 mod listed;
+mod tiles;
 mod types;
 
 use std::sync::Arc;
@@ -14,7 +16,7 @@ use molkern_core::backend::{ForcePlan, FrameStore, Stage, SumStore, downcast};
 use molkern_core::lattice::{Images, squared_cutoff};
 use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::{Result, Want};
+use molkern_core::{Precision, Result, Want};
 use rayon::prelude::*;
 
 use crate::frame::Frame;
@@ -22,17 +24,48 @@ use crate::host::{Host, Scratch};
 use crate::memory::{Account, copy_into, filled, held};
 use crate::neighbors::halo::Offsets;
 use crate::neighbors::{Block, List};
-use crate::simd::{Level, Quad, dispatch};
-use crate::sums::{Sums, add_outer_product};
-use kernel::{BlockTotals, Interactions, Kernel};
+use crate::simd::{Level, dispatch};
+use crate::sums::{ForceChunk, Sums};
 use listed::Listed;
+use tiles::Interactions;
 use types::LjTypes;
 
 const WHAT: &str = "pair forces";
 /// Atoms per task when forces return to the caller's order.
 const UNSORT_CHUNK: usize = 2048;
 
-pub struct Nonbonded {
+pub fn plan(host: &Arc<Host>, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>> {
+    Ok(match spec.settings.precision {
+        Precision::Exact => Box::new(Nonbonded::<exact::Exact>::new(host, spec, charges)?),
+        _ => Box::new(Nonbonded::<fast::Fast>::new(host, spec, charges)?),
+    })
+}
+
+/// What differs between the precisions: the kernel, and the numbers that it sums.
+trait PairSums {
+    /// The force on one slot.
+    type Force: Copy + Default + Send + Sync;
+    /// One block's energies and virial.
+    type Totals: Send;
+
+    /// Adds to `forces`, which is as long as the halo's tables.
+    fn compute_block(task: &BlockTask, forces: &mut [Self::Force]) -> Self::Totals;
+    fn add_totals(totals: &Self::Totals, sums: &mut Sums);
+    fn merge(sum: &mut Self::Force, part: &Self::Force);
+    fn add_force(force: Self::Force, chunk: &mut ForceChunk, offset: usize);
+}
+
+/// One block, with its halo's current offsets.
+struct BlockTask<'a> {
+    level: Level,
+    interactions: &'a Interactions<'a>,
+    images: &'a Images,
+    block: &'a Block,
+    offsets: &'a Offsets,
+    want: Want,
+}
+
+struct Nonbonded<P: PairSums> {
     spec: Arc<NonbondedSpec>,
     /// Times √k, in the caller's order.
     charges: Vec<f64>,
@@ -40,63 +73,28 @@ pub struct Nonbonded {
     list: List,
     listed: Listed,
     /// For each block, the force on each slot of its halo.
-    halo_forces: Vec<Vec<Quad>>,
-    sorted_forces: Vec<Quad>,
-    workspaces: Scratch<Workspace>,
+    halo_forces: Vec<Vec<P::Force>>,
+    sorted_forces: Vec<P::Force>,
+    workspaces: Scratch<Workspace<P::Force>>,
     host: Arc<Host>,
     account: Account,
 }
 
 /// One thread's tables for the block in hand.
 #[derive(Default)]
-struct Workspace {
+struct Workspace<F> {
     offsets: Offsets,
-    forces: Vec<Quad>,
+    forces: Vec<F>,
 }
 
-impl Workspace {
-    fn compute(
-        &mut self,
-        level: Level,
-        shared: &Interactions,
-        images: &Images,
-        block: &Block,
-        want: Want,
-    ) -> BlockTotals {
-        let (Self { offsets, forces }, halo, slots) = (self, &block.halo, block.halo.members.len());
-        dispatch!(level, |_| halo.localise(&shared.sorted.particles, shared.sorted.block_size, images, offsets));
-        forces.resize(forces.len().max(halo.table_len()), [0.0; 4]);
-        forces[..slots].fill([0.0; 4]);
-        macro_rules! run {
-            ($energy:literal, $wide:literal) => {
-                dispatch!(level, |simd| {
-                    Kernel::<_, $energy, $wide> { simd, interactions: shared }.run(block, offsets, forces)
-                })
-            };
-        }
-        let mut totals = match (halo.wide, want.energy()) {
-            (false, false) => run!(false, false),
-            (false, true) => run!(true, false),
-            (true, _) if want == Want::FORCES => run!(false, true),
-            (true, _) => run!(true, true),
-        };
-        // Every pair of the block has both ends in the halo, in the right image. In a wide one this sum would cancel badly.
-        if want.virial() && !halo.wide {
-            let widened = |quad: &Quad| [0, 1, 2].map(|axis| f64::from(quad[axis]));
-            for (offset, force) in offsets.fine[..slots].iter().zip(forces.iter()) {
-                add_outer_product(&mut totals.virial, 1.0, widened(offset), widened(force));
-            }
-        }
-        totals
-    }
-
+impl<F> Workspace<F> {
     fn bytes(&self) -> usize {
         held(&self.offsets.fine) + held(&self.offsets.coarse) + held(&self.forces)
     }
 }
 
-impl Nonbonded {
-    pub fn new(host: &Arc<Host>, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Self> {
+impl<P: PairSums> Nonbonded<P> {
+    fn new(host: &Arc<Host>, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Self> {
         let (types, atom_types) = LjTypes::new(spec)?;
         let list = List::new(host.level, spec, atom_types, types.inert)?;
         let mut plan = Self {
@@ -105,7 +103,7 @@ impl Nonbonded {
             types,
             listed: Listed::new(spec),
             halo_forces: vec![Vec::new(); list.blocks.len()],
-            sorted_forces: filled(spec.atoms(), [0.0; 4], WHAT)?,
+            sorted_forces: filled(spec.atoms(), P::Force::default(), WHAT)?,
             list,
             workspaces: Scratch::default(),
             host: host.clone(),
@@ -128,24 +126,21 @@ impl Nonbonded {
 
     fn compute_blocks(&mut self, sums: &mut Sums) -> Result<()> {
         self.workspaces.prepare();
-        let (list, want) = (&self.list, sums.want);
-        let interactions = Interactions {
-            cutoff2: squared_cutoff(self.spec.settings.cutoff),
-            screening: self.spec.screening.as_ref(),
-            lj_form: self.spec.lj_form,
-            types: &self.types,
-            sorted: &list.sorted,
-        };
-        let blocks = list.blocks.par_iter().zip(&mut self.halo_forces).with_max_len(1).map(|(block, kept)| {
-            let workspace = &mut *self.workspaces.local();
-            let totals = workspace.compute(self.host.level, &interactions, &list.images, block, want);
-            copy_into(kept, &workspace.forces[..block.halo.members.len()], WHAT).map(|()| totals)
+        let (List { sorted, images, blocks, .. }, level, want) = (&self.list, self.host.level, sums.want);
+        let cutoff2 = squared_cutoff(self.spec.settings.cutoff);
+        let interactions =
+            &Interactions { spec: &self.spec, cutoff2, charges: &self.charges, types: &self.types, sorted };
+        let blocks = blocks.par_iter().zip(&mut self.halo_forces).with_max_len(1).map(|(block, kept)| {
+            let Workspace { offsets, forces } = &mut *self.workspaces.local();
+            let (halo, slots) = (&block.halo, block.halo.members.len());
+            dispatch!(level, |_| halo.localise(&sorted.particles, sorted.block_size, images, offsets));
+            forces.resize(forces.len().max(halo.table_len()), P::Force::default());
+            forces[..slots].fill(P::Force::default());
+            let totals = P::compute_block(&BlockTask { level, interactions, images, block, offsets, want }, forces);
+            copy_into(kept, &forces[..slots], WHAT).map(|()| totals)
         });
         for totals in blocks.collect::<Vec<_>>() {
-            let totals = totals?;
-            sums.totals.energy.lj_pairs += totals.lj;
-            sums.totals.energy.direct += totals.coulomb;
-            sums.add_virial(totals.virial);
+            P::add_totals(&totals?, sums);
         }
         Ok(())
     }
@@ -153,19 +148,17 @@ impl Nonbonded {
     fn merge_blocks(&mut self, sums: &mut Sums) {
         let List { sorted, blocks, appearances, .. } = &self.list;
         self.sorted_forces.par_chunks_mut(sorted.block_size).zip(appearances).for_each(|(forces, appearances)| {
-            forces.fill([0.0; 4]);
+            forces.fill(P::Force::default());
             for (block, slots) in appearances {
                 let members = &blocks[*block].halo.members[slots.clone()];
                 for (&member, part) in members.iter().zip(&self.halo_forces[*block][slots.clone()]) {
-                    let force = &mut forces[usize::from(member)];
-                    *force = std::array::from_fn(|k| force[k] + part[k]);
+                    P::merge(&mut forces[usize::from(member)], part);
                 }
             }
         });
         sums.add_forces(UNSORT_CHUNK, |chunk| {
             for (offset, &place) in sorted.places[chunk.first..][..chunk.atoms()].iter().enumerate() {
-                let [x, y, z, _] = self.sorted_forces[place as usize];
-                chunk.add(offset, [x.into(), y.into(), z.into()]);
+                P::add_force(self.sorted_forces[place as usize], chunk, offset);
             }
         });
     }
@@ -177,7 +170,7 @@ impl Nonbonded {
     }
 }
 
-impl ForcePlan for Nonbonded {
+impl<P: PairSums> ForcePlan for Nonbonded<P> {
     fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         self.charges = self.spec.scaled_charges(charges);
         self.list.set_charges(&self.charges);
@@ -192,7 +185,7 @@ impl ForcePlan for Nonbonded {
     }
 }
 
-impl NonbondedPlan for Nonbonded {
+impl<P: PairSums> NonbondedPlan for Nonbonded<P> {
     fn list(&self) -> &dyn NeighborList {
         &self.list
     }
