@@ -72,7 +72,8 @@ template <bool WIDE> struct ChunkReader {
 
     // The tiles must be taken in order, since each call starts to load the next.
     DEVICE Neighbor neighbor(u32 tile) {
-        Neighbor other = {next_entry & SLOT_MASK, next_mask};
+        Neighbor other = {};
+        other.slot = next_entry & SLOT_MASK, other.mask = next_mask;
         u32 shift = next_entry >> SLOT_BITS;
         int4 record = load_constant(args.list.sorted + other.slot);
         int4 steps = load_constant(args.geometry->shift_steps + shift);

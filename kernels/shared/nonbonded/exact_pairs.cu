@@ -74,7 +74,8 @@ template <bool TOTALS> DEVICE void compute_chunk_slowly(const PairArguments& arg
             if (!(list.masks[at] >> own % CLUSTER & 1)) continue;
             u32 other = list.entries[at] & SLOT_MASK, shift = list.entries[at] >> SLOT_BITS;
             Vector d = wide_position(list, own) - image_position(list, *args.geometry, other, shift);
-            Pair pair = {(float)d.x, (float)d.y, (float)d.z};
+            Pair pair;
+            pair.dx = (float)d.x, pair.dy = (float)d.y, pair.dz = (float)d.z;
             pair.r2 = squared_distance(pair.dx, pair.dy, pair.dz);
             pair.counts = pair.r2 < args.cutoff2;
             if (!pair.counts) continue;

@@ -2,6 +2,7 @@
 
 use molkern::Result;
 use molkern_core::lattice::{Images, squared_cutoff, squared_distance};
+use molkern_core::nonbonded::exact::FORCE_SCALE;
 use molkern_core::vector::{Vector, combine, dot, sub};
 use molkern_validation::oracle::{Answer, Pair, pairs_within};
 
@@ -37,6 +38,20 @@ pub fn assert_small(what: &str, error: f64, scale: f64, tolerance: f64) {
 /// of its parts, whichever is larger.
 #[track_caller]
 pub fn assert_matches(got: &Answer, expected: &Answer, context: &str) {
+    assert_matches_rounded(got, expected, &[], context);
+}
+
+/// The same for `exact`, which rounds the force of each of these pairs to whole units before it sums them.
+#[track_caller]
+pub fn assert_matches_rounded(got: &Answer, expected: &Answer, rounded: &[Pair], context: &str) {
+    // Each component is off by up to half a unit, and the errors add as random ones do.
+    let half_unit = 0.5 / f64::from(FORCE_SCALE);
+    let force_rounding = half_unit * (6.0 * rounded.len() as f64).sqrt();
+    let virial_rounding =
+        half_unit * (6.0 * rounded.iter().map(|p| dot(p.displacement, p.displacement)).sum::<f64>()).sqrt();
+    let force_error = (distance(&got.forces, &expected.forces) - force_rounding).max(0.0);
+    let virial_error = (distance(&got.virial, &expected.virial) - virial_rounding).max(0.0);
+    assert!(magnitude(&got.forces).is_finite() && magnitude(&got.virial).is_finite(), "{context}");
     let (g, e, squares) = (got.energy, expected.energy, expected.squares);
     let lj = e.lj().abs().max(squares.lj.sqrt());
     let coulomb =
@@ -53,11 +68,26 @@ pub fn assert_matches(got: &Answer, expected: &Answer, context: &str) {
         ("self_energy", g.self_energy - e.self_energy, coulomb, ELECTROSTATIC_TOLERANCE),
         ("background", g.background - e.background, coulomb, ELECTROSTATIC_TOLERANCE),
         ("electrostatic", g.electrostatic() - e.electrostatic(), coulomb, ELECTROSTATIC_TOLERANCE),
-        ("forces", distance(&got.forces, &expected.forces), force, FORCE_TOLERANCE),
-        ("virial", distance(&got.virial, &expected.virial), virial, VIRIAL_TOLERANCE),
+        ("forces", force_error, force, FORCE_TOLERANCE),
+        ("virial", virial_error, virial, VIRIAL_TOLERANCE),
     ] {
         assert_small(&format!("{context}: {what}"), error, scale, tolerance);
     }
+}
+
+/// Compares the bits of every force, term and element.
+#[track_caller]
+pub fn assert_same_bits(got: &Answer, expected: &Answer, context: &str) {
+    // Debug prints each float so that it reads back the same, the sign of a zero included.
+    let totals = |answer: &Answer| format!("{:?} {:?}", answer.energy, answer.virial);
+    assert_eq!(got.forces.len(), expected.forces.len());
+    for (atom, (got, expected)) in got.forces.iter().zip(&expected.forces).enumerate() {
+        assert!(
+            got.map(f64::to_bits) == expected.map(f64::to_bits),
+            "{context}: atom {atom} has {got:?}, not {expected:?}"
+        );
+    }
+    assert_eq!(totals(got), totals(expected), "{context}");
 }
 
 /// The pairs that the documented cutoff test admits, from a search over all pairs and images.
@@ -77,7 +107,8 @@ pub fn pairs_in_range(system: &System, cutoff: f64) -> Vec<Pair> {
 
 /// Both lists are sorted. A pair that is listed twice counts as extra.
 #[track_caller]
-pub fn assert_same_pairs(got: &[[usize; 2]], expected: &[[usize; 2]], context: &str) {
+pub fn assert_same_pairs(got: &[[usize; 2]], expected: &[Pair], context: &str) {
+    let expected: &[[usize; 2]] = &expected.iter().map(|pair| pair.atoms).collect::<Vec<_>>();
     if got != expected {
         let at = got.iter().zip(expected).take_while(|(a, b)| a == b).count();
         let (counts, first) = ([got, expected].map(<[_]>::len), [got.get(at), expected.get(at)]);

@@ -2,9 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use molkern::{Device, Settings};
+use molkern::{Device, Precision, Settings};
 
-use crate::compare::{assert_matches, distance, magnitude};
+use crate::compare::{assert_matches, assert_same_bits, distance, magnitude};
 use crate::rig::{Rig, everything};
 use crate::system::*;
 use crate::targets::Target;
@@ -33,9 +33,9 @@ fn digest(rig: &mut Rig) -> (usize, u64) {
 }
 
 fn matches_the_cpu(target: &Target, atoms: usize) {
-    let system = System::bulk(2, atoms);
+    let (system, settings) = (System::bulk(2, atoms), ewald(CUTOFF).grid([240, 256, 270]));
     let [(got, pairs), (expected, cpu_pairs)] = [target.device(), &Device::cpu()].map(|device| {
-        let mut rig = Rig::new(device, &system, ewald(CUTOFF).grid([240, 256, 270]));
+        let mut rig = Rig::new(device, &system, settings);
         (rig.run(&system, everything()).unwrap(), digest(&mut rig))
     });
     assert_eq!(pairs, cpu_pairs);
@@ -46,6 +46,11 @@ fn matches_the_cpu(target: &Target, atoms: usize) {
     assert!(worst < 1e-3, "one atom is off by {worst:e} of the RMS force");
     let error = distance(&got.forces, &expected.forces) / magnitude(&expected.forces);
     target.report(format_args!("{atoms} atoms, {} pairs: forces {error:.1e}, worst atom {worst:.1e}", pairs.0));
+
+    let [got, expected] = [target.device(), &Device::cpu()].map(|device| {
+        Rig::new(device, &system, settings.precision(Precision::Exact)).run(&system, everything()).unwrap()
+    });
+    assert_same_bits(&got, &expected, "exact, against the CPU");
 }
 
 /// The square of the number of 32-atom groups passes 2³¹ here.

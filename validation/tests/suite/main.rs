@@ -4,6 +4,7 @@ mod arrays;
 mod bad_input;
 mod compare;
 mod data;
+mod exact;
 mod faults;
 mod large;
 mod neighbors;
@@ -46,6 +47,7 @@ const CASES: &[&[Case]] = &[
     arrays::CASES,
     bad_input::CASES,
     data::CASES,
+    exact::CASES,
     faults::CASES,
     large::CASES,
     neighbors::CASES,

@@ -1,9 +1,10 @@
 //! Plans, a frame and sums, with checks against the oracle.
 
 use molkern::{Device, Error, Frame, Nonbonded, Pme, Resolved, Result, Settings, Sums, Totals, Want};
-use molkern_validation::oracle::Answer;
+use molkern_validation::oracle::{Answer, Pair};
 
-use crate::compare::{assert_matches, assert_same_pairs, pairs_in_range};
+use crate::compare::{assert_matches, assert_matches_rounded, assert_same_pairs, pairs_in_range};
+use crate::exact::Twins;
 use crate::system::System;
 
 pub fn everything() -> Want {
@@ -24,6 +25,9 @@ pub struct Rig {
     pub nonbonded: Option<Nonbonded>,
     pub pme: Option<Pme>,
     settings: Resolved,
+    /// What the twins are planned from, at the first check.
+    recipe: (Parts, Device, Settings),
+    twins: Option<Box<Twins>>,
 }
 
 /// Collects a finished evaluation. What was not asked for is zero.
@@ -61,6 +65,8 @@ impl Rig {
             frame: device.frame(system.atoms())?,
             sums: device.sums(system.atoms())?,
             settings: settings.resolve(cell)?,
+            recipe: (parts, device.clone(), settings),
+            twins: None,
         })
     }
 
@@ -77,7 +83,7 @@ impl Rig {
     }
 
     /// The oracle's answer for the rig's plans, and the pairs behind it.
-    pub fn expected(&self, system: &System) -> (Answer, Vec<[usize; 2]>) {
+    pub fn expected(&self, system: &System) -> (Answer, Vec<Pair>) {
         let System { topology, positions, cell } = system;
         let (mut answer, mut pairs) = (Answer::new(system.atoms()), Vec::new());
         if self.nonbonded.is_some() {
@@ -87,10 +93,11 @@ impl Rig {
         if let (Some(_), Some(cell)) = (&self.pme, cell) {
             answer.add_mesh_terms(topology.charges(), positions, cell, &self.settings);
         }
-        (answer, pairs.iter().map(|pair| pair.atoms).collect())
+        (answer, pairs)
     }
 
-    /// Evaluates, and compares the pair set and every sum with the oracle.
+    /// Evaluates, and compares the pair set and every sum with the oracle. Then does the same in `exact`, whose bits
+    /// must also be the reference's.
     #[track_caller]
     pub fn check(&mut self, system: &System, context: &str) -> Answer {
         match self.check_unless_refused(system, context) {
@@ -105,6 +112,12 @@ impl Rig {
         let (expected, pairs) = self.expected(system);
         assert_same_pairs(&self.pairs(), &pairs, context);
         assert_matches(&got, &expected, context);
+        let (parts, device, settings) = &self.recipe;
+        let twins = match &mut self.twins {
+            Some(twins) => twins,
+            none => none.insert(Box::new(Twins::plan(*parts, device, system, *settings)?)),
+        };
+        assert_matches_rounded(&twins.check(system, context)?, &expected, &pairs, &format!("{context}, exact"));
         Ok(got)
     }
 

@@ -214,6 +214,19 @@ impl System {
         self.moved(|_, position| position.map(snap))
     }
 
+    /// Gives each atom its new index.
+    pub fn renumbered(&self, new_index: &[usize]) -> Self {
+        let mut old_index = vec![0; self.atoms()];
+        new_index.iter().enumerate().for_each(|(old, &new)| old_index[new] = old);
+        let (old, pair) = (&self.topology, |atoms: [usize; 2]| atoms.map(|atom| new_index[atom]));
+        let types: Vec<usize> = old_index.iter().map(|&atom| old.lj_types()[atom]).collect();
+        let topology = Topology::builder(old_index.iter().map(|&atom| old.charges()[atom]).collect::<Vec<_>>())
+            .lennard_jones(types, old.lj_table().clone())
+            .exclusions(old.exclusions().iter().copied().map(pair))
+            .one_four(old.one_four().iter().map(|one| OneFour::new(pair(one.atoms), one.coulomb_scale, one.lj)));
+        Self::new(topology, old_index.iter().map(|&atom| self.positions[atom]).collect::<Vec<_>>(), self.cell)
+    }
+
     pub fn with_charges(&self, charges: &[f64]) -> Self {
         let topology = Topology::builder(charges)
             .lennard_jones(self.topology.lj_types(), self.topology.lj_table().clone())

@@ -1,11 +1,12 @@
 //! NIST's SPC/E water and the Madelung crystals, at tight settings.
 
-use molkern::{LjTable, Settings, Topology};
+use molkern::{LjTable, Precision, Settings, Topology};
 use molkern_core::vector::{Vector, norm};
 use molkern_validation::oracle::{Answer, pairs_within};
 
 use super::{cell_of, number, open_case, read_forces, read_text, report_and_assert};
 use crate::compare::{VIRIAL_TOLERANCE, distance, magnitude, pairs_in_range};
+use crate::exact::check_invariance;
 use crate::rig::{Rig, everything};
 use crate::system::System;
 use crate::targets::Target;
@@ -14,6 +15,14 @@ const TOLERANCE: f64 = 1e-5;
 
 fn tight() -> Settings {
     Settings::new(10.0).ewald_tolerance(1e-7).order(8)
+}
+
+/// Evaluates a system. In `exact` it also compares the bits.
+fn run(target: &Target, system: &System, settings: Settings, precision: Precision) -> Answer {
+    match precision {
+        Precision::Exact => check_invariance(target, system, settings, "lattice sum"),
+        _ => Rig::new(target.device(), system, settings).run(system, everything()).unwrap(),
+    }
 }
 
 /// All three formats have two lines of header, then a label and the numbers of one atom per line.
@@ -41,12 +50,22 @@ fn direct_energy_of_crossings(system: &System, settings: Settings) -> f64 {
 }
 
 pub fn data_large_madelung(target: &Target) {
+    check_madelung(target, Precision::Fast);
+    check_madelung(target, Precision::Exact);
+}
+
+pub fn data_large_nist(target: &Target) {
+    check_nist(target, Precision::Fast);
+    check_nist(target, Precision::Exact);
+}
+
+fn check_madelung(target: &Target, precision: Precision) {
     let (folder, expected) = open_case("madelung");
     for (name, crystal) in expected["crystals"].as_object().unwrap() {
         let rows = columns::<4>(&read_text(&folder.join(crystal["file"].as_str().unwrap())));
         let (positions, charges): (Vec<Vector>, Vec<f64>) = rows.iter().map(|&[x, y, z, q]| ([x, y, z], q)).unzip();
         let system = System::new(Topology::builder(charges), positions, Some(cell_of(crystal)));
-        let got = Rig::new(target.device(), &system, tight()).run(&system, everything()).unwrap();
+        let got = run(target, &system, tight(), precision);
         let energy = number(&crystal["elec_total"]);
         // Every force is zero, so they count against the pull of one neighbour.
         let pull = molkern::COULOMB_CONSTANT / number(&crystal["nearest_neighbour_distance"]).powi(2);
@@ -56,11 +75,11 @@ pub fn data_large_madelung(target: &Target) {
             ("forces", magnitude(&got.forces), pull * (rows.len() as f64).sqrt(), TOLERANCE),
             ("virial", trace - energy, energy, VIRIAL_TOLERANCE),
         ];
-        report_and_assert(target, name, &errors);
+        report_and_assert(target, &format!("{name}, {precision:?}"), &errors);
     }
 }
 
-pub fn data_large_nist(target: &Target) {
+fn check_nist(target: &Target, precision: Precision) {
     let (folder, expected) = open_case("nist_spce");
     let model = |key: &str| number(&expected["model"][key]);
     for (name, case) in expected["configurations"].as_object().unwrap() {
@@ -71,7 +90,7 @@ pub fn data_large_nist(target: &Target) {
             .lennard_jones([0, 1, 1].repeat(molecules), table)
             .exclusions((0..3 * molecules).step_by(3).flat_map(|o| [[o, o + 1], [o, o + 2], [o + 1, o + 2]]));
         let system = System::new(topology, columns::<3>(&read_text(&file("file"))), Some(cell_of(case)));
-        let run = |settings| Rig::new(target.device(), &system, settings).run(&system, everything()).unwrap();
+        let run = |settings| run(target, &system, settings, precision);
 
         let (converged, terms) = (run(tight()), run(tight().alpha(number(&case["alpha"]))).energy);
         let forces = read_forces(&file("forces_lj_plus_elec_converged"));
@@ -87,6 +106,6 @@ pub fn data_large_nist(target: &Target) {
         ];
         let mut errors = energies.map(|(what, got, expected)| (what, got - expected, expected, TOLERANCE)).to_vec();
         errors.push(("forces", distance(&converged.forces, &forces), magnitude(&forces), TOLERANCE));
-        report_and_assert(target, name, &errors);
+        report_and_assert(target, &format!("{name}, {precision:?}"), &errors);
     }
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{cell_of, matrix, number, open_case, read_forces, report_and_assert};
 use crate::compare::*;
+use crate::exact::check_invariance;
 use crate::rig::{Parts, Rig, everything};
 use crate::system::{System, add};
 use crate::targets::Target;
@@ -112,6 +113,9 @@ impl Protein {
             let mut rig = Rig::new(target.device(), &self.system, settings);
             let got = rig.run(&self.system, everything()).unwrap();
             report_and_assert(target, &format!("{} {form}", self.name), &self.errors(form, &got));
+            let context = format!("{} {form}, exact", self.name);
+            let exact = check_invariance(target, &self.system, settings, &context);
+            report_and_assert(target, &context, &self.errors(form, &exact));
             if form == "truncated" {
                 let counts = &self.expected["counts"];
                 let surplus = rig.pairs().len() as f64 - number(&counts["non_excluded_pairs_within_cutoff"]);
