@@ -56,6 +56,7 @@ def time_molkern(options: argparse.Namespace, file: Path, settings: Settings) ->
         **vars(settings),
         "grid": ",".join(map(str, settings.grid)),
         "backend": options.platform.lower(),
+        "precision": options.precision,
         "seconds": 2 * options.seconds,
         "forces": forces,
     }
@@ -121,6 +122,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--data", type=Path, default=Path(__file__).parent / "data", help="prepare.py's folder")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seconds", type=float, default=0.5, help="for each program's two whole timings of a case")
+    parser.add_argument("--precision", choices=["fast", "exact"], default="fast", help="molkern's")
     parser.add_argument("--openmm-precision", choices=["mixed", "single"], default="mixed", help="on a GPU")
     parser.add_argument("--json", type=Path, help="also write every number to this file")
     return parser.parse_args()

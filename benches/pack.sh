@@ -12,7 +12,7 @@ trap 'rm -rf "$site"' EXIT
 
 mkdir -p "$dest/data"
 cp "$data"/*.npz "$dest/data"
-cp "$here"/{compare.py,peer_openmm.py,systems.py,run.sh} "$dest"
+cp "$here"/{compare.py,peer_openmm.py,precisions.py,systems.py,run.sh} "$dest"
 
 python3 -m pip download -q --no-deps --only-binary=:all: --python-version 3.12 --platform manylinux_2_34_x86_64 \
   -d "$wheels" openmm==$version openmm-cuda-13==$version

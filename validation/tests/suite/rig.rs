@@ -26,8 +26,8 @@ pub struct Rig {
     pub pme: Option<Pme>,
     settings: Resolved,
     /// What the twins are planned from, at the first check.
-    recipe: (Parts, Device, Settings),
-    twins: Option<Box<Twins>>,
+    recipe: (Device, Settings),
+    twins: Option<(Parts, Box<Twins>)>,
 }
 
 /// Collects a finished evaluation. What was not asked for is zero.
@@ -65,7 +65,7 @@ impl Rig {
             frame: device.frame(system.atoms())?,
             sums: device.sums(system.atoms())?,
             settings: settings.resolve(cell)?,
-            recipe: (parts, device.clone(), settings),
+            recipe: (device.clone(), settings),
             twins: None,
         })
     }
@@ -112,10 +112,17 @@ impl Rig {
         let (expected, pairs) = self.expected(system);
         assert_same_pairs(&self.pairs(), &pairs, context);
         assert_matches(&got, &expected, context);
-        let (parts, device, settings) = &self.recipe;
-        let twins = match &mut self.twins {
-            Some(twins) => twins,
-            none => none.insert(Box::new(Twins::plan(*parts, device, system, *settings)?)),
+        // A test may have taken a plan away.
+        let parts = match (&self.nonbonded, &self.pme) {
+            (None, None) => return Ok(got),
+            (None, _) => Parts::Mesh,
+            (_, None) => Parts::Pairs,
+            _ => Parts::All,
+        };
+        let (device, settings) = &self.recipe;
+        let (_, twins) = match self.twins.take().filter(|twins| twins.0 == parts) {
+            Some(twins) => self.twins.insert(twins),
+            None => self.twins.insert((parts, Box::new(Twins::plan(parts, device, system, *settings)?))),
         };
         assert_matches_rounded(&twins.check(system, context)?, &expected, &pairs, &format!("{context}, exact"));
         Ok(got)
