@@ -14,23 +14,54 @@ use crate::{console, usage};
 #[group(skip)]
 #[command(next_help_heading = "Backend")]
 pub struct Options {
-    /// auto, cpu, cuda or cuda:N; one asked for by name never falls back
+    /// auto, cpu, cuda[:N] or hip[:N]; one asked for by name never falls back
     #[arg(long, value_name = "NAME", default_value = "auto")]
     backend: String,
-    /// The arithmetic
+    /// Which results have the same bits
     #[arg(long, value_enum, default_value_t)]
     precision: Precision,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Threads {
     /// CPU threads [default: one per core]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
     threads: Option<usize>,
 }
 
+impl Threads {
+    pub fn count(&self) -> usize {
+        self.threads.unwrap_or_else(|| available_parallelism().map_or(1, NonZero::get))
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum Precision {
+pub enum Precision {
+    /// The same bits on the same device and build
     #[default]
     Fast,
-    #[value(hide = true)]
+    /// The same bits on every backend, within one numerics version
     Exact,
+}
+
+impl Precision {
+    pub fn name(self) -> &'static str {
+        if self == Self::Exact { "exact" } else { "fast" }
+    }
+
+    /// Only `exact` results have one.
+    pub fn numerics_version(self) -> Option<u32> {
+        (self == Self::Exact).then_some(molkern::NUMERICS_VERSION)
+    }
+}
+
+impl From<Precision> for molkern::Precision {
+    fn from(precision: Precision) -> Self {
+        if precision == Precision::Exact { Self::Exact } else { Self::Fast }
+    }
 }
 
 /// An open device.
@@ -38,6 +69,7 @@ pub struct Backend {
     pub device: Device,
     /// `None` on a GPU.
     pub threads: Option<usize>,
+    pub precision: Precision,
 }
 
 impl Options {
@@ -52,25 +84,23 @@ impl Options {
     }
 
     pub fn open_quietly(&self) -> Result<Backend> {
-        if self.precision == Precision::Exact {
-            return Err(usage("--precision exact is not available in this version; use --precision fast"));
-        }
         if self.backend.contains(',') {
             return Err(usage("--backend takes one device: this version cannot share a calculation between several"));
         }
-        let device = Device::open(&self.backend).map_err(blame_options)?;
+        let (device, precision) = (Device::open(&self.backend).map_err(blame_options)?, self.precision);
         if device.name() != "cpu" {
-            return Ok(Backend { device, threads: None });
+            return Ok(Backend { device, threads: None, precision });
         }
-        let threads = self.threads.unwrap_or_else(|| available_parallelism().map_or(1, NonZero::get));
-        Ok(Backend { device: Device::cpu_with_threads(threads)?, threads: Some(threads) })
+        let threads = self.threads.count();
+        Ok(Backend { device: Device::cpu_with_threads(threads)?, threads: Some(threads), precision })
     }
 }
 
 impl Backend {
-    /// Its name and its hardware.
+    /// Its name, its hardware, and the arithmetic unless that is the default.
     pub fn describe(&self) -> String {
-        format!("{} ({})", self.device.name(), self.device.description())
+        let exact = self.precision.numerics_version().map(|version| format!("; exact, numerics version {version}"));
+        format!("{} ({}){}", self.device.name(), self.device.description(), exact.unwrap_or_default())
     }
 }
 

@@ -30,7 +30,7 @@ pub fn run(options: &Options) -> Result<()> {
     let system = SaltWater::tiled(options.atoms)?;
     let (atoms, waters) = (system.positions.len(), system.waters.len());
     let input = Input::from(system);
-    let (frame, settings) = (input.first(), input.defaults);
+    let (frame, settings) = (input.first(), input.defaults.precision(backend.precision.into()));
     let cell = frame.cell.as_ref();
     let compute =
         |settings| backend.device.plan(&input.topology, cell, &settings)?.compute(&frame.positions, cell, Want::ENERGY);

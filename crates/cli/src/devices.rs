@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use molkern::{Device, Error};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Common;
 use crate::report::Report;
@@ -19,19 +19,28 @@ pub fn run(options: &Options) -> Result<()> {
     let mut report = Report::new(&backend, json!({}));
     for probe in Device::probe() {
         let chosen = probe.name == backend.device.name();
-        let (status, description, reason) = match probe.device {
-            Ok(_) if chosen => ("chosen", Some(backend.device.description()), None),
-            Ok(device) => ("available", Some(device.description()), None),
-            Err(Error::Unavailable { reason, .. }) => ("unavailable", None, Some(reason)),
-            Err(error) => ("unavailable", None, Some(error.to_string())),
+        let device = if chosen { Ok(backend.device.clone()) } else { probe.device };
+        let (status, detail) = match &device {
+            Ok(device) => (if chosen { "chosen" } else { "available" }, device.description()),
+            Err(error) => ("unavailable", reason(error)),
         };
-        let detail = description.as_deref().or(reason.as_deref()).unwrap_or_default();
         report.labelled(&probe.name, format!("{status:<13}{detail}"));
-        let available = reason.is_none();
-        report
-            .rows
-            .push(json!({"name": probe.name, "available": available, "description": description, "reason": reason}));
+        report.rows.push(to_json(&probe.name, &device));
     }
     report.json["devices"] = json!(report.rows);
     outputs.deliver(&report)
+}
+
+/// Why a device could not be opened, without its name.
+pub fn reason(error: &Error) -> String {
+    match error {
+        Error::Unavailable { reason, .. } => reason.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// An entry of `devices`.
+pub fn to_json(name: &str, device: &molkern::Result<Device>) -> Value {
+    let (description, reason) = (device.as_ref().ok().map(Device::description), device.as_ref().err().map(reason));
+    json!({"name": name, "available": device.is_ok(), "description": description, "reason": reason})
 }

@@ -12,6 +12,7 @@ mod output;
 mod parse;
 mod report;
 mod settings;
+mod validate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -36,9 +37,11 @@ enum Command {
     Devices(devices::Options),
     /// Time whole evaluations and each stage
     Bench(bench::Options),
+    /// Cross-check every backend present against the reference, on built-in systems
+    Validate(validate::Options),
 }
 
-/// The options that every command takes.
+/// The options of the commands that use one device.
 #[derive(clap::Args)]
 struct Common {
     #[command(flatten)]
@@ -83,6 +86,7 @@ fn main() -> ExitCode {
         Command::Demo(options) => demo::run(&options),
         Command::Devices(options) => devices::run(&options),
         Command::Bench(options) => bench::run(&options),
+        Command::Validate(options) => validate::run(&options),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     console::error(&error);

@@ -21,14 +21,18 @@ pub struct Report {
 impl Report {
     /// Starts with the keys that every command's JSON has. `settings` is an object.
     pub fn new(backend: &Backend, mut settings: Value) -> Self {
-        settings["precision"] = json!("fast");
+        settings["precision"] = json!(backend.precision.name());
         settings["threads"] = json!(backend.threads);
-        let json = json!({
+        Self::from_json(json!({
             "version": env!("CARGO_PKG_VERSION"),
+            "numerics_version": backend.precision.numerics_version(),
             "backend": backend.device.name(),
             "device": backend.device.description(),
             "settings": settings,
-        });
+        }))
+    }
+
+    pub fn from_json(json: Value) -> Self {
         Self { text: String::new(), json, rows: Vec::new(), forces: Vec::new() }
     }
 

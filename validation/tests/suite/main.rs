@@ -3,6 +3,7 @@
 mod arrays;
 mod bad_input;
 mod compare;
+mod crosscheck;
 mod data;
 mod exact;
 mod faults;
@@ -46,6 +47,7 @@ use cases;
 const CASES: &[&[Case]] = &[
     arrays::CASES,
     bad_input::CASES,
+    crosscheck::CASES,
     data::CASES,
     exact::CASES,
     faults::CASES,

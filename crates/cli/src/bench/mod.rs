@@ -80,7 +80,7 @@ fn load(options: &Options) -> Result<Input> {
 
 /// Adds one system's timings to the report, and returns its entry of `systems`.
 fn measure(options: &Options, backend: &Backend, name: &str, input: &Input, report: &mut Report) -> Result<Value> {
-    let settings = options.job.settings.settings_for(input)?;
+    let settings = options.job.settings.settings_for(input)?.precision(backend.precision.into());
     let locate = |error| input.locate(input.first(), error);
     let mut workload = Workload::new(&backend.device, input, &settings).map_err(locate)?;
     let timings = workload.time_all(options.seconds).map_err(locate)?;

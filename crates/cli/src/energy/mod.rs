@@ -31,7 +31,7 @@ pub fn run(options: &Options) -> Result<()> {
     let outputs = options.job.check_outputs(&options.files)?;
     let backend = options.job.common.backend.open()?;
     let input = options.job.input.load(&options.files)?;
-    let settings = options.job.settings.settings_for(&input)?;
+    let settings = options.job.settings.settings_for(&input)?.precision(backend.precision.into());
     let evaluator = backend.device.plan(&input.topology, input.first().cell.as_ref(), &settings)?;
 
     let mut used = options.job.settings.to_json(evaluator.settings());

@@ -13,7 +13,7 @@ fn wrong_usage_has_status_two() {
     sandbox.fail("bench --cell 30,30,30", 2, &["FILE"]);
     sandbox.fail("bench --forces f.npy", 2, &["single system"]);
     for (options, word) in [
-        ("--precision exact", "not available"),
+        ("--precision double", "exact"),
         ("--backend abacus", "abacus"),
         ("--backend cuda:0,cuda:1", "one device"),
         ("--threads 0", "--threads"),

@@ -7,3 +7,4 @@ mod energy;
 mod outputs;
 mod reference;
 mod sandbox;
+mod validate;

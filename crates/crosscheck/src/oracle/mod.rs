@@ -7,11 +7,14 @@ mod pairs;
 mod reciprocal;
 #[cfg(test)]
 mod tests;
+mod tolerances;
 
 use molkern_core::Energy;
 use molkern_core::vector::{Matrix, Vector};
 
 pub use images::{Lattice, Pair, pairs_within};
+pub use reciprocal::potential_of;
+pub use tolerances::{Deviation, ELECTROSTATIC_TOLERANCE, FORCE_TOLERANCE, LJ_TOLERANCE, VIRIAL_TOLERANCE};
 
 /// Forces, energies and the virial. Its `add_` methods contribute the parts of an evaluation.
 #[derive(Debug, Clone, PartialEq, Default)]

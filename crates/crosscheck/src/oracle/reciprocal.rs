@@ -50,6 +50,15 @@ struct Splitting {
     coulomb_constant: f64,
 }
 
+/// The derivative of the mesh energy by a density, through rustfft. The last axis runs fastest.
+pub fn potential_of(density: &[f64], cell: &Cell, settings: &Resolved) -> Vec<f64> {
+    let (mut unused, mesh) = (Answer::default(), settings.mesh.expect("the settings of a periodic system"));
+    let splitting = unused.add_charge_terms(&[], cell, settings);
+    let mut values: Vec<_> = density.iter().map(Complex64::from).collect();
+    unused.convolve(&splitting, mesh.grid, mesh.order, &mut values);
+    values.iter().map(|value| value.re).collect()
+}
+
 impl Answer {
     /// Adds the reciprocal sum over all wave vectors, with the self energy and the background.
     pub fn add_ewald_terms(&mut self, charges: &[f64], positions: &[Vector], cell: &Cell, settings: &Resolved) {
@@ -101,21 +110,26 @@ impl Answer {
         for (charge, &position) in charges.iter().zip(positions) {
             stencil(position).for_each(|(at, weight, _)| values[at] += charge * weight);
         }
-        transform(&mut values, grid, FftDirection::Forward);
-        let moduli = grid.map(|size| squared_moduli(order, size));
-        values[0] = Complex64::ZERO;
-        for (index, value) in indices(grid).zip(&mut values).skip(1) {
-            let signed = |axis: usize| index[axis] as f64 - (2 * index[axis] / grid[axis] * grid[axis]) as f64;
-            let modulus: f64 = (0..3).map(|axis| moduli[axis][index[axis]]).product();
-            let wave = combine([0, 1, 2].map(signed), &reciprocal);
-            *value *= 2.0 * self.add_wave(&splitting, wave, value.norm_sqr() / modulus) / modulus;
-        }
-        transform(&mut values, grid, FftDirection::Inverse);
+        self.convolve(&splitting, grid, order, &mut values);
         for (atom, (charge, &position)) in charges.iter().zip(positions).enumerate() {
             for (at, _, slopes) in stencil(position) {
                 self.add_force(atom, combine(slopes, &reciprocal), -charge * values[at].re);
             }
         }
+    }
+
+    /// Turns a density into its potential, and adds its energy and virial.
+    fn convolve(&mut self, splitting: &Splitting, grid: [usize; 3], order: usize, values: &mut [Complex64]) {
+        transform(values, grid, FftDirection::Forward);
+        let moduli = grid.map(|size| squared_moduli(order, size));
+        values[0] = Complex64::ZERO;
+        for (index, value) in indices(grid).zip(&mut *values).skip(1) {
+            let signed = |axis: usize| index[axis] as f64 - (2 * index[axis] / grid[axis] * grid[axis]) as f64;
+            let modulus: f64 = (0..3).map(|axis| moduli[axis][index[axis]]).product();
+            let wave = combine([0, 1, 2].map(signed), &splitting.lattice.reciprocal);
+            *value *= 2.0 * self.add_wave(splitting, wave, value.norm_sqr() / modulus) / modulus;
+        }
+        transform(values, grid, FftDirection::Inverse);
     }
 
     /// Adds the energy and the virial of one wave, and returns its energy per squared structure factor.

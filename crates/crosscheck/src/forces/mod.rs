@@ -1,0 +1,157 @@
+//! The checks of the neighbour list, pair forces and PME.
+//!
+//! ```text
+//! list → pairs ────────────────┬→ whole → oracle
+//! grid → transform → gather ───┘
+//! ```
+
+mod compare;
+mod expected;
+mod observe;
+mod systems;
+
+use molkern::{Device, Precision};
+use rayon::prelude::*;
+
+use crate::checks::{Checks, Finding, attempt};
+use crate::oracle::{Deviation, potential_of};
+use crate::{Algorithm, Digest};
+use compare::{Comparison, near_oracle, same_forces, same_grid, same_pairs, same_results, same_totals};
+use expected::Expected;
+use observe::{Mesh, Pairs, Results, Run, WANTS};
+
+/// The relative RMS error of a potential, against rustfft on the same density.
+const TRANSFORM_TOLERANCE: f64 = 3e-6;
+const PARTS: [&str; 6] = ["list", "pairs", "grid", "transform", "rustfft", "gather"];
+
+/// An entry per frame, or why the backend gave none.
+type Observed<T> = Result<Vec<T>, String>;
+
+struct Forces(Vec<Expected>);
+
+pub fn prepare() -> molkern::Result<Box<dyn Algorithm>> {
+    Ok(Box::new(Forces(systems::all()?.into_par_iter().map(Expected::new).collect::<molkern::Result<_>>()?)))
+}
+
+impl Algorithm for Forces {
+    fn check_reference(&self, checks: &mut Checks) {
+        for expected in &self.0 {
+            checks.about(expected.system.name, Precision::Exact);
+            checks.add("list", &[], || expected.same_lists(&expected.pairs, |frame| &expected.oracle[frame].list));
+            if expected.settings.mesh.is_some() {
+                checks.add("rustfft", &[], || expected.near_rustfft(&expected.mesh));
+            }
+            checks.add("oracle", &PARTS, || expected.near_oracle(&expected.whole));
+        }
+    }
+
+    fn check_device(&self, device: &Device, precision: Precision, checks: &mut Checks) {
+        for expected in &self.0 {
+            checks.about(expected.system.name, precision);
+            let run = Run { system: &expected.system, device, precision, wants: &WANTS };
+            // The parts of `fast` have no bits to match, so they run only for their list and their grids.
+            let parts = if precision == Precision::Exact { run } else { Run { wants: &WANTS[..1], ..run } };
+            expected.check_pairs(parts, checks);
+            expected.check_mesh(parts, checks);
+            expected.check_whole(run, checks);
+        }
+    }
+
+    fn digests(&self) -> Vec<Digest> {
+        let digest = |expected: &Expected| {
+            let numbers = expected.whole.iter().flatten().flat_map(|results| {
+                results.forces.iter().flatten().copied().chain(results.totals().map(|(_, value)| value))
+            });
+            Digest::new(expected.system.name, numbers)
+        };
+        self.0.iter().map(digest).collect()
+    }
+}
+
+/// Stops at the first frame that fails, and names it.
+fn each_frame<T, R>(frames: &[T], compare: impl Fn(usize, &T) -> Result<R, String>) -> Result<Vec<R>, String> {
+    let named = |(index, got)| compare(index, got).map_err(|difference| format!("frame {index}, {difference}"));
+    frames.iter().enumerate().map(named).collect()
+}
+
+fn same_bits<T>(observed: &Observed<T>, compare: impl Fn(usize, &T) -> Comparison) -> Finding {
+    each_frame(observed.as_ref()?, compare).map(|_| "the same bits".into())
+}
+
+/// Compares each of a frame's results with the reference's one.
+fn each(got: &[Results], expected: &[Results], compare: fn(&Results, &Results) -> Comparison) -> Comparison {
+    got.iter().try_for_each(|got| compare(got, &expected[0]))
+}
+
+fn within(what: &str, errors: impl IntoIterator<Item = f64>) -> String {
+    format!("{what} within {:.1e}", errors.into_iter().fold(0.0, f64::max))
+}
+
+impl Expected {
+    fn check_pairs(&self, run: Run, checks: &mut Checks) {
+        let pairs = attempt(|| run.pairs());
+        checks.add("list", &[], || self.same_lists(pairs.as_ref()?, |frame| &self.pairs[frame].list));
+        if run.precision == Precision::Exact {
+            let compare = |frame: usize, got: &Pairs| each(&got.results, &self.pairs[frame].results, same_results);
+            checks.add("pairs", &["list"], || same_bits(&pairs, compare));
+        }
+    }
+
+    fn check_mesh(&self, run: Run, checks: &mut Checks) {
+        let Some(shape) = &self.settings.mesh else { return };
+        let (mesh, frames) = (attempt(|| run.mesh()), &self.system.frames);
+        if run.precision == Precision::Exact {
+            let density = |frame: usize, got: &Mesh| {
+                same_grid("density", &got.grids.density, &self.mesh[frame].grids.density, shape, &frames[frame])
+            };
+            // The mesh's energy and virial are summed between the two transforms.
+            let potential = |frame: usize, got: &Mesh| {
+                same_grid("potential", &got.grids.potential, &self.mesh[frame].grids.potential, shape, &frames[frame])?;
+                each(&got.results, &self.mesh[frame].results, same_totals)
+            };
+            let forces = |frame: usize, got: &Mesh| each(&got.results, &self.mesh[frame].results, same_forces);
+            checks.add("grid", &[], || same_bits(&mesh, density));
+            checks.add("transform", &["grid"], || same_bits(&mesh, potential));
+            checks.add("gather", &["grid", "transform"], || same_bits(&mesh, forces));
+        }
+        checks.add("rustfft", &["grid", "transform"], || self.near_rustfft(mesh.as_ref()?));
+    }
+
+    fn check_whole(&self, run: Run, checks: &mut Checks) {
+        let whole = attempt(|| run.whole());
+        if run.precision == Precision::Exact {
+            checks.add("whole", &PARTS, || same_bits(&whole, |frame, got| each(got, &self.whole[frame], same_results)));
+        } else {
+            checks.add("repeat", &PARTS, || {
+                let first = whole.as_ref()?;
+                same_bits(&attempt(|| run.whole()), |frame, second| {
+                    second.iter().zip(&first[frame]).try_for_each(|(second, first)| same_results(second, first))
+                })
+            });
+        }
+        checks.add("oracle", &[&PARTS[..], &["whole", "repeat"]].concat(), || self.near_oracle(whole.as_ref()?));
+    }
+
+    fn same_lists<'a>(&self, pairs: &[Pairs], expected: impl Fn(usize) -> &'a [[usize; 2]]) -> Finding {
+        each_frame(pairs, |frame, got| same_pairs(&got.list, expected(frame)))?;
+        Ok(format!("the same {} pairs", pairs.iter().map(|frame| frame.list.len()).sum::<usize>()))
+    }
+
+    fn near_rustfft(&self, mesh: &[Mesh]) -> Finding {
+        let errors = each_frame(mesh, |frame, Mesh { grids, .. }| {
+            let cell = self.system.frames[frame].cell.ok_or("there is no cell")?;
+            let got: Vec<f64> = grids.potential.iter().map(|&value| value.into()).collect();
+            let expected = potential_of(&grids.density, &cell, &self.settings);
+            let deviation = Deviation::between("the potential", &got, &expected, 0.0, TRANSFORM_TOLERANCE);
+            if deviation.is_allowed() { Ok(deviation.relative()) } else { Err(deviation.to_string()) }
+        });
+        Ok(within("the potential", errors?))
+    }
+
+    fn near_oracle(&self, whole: &[Vec<Results>]) -> Finding {
+        let errors = each_frame(whole, |frame, got| {
+            got.iter().map(|got| near_oracle(got, &self.oracle[frame].answer)).collect::<Result<Vec<_>, _>>()
+        });
+        Ok(within("forces", errors?.concat()))
+    }
+}

@@ -1,0 +1,153 @@
+//! Takes a device through a system's frames, and keeps what each stage gives.
+
+use molkern::{Device, Energy, Frame, Plan, Precision, Result, Settings, Sums, Want};
+use molkern_core::pme::Grids;
+use molkern_core::vector::{Matrix, Vector};
+
+use super::systems::{self, System};
+
+/// Whether to ask for the energy, and for the virial. Each choice runs other kernels.
+pub const WANTS: [[bool; 2]; 3] = [[false, false], [true, false], [true, true]];
+
+/// One evaluation.
+pub struct Results {
+    pub forces: Vec<Vector>,
+    pub energy: Option<Energy>,
+    pub virial: Option<Matrix>,
+}
+
+/// The pair forces of one frame, alone.
+pub struct Pairs {
+    /// Sorted, with the lower index first.
+    pub list: Vec<[usize; 2]>,
+    #[cfg(test)]
+    pub builds: u64,
+    pub results: Vec<Results>,
+}
+
+/// The mesh sum of one frame, alone.
+pub struct Mesh {
+    pub grids: Grids,
+    pub results: Vec<Results>,
+}
+
+/// Each method plans afresh, and returns an entry per frame, with results for each of `wants`.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub system: &'a System,
+    pub device: &'a Device,
+    pub precision: Precision,
+    pub wants: &'a [[bool; 2]],
+}
+
+impl Run<'_> {
+    pub fn pairs(&self) -> Result<Vec<Pairs>> {
+        let System { topology, frames, .. } = self.system;
+        let mut plan = self.device.plan_nonbonded(topology, frames[0].cell.as_ref(), &self.settings())?;
+        self.each_frame(|frame, sums| {
+            let results = self.alone(&mut plan, frame, sums)?;
+            let mut list = plan.list_mut().pairs_in_range()?;
+            list.iter_mut().for_each(|pair| pair.sort_unstable());
+            list.sort_unstable();
+            Ok(Pairs {
+                list,
+                #[cfg(test)]
+                builds: plan.list_builds(),
+                results,
+            })
+        })
+    }
+
+    /// An open system gives no entries.
+    pub fn mesh(&self) -> Result<Vec<Mesh>> {
+        let Some(cell) = &self.system.frames[0].cell else { return Ok(Vec::new()) };
+        let mut plan = self.device.plan_pme(self.system.topology.charges(), cell, &self.settings())?;
+        self.each_frame(|frame, sums| {
+            Ok(Mesh { results: self.alone(&mut plan, frame, sums)?, grids: plan.grids(frame)? })
+        })
+    }
+
+    /// Both together, as programs run them.
+    pub fn whole(&self) -> Result<Vec<Vec<Results>>> {
+        let System { topology, frames, .. } = self.system;
+        let mut evaluator = self.device.plan(topology, frames[0].cell.as_ref(), &self.settings())?;
+        let of_frame = |systems::Frame { positions, cell }: &systems::Frame| {
+            self.each_want(|want, forces| evaluator.compute_into(positions, cell.as_ref(), want, forces))
+        };
+        frames.iter().map(of_frame).collect()
+    }
+
+    fn settings(&self) -> Settings {
+        self.system.settings.precision(self.precision)
+    }
+
+    fn each_frame<T>(&self, mut observe: impl FnMut(&Frame, &mut Sums) -> Result<T>) -> Result<Vec<T>> {
+        let atoms = self.system.topology.atoms();
+        let (mut frame, mut sums) = (self.device.frame(atoms)?, self.device.sums(atoms)?);
+        let of_frame = |source: &systems::Frame| {
+            frame.set(&source.positions, source.cell.as_ref())?;
+            observe(&frame, &mut sums)
+        };
+        self.system.frames.iter().map(of_frame).collect()
+    }
+
+    fn alone(&self, plan: &mut impl Plan, frame: &Frame, sums: &mut Sums) -> Result<Vec<Results>> {
+        self.each_want(|want, forces| {
+            let totals = sums.enqueue(frame, [&mut *plan], want)?.finish()?;
+            sums.read_forces(forces).map(|()| totals)
+        })
+    }
+
+    fn each_want(
+        &self,
+        mut compute: impl FnMut(Want, &mut [Vector]) -> Result<molkern::Totals>,
+    ) -> Result<Vec<Results>> {
+        let evaluate = |&[energy, virial]: &[bool; 2]| {
+            let only_if = |wanted: bool, want: Want| if wanted { want } else { Want::FORCES };
+            // NaNs show any row that is left unwritten.
+            let mut forces = vec![[f64::NAN; 3]; self.system.topology.atoms()];
+            let totals = compute(only_if(energy, Want::ENERGY) | only_if(virial, Want::VIRIAL), &mut forces)?;
+            Ok(Results { forces, energy: totals.energy, virial: totals.virial })
+        };
+        self.wants.iter().map(evaluate).collect()
+    }
+}
+
+impl Results {
+    /// What was asked for, in words.
+    pub fn label(&self) -> &'static str {
+        match (self.energy, self.virial) {
+            (None, None) => "forces alone",
+            (Some(_), None) => "with energies",
+            (_, Some(_)) => "with the virial",
+        }
+    }
+
+    /// Each energy term and each element of the virial that was asked for, by name.
+    pub fn totals(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
+        const ELEMENTS: [&str; 9] = [
+            "virial xx",
+            "virial xy",
+            "virial xz",
+            "virial yx",
+            "virial yy",
+            "virial yz",
+            "virial zx",
+            "virial zy",
+            "virial zz",
+        ];
+        let terms = self.energy.map(|energy| {
+            [
+                ("energy lj_pairs", energy.lj_pairs),
+                ("energy lj_one_four", energy.lj_one_four),
+                ("energy direct", energy.direct),
+                ("energy coulomb_one_four", energy.coulomb_one_four),
+                ("energy exclusion", energy.exclusion),
+                ("energy reciprocal", energy.reciprocal),
+                ("energy self_energy", energy.self_energy),
+                ("energy background", energy.background),
+            ]
+        });
+        terms.into_iter().flatten().chain(ELEMENTS.into_iter().zip(self.virial.into_iter().flatten().flatten()))
+    }
+}

@@ -1,0 +1,98 @@
+//! The harness passes what is right, and finds what is planted.
+
+mod planted;
+
+use std::sync::{Arc, LazyLock};
+
+use molkern::{Device, Precision};
+use molkern_crosscheck::{Check, Harness};
+
+use planted::{ATOM, Fault, Planted};
+
+static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new(2).unwrap());
+
+/// The checks that fail. The faults are planted in the `triclinic` system alone, so the others must pass.
+fn failures(fault: Fault, precision: Precision) -> Vec<Check> {
+    let checks = HARNESS.check(&Device::from_backend("planted", Arc::new(Planted::new(fault))), precision);
+    assert!(checks.last().is_some_and(|check| check.passed && !check.name.starts_with("triclinic/")));
+    checks.into_iter().filter(|check| !check.passed).collect()
+}
+
+/// The first stage is the cause, with all these words in its report, and the others follow from it.
+#[track_caller]
+fn assert_found(fault: Fault, precision: Precision, stages: &[&str], words: &[&str]) {
+    let failures = failures(fault, precision);
+    let names: Vec<_> = stages.iter().map(|stage| format!("triclinic/{precision:?}/{stage}").to_lowercase()).collect();
+    assert_eq!(failures.iter().map(|check| check.name.clone()).collect::<Vec<_>>(), names, "{failures:#?}");
+    assert!(
+        failures[0].follows.is_none() && words.iter().all(|word| failures[0].detail.contains(word)),
+        "{failures:#?}"
+    );
+    assert!(failures[1..].iter().all(|check| check.follows.as_ref() == Some(&names[0])), "{failures:#?}");
+}
+
+#[test]
+fn the_digests_are_the_pinned_ones() {
+    let lines: String = HARNESS.digests().iter().map(|digest| digest.line() + "\n").collect();
+    assert!(
+        include_str!("../../src/digests.txt").lines().eq(lines.lines()),
+        "The reference's bits have changed, and changed bits need a new NUMERICS_VERSION. After raising it, or if only \
+         the built-in systems changed, put this in crates/crosscheck/src/digests.txt:\n{lines}"
+    );
+}
+
+#[test]
+fn the_reference_agrees_with_the_oracle_and_rustfft() {
+    let checks = HARNESS.check_reference();
+    assert!(checks.iter().any(|check| check.name == "fft/exact/rustfft"));
+    checks.iter().for_each(|check| assert!(check.passed, "{check}"));
+}
+
+#[test]
+fn a_dropped_pair_is_named_in_both_precisions() {
+    let [first, second] = planted::PAIR;
+    let words = format!("frame 0, the pair of atoms {first} and {second} is missing");
+    assert_found(Fault::DroppedPair, Precision::Exact, &["list", "pairs", "whole", "oracle"], &[&words]);
+    assert_found(Fault::DroppedPair, Precision::Fast, &["list", "oracle"], &[&words]);
+}
+
+#[test]
+fn one_bit_of_a_force_is_traced_to_its_stage_and_atom() {
+    let words = [&format!("the y force on atom {ATOM} is"), "(0x", "1 of 541 atoms"];
+    assert_found(Fault::PairForceBit, Precision::Exact, &["pairs", "whole"], &words);
+    assert_found(Fault::MeshForceBit, Precision::Exact, &["gather", "whole"], &words);
+}
+
+#[test]
+fn one_bit_of_a_spread_charge_is_traced_to_the_grid_and_its_atom() {
+    let words = ["the density at", &format!("atom {ATOM} touches"), "(0x"];
+    assert_found(Fault::SpreadChargeBit, Precision::Exact, &["grid", "transform", "gather", "whole"], &words);
+}
+
+#[test]
+fn one_bit_of_the_potential_is_traced_to_its_point() {
+    assert_found(Fault::PotentialBit, Precision::Exact, &["transform"], &["the potential at [1, 2, 3]", "1 of 33600"]);
+}
+
+#[test]
+fn one_bit_of_an_energy_is_traced_to_its_term() {
+    assert_found(Fault::EnergyBit, Precision::Exact, &["pairs", "whole"], &["with energies: energy direct is", "(0x"]);
+}
+
+#[test]
+fn fast_is_held_to_the_oracle_to_rustfft_and_to_itself() {
+    assert_found(Fault::WrongCharge, Precision::Fast, &["oracle"], &[&format!("Furthest off is atom {ATOM},")]);
+    assert_found(Fault::ScaledPotential, Precision::Fast, &["rustfft"], &["the potential: off by"]);
+    assert_found(Fault::FickleForceBit, Precision::Fast, &["repeat"], &[&format!("the y force on atom {ATOM} is")]);
+}
+
+#[test]
+fn errors_and_panics_fail_their_checks_and_end_nothing() {
+    assert_found(
+        Fault::PairsFail,
+        Precision::Exact,
+        &["list", "pairs", "whole", "oracle"],
+        &["device failure: planted"],
+    );
+    assert_found(Fault::MeshPanics, Precision::Fast, &["rustfft", "repeat", "oracle"], &["it panicked: planted"]);
+}
