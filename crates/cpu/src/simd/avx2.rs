@@ -181,6 +181,7 @@ pub struct YmmInts(V3, __m256i);
 operators! { YmmInts:
     Add add |a, b| YmmInts(a.0, a.0.avx2._mm256_add_epi32(a.1, b.1));
     Sub sub |a, b| YmmInts(a.0, a.0.avx2._mm256_sub_epi32(a.1, b.1));
+    BitOr bitor |a, b| YmmInts(a.0, a.0.avx2._mm256_or_si256(a.1, b.1));
 }
 
 impl Ints for YmmInts {

@@ -150,6 +150,7 @@ pub struct ZmmInts(V4, __m512i);
 operators! { ZmmInts:
     Add add |a, b| ZmmInts(a.0, a.0.avx512f._mm512_add_epi32(a.1, b.1));
     Sub sub |a, b| ZmmInts(a.0, a.0.avx512f._mm512_sub_epi32(a.1, b.1));
+    BitOr bitor |a, b| ZmmInts(a.0, a.0.avx512f._mm512_or_si512(a.1, b.1));
 }
 
 impl Ints for ZmmInts {

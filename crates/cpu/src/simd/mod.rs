@@ -14,7 +14,7 @@ mod portable;
 mod tests;
 mod window;
 
-use std::ops::{Add, Mul, Sub};
+use std::ops::{Add, BitOr, Mul, Sub};
 
 pub use portable::Portable;
 pub use window::Window;
@@ -82,7 +82,7 @@ pub type Mask<S> = <<S as Simd>::Floats as Floats>::Mask;
 pub type IntsOf<S> = <<S as Simd>::Floats as Floats>::Ints;
 
 /// A vector of i32. Its arithmetic wraps.
-pub trait Ints: Copy + Add<Output = Self> + Sub<Output = Self> {
+pub trait Ints: Copy + Add<Output = Self> + Sub<Output = Self> + BitOr<Output = Self> {
     fn store(self, values: &mut [i32]);
     /// Shifts right by one bit, and fills with zero.
     fn halved_bits(self) -> Self;

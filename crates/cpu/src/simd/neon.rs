@@ -117,6 +117,7 @@ pub struct FourInts(Neon, int32x4_t);
 operators! { FourInts:
     Add add |a, b| FourInts(a.0, a.0.neon.vaddq_s32(a.1, b.1));
     Sub sub |a, b| FourInts(a.0, a.0.neon.vsubq_s32(a.1, b.1));
+    BitOr bitor |a, b| FourInts(a.0, a.0.neon.vorrq_s32(a.1, b.1));
 }
 
 impl Ints for FourInts {

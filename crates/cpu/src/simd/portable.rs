@@ -1,7 +1,7 @@
 //! Vectors as plain arrays, for any processor. The compiler vectorises them as far as it can.
 
 use std::array::from_fn;
-use std::ops::{Add, Mul, Sub};
+use std::ops::{Add, BitOr, Mul, Sub};
 
 use super::{Floats, Ints, Quad, Simd, head};
 
@@ -28,7 +28,7 @@ macro_rules! lane_by_lane {
     )*};
 }
 lane_by_lane!(f32: Add add add, f32: Sub sub sub, f32: Mul mul mul);
-lane_by_lane!(i32: Add add wrapping_add, i32: Sub sub wrapping_sub);
+lane_by_lane!(i32: Add add wrapping_add, i32: Sub sub wrapping_sub, i32: BitOr bitor bitor);
 
 #[inline]
 fn mask<const N: usize>(holds: impl Fn(usize) -> bool) -> Array<u32, N> {

@@ -53,6 +53,7 @@ fn integers<S: Simd>(simd: S) {
     check_ints("to_bits", x.to_bits(), &|k| halves[k].to_bits() as i32);
     check(simd, "from_bits", Floats::from_bits(x.to_bits()), |k| halves[k]);
     check_ints("operators", n + n - top, &|k| ints[k].wrapping_mul(2).wrapping_sub(i32::MAX));
+    check_ints("or", n | n.halved_bits(), &|k| ints[k] | (ints[k] as u32 / 2) as i32);
     check_ints("halved_bits", n.halved_bits(), &|k| (ints[k] as u32 / 2) as i32);
 
     let (mut sums, row) = ([[0; 4]; 13], |lane: usize| (5 * lane + 3) % 13);
