@@ -6,6 +6,7 @@ use molkern_core::vector::Vector;
 use molkern_core::{Cell, Mesh};
 
 use crate::memory::held;
+use crate::simd::Quad;
 
 /// How one axis of the grid is cut.
 pub struct Cuts {
@@ -16,7 +17,8 @@ pub struct Cuts {
 }
 
 impl Cuts {
-    /// Narrow pieces give a small grid enough tasks, and wide ones overlap less. Threads must play no part.
+    /// Narrow pieces give a small grid enough tasks, and wide ones overlap less. At eight points
+    /// or more, no point is within the reach of more than two.
     fn new(size: usize) -> Self {
         let pieces = (size / (size / 8).clamp(8, 16)).max(1);
         let starts: Vec<usize> = (0..=pieces).map(|piece| piece * size / pieces).collect();
@@ -62,12 +64,40 @@ impl Layout {
     }
 }
 
+/// Finds an atom on the grid. The axes are padded to four, so that the compiler makes one vector of them.
+struct Locator {
+    /// The fractional coordinates per Å along x, y and z.
+    per_length: [[f64; 4]; 3],
+    sizes: [u32; 4],
+}
+
+impl Locator {
+    fn new(cell: &Cell, [size_a, size_b, size_c]: [usize; 3]) -> Self {
+        let [a, b, c] = cell.reciprocal();
+        let sizes = [size_a, size_b, size_c, 0].map(|size| size as u32);
+        Self { per_length: [0, 1, 2].map(|k| [a[k], b[k], c[k], 0.0]), sizes }
+    }
+
+    /// The first point that the atom touches along each axis, and how far it is past that point.
+    #[inline(always)]
+    fn locate(&self, [x, y, z]: Vector) -> ([usize; 4], Quad) {
+        // In the sum of this and a fraction, the last bit of an f64 is 2⁻³². One that rounds to 1 wraps to 0.
+        const ROUNDER: f64 = (1 << 20) as f64;
+        let ([per_x, per_y, per_z], mut points, mut rests) = (&self.per_length, [0; 4], [0.0; 4]);
+        for axis in 0..4 {
+            let s = per_x[axis] * x + per_y[axis] * y + per_z[axis] * z;
+            let scaled = u64::from((s - s.floor() + ROUNDER).to_bits() as u32) * u64::from(self.sizes[axis]);
+            (points[axis], rests[axis]) = ((scaled >> 32) as usize, scaled as u32 as f32 / (1u64 << 32) as f32);
+        }
+        (points, rests)
+    }
+}
+
 /// An atom's place on the grid.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Site {
-    /// How far it is past its first point along each axis, from 0 to 1.
-    pub fractions: [f32; 3],
-    pub charge: f32,
+    /// How far it is past its first point along each axis, from 0 to 1; then its charge.
+    pub place: Quad,
     /// That point, within the pencil.
     pub point: [u16; 3],
     pencil: u16,
@@ -75,7 +105,7 @@ pub struct Site {
     pub member: u32,
 }
 
-/// Consecutive atoms, ordered by pencil.
+/// The charged ones of some consecutive atoms, ordered by pencil.
 #[derive(Default)]
 pub struct Bins {
     sites: Vec<Site>,
@@ -95,27 +125,24 @@ impl Bins {
     ) {
         self.ends.clear();
         self.ends.resize(layout.pencils(), 0);
-        unsorted.resize(positions.len(), Site::default());
-        for (member, ((site, &position), &charge)) in unsorted.iter_mut().zip(positions).zip(charges).enumerate() {
-            let fractional = cell.fractional(position);
-            let (mut point, mut fractions) = ([0; 3], [0.0; 3]);
-            for axis in 0..3 {
-                let size = layout.grid[axis] as i32;
-                let scaled = (fractional[axis] - fractional[axis].floor()) * f64::from(size);
-                // A coordinate just below zero wraps to exactly the size, which is the far end of the last interval.
-                let below = (scaled as i32).min(size - 1);
-                (point[axis], fractions[axis]) = (below as usize, (scaled - f64::from(below)) as f32);
+        let locator = Locator::new(cell, layout.grid);
+        unsorted.clear();
+        for (member, (&position, &charge)) in positions.iter().zip(charges).enumerate() {
+            if charge == 0.0 {
+                continue;
             }
+            let (point, mut place) = locator.locate(position);
+            place[3] = charge;
             let ([along, a], [across, b]) = (layout.cuts[0].homes[point[0]], layout.cuts[1].homes[point[1]]);
             let pencil = along * layout.cuts[1].pieces() as u16 + across;
-            *site = Site { fractions, charge, point: [a, b, point[2] as u16], pencil, member: member as u32 };
+            unsorted.push(Site { place, point: [a, b, point[2] as u16], pencil, member: member as u32 });
             self.ends[usize::from(pencil)] += 1;
         }
         let mut start = 0;
         for count in &mut self.ends {
             start += std::mem::replace(count, start);
         }
-        self.sites.resize(positions.len(), Site::default());
+        self.sites.resize(unsorted.len(), Site::default());
         for site in unsorted {
             let next = &mut self.ends[usize::from(site.pencil)];
             self.sites[*next as usize] = *site;

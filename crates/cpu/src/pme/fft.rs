@@ -1,151 +1,227 @@
-//! Batches of 1-D transforms, and the real 2-D transform of one plane that is made of them.
+//! Stockham's transform of eight lines at once, one in each lane. It goes forward only: transforming the conjugate gives
+//! the inverse's conjugate.
 
-use std::sync::Arc;
+use std::f32::consts::FRAC_1_SQRT_2;
+use std::ops::{Add, Sub};
 
-pub use rustfft::num_complex::Complex32 as Complex;
-use rustfft::{Fft, FftPlanner};
+use bytemuck::{Pod, Zeroable};
+use molkern_core::pme::fft::{radix_for, twiddles};
 
-pub const ZERO: Complex = Complex::new(0.0, 0.0);
+use super::lanes::{Engine, Lanes, at_eight_lanes, to_lanes};
+use crate::simd::{Floats, Simd};
 
-/// The transforms along one axis. Neither is normalised.
-pub struct Axis {
-    pub forward: Lines,
-    pub backward: Lines,
+const MAX_RADIX: usize = 8;
+
+/// One point of each of eight lines, in one cache line.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Point {
+    pub re: Lanes,
+    pub im: Lanes,
 }
 
-pub struct Lines(Arc<dyn Fft<f32>>);
+impl Point {
+    /// The real parts for 0, and the imaginary parts for 1.
+    #[inline(always)]
+    pub fn part_mut(&mut self, part: usize) -> &mut Lanes {
+        if part == 0 { &mut self.re } else { &mut self.im }
+    }
 
-impl Axis {
-    pub fn new(planner: &mut FftPlanner<f32>, size: usize) -> Self {
-        Self { forward: Lines(planner.plan_fft_forward(size)), backward: Lines(planner.plan_fft_inverse(size)) }
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> Complex<S::Floats> {
+        Complex { re: simd.load(&self.re), im: simd.load(&self.im) }
     }
 }
 
-impl Lines {
-    /// Transforms lines that lie end to end.
-    pub fn run(&self, lines: &mut [Complex], scratch: &mut Vec<Complex>) {
-        scratch.resize(scratch.len().max(self.0.get_inplace_scratch_len()), ZERO);
-        self.0.process_with_scratch(lines, scratch);
+/// A [`Point`] in registers.
+#[derive(Clone, Copy)]
+pub struct Complex<F> {
+    pub re: F,
+    pub im: F,
+}
+
+impl<F: Floats> Add for Complex<F> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { re: self.re + other.re, im: self.im + other.im }
     }
 }
 
-/// Writes `row(r)[c]` to `transposed[c * rows + r]`. Four rows at a time fill half a cache line with each visit.
+impl<F: Floats> Sub for Complex<F> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { re: self.re - other.re, im: self.im - other.im }
+    }
+}
+
+impl<F: Floats> Complex<F> {
+    #[inline(always)]
+    pub fn to_point(self) -> Point {
+        Point { re: to_lanes(self.re), im: to_lanes(self.im) }
+    }
+
+    #[inline(always)]
+    fn times(self, re: F, im: F) -> Self {
+        Self { re: self.re.mul_sub(re, self.im * im), im: self.re.mul_add(im, self.im * re) }
+    }
+
+    #[inline(always)]
+    fn scaled(self, factor: F) -> Self {
+        Self { re: factor * self.re, im: factor * self.im }
+    }
+
+    #[inline(always)]
+    fn add_scaled(self, factor: F, other: Self) -> Self {
+        Self { re: factor.mul_add(other.re, self.re), im: factor.mul_add(other.im, self.im) }
+    }
+
+    #[inline(always)]
+    fn plus_and_minus(self, other: Self) -> (Self, Self) {
+        (self + other, self - other)
+    }
+
+    /// The same, with `other` times −i.
+    #[inline(always)]
+    fn plus_and_minus_turned(self, other: Self) -> (Self, Self) {
+        (
+            Self { re: self.re + other.im, im: self.im - other.re },
+            Self { re: self.re - other.im, im: self.im + other.re },
+        )
+    }
+}
+
+/// Merges `radix` transforms of `done` points.
+struct Stage {
+    radix: usize,
+    done: usize,
+    /// For each of those points, the factor of each transform.
+    twiddles: Vec<[[f32; 2]; MAX_RADIX]>,
+    /// exp(2πik/radix) for each k.
+    roots: [[f32; 2]; MAX_RADIX],
+}
+
+/// The transform of one length.
+pub struct Fft {
+    engine: Engine,
+    stages: Vec<Stage>,
+}
+
+impl Fft {
+    pub fn new(engine: Engine, length: usize) -> Self {
+        let (all, mut stages, mut done) = (twiddles(length), Vec::new(), 1);
+        while done < length {
+            let radix = radix_for(length / done);
+            let (step, roots) = (length / (radix * done), twiddles(radix));
+            stages.push(Stage {
+                radix,
+                done,
+                twiddles: (0..done).map(|k| std::array::from_fn(|r| all[k * (r % radix) * step])).collect(),
+                roots: std::array::from_fn(|k| [roots[k % radix][0], -roots[k % radix][1]]),
+            });
+            done *= radix;
+        }
+        Self { engine, stages }
+    }
+
+    /// Writes the transform of `line` to `result`. `spare` must be at least as long.
+    #[inline(never)]
+    pub fn run(&self, line: &[Point], result: &mut [Point], spare: &mut [Point]) {
+        let spare = &mut spare[..result.len()];
+        let (mut to, mut other) = if self.stages.len() % 2 == 1 { (result, spare) } else { (spare, result) };
+        at_eight_lanes!(self.engine, |simd| {
+            self.stages[0].run::<_, false>(simd, line, to);
+            for stage in &self.stages[1..] {
+                std::mem::swap(&mut to, &mut other);
+                stage.run::<_, true>(simd, other, to);
+            }
+        });
+    }
+}
+
+impl Stage {
+    #[inline(always)]
+    fn run<S: Simd, const TWIDDLED: bool>(&self, simd: S, from: &[Point], to: &mut [Point]) {
+        match self.radix {
+            2 => self.merge::<S, 2, TWIDDLED>(simd, from, to),
+            3 => self.merge::<S, 3, TWIDDLED>(simd, from, to),
+            4 => self.merge::<S, 4, TWIDDLED>(simd, from, to),
+            5 => self.merge::<S, 5, TWIDDLED>(simd, from, to),
+            7 => self.merge::<S, 7, TWIDDLED>(simd, from, to),
+            _ => self.merge::<S, 8, TWIDDLED>(simd, from, to),
+        }
+    }
+
+    #[inline(always)]
+    fn merge<S: Simd, const RADIX: usize, const TWIDDLED: bool>(&self, simd: S, from: &[Point], to: &mut [Point]) {
+        let (done, apart, roots) = (if TWIDDLED { self.done } else { 1 }, to.len() / RADIX, self.roots);
+        let mut first = 0;
+        while first < apart {
+            for (k, twiddles) in self.twiddles[..done].iter().enumerate() {
+                let mut v = [from[first + k].load(simd); RADIX];
+                for r in 1..RADIX {
+                    v[r] = from[first + k + r * apart].load(simd);
+                    if TWIDDLED {
+                        v[r] = v[r].times(simd.splat(twiddles[r][0]), simd.splat(twiddles[r][1]));
+                    }
+                }
+                match RADIX {
+                    2 => (v[0], v[1]) = v[0].plus_and_minus(v[1]),
+                    4 => (v[0], v[1], v[2], v[3]) = butterfly_of_four(v[0], v[1], v[2], v[3]),
+                    8 => butterfly_of_eight(simd, &mut v),
+                    _ => odd_butterfly(simd, &roots, &mut v),
+                }
+                for r in 0..RADIX {
+                    to[first * RADIX + k + r * done] = v[r].to_point();
+                }
+            }
+            first += done;
+        }
+    }
+}
+
+type Four<T> = (T, T, T, T);
+
 #[inline(always)]
-pub fn transpose<'a>(rows: usize, row: impl Fn(usize) -> &'a [Complex], transposed: &mut [Complex]) {
-    let columns = transposed.len() / rows;
-    // A grid has at least four points per axis. The last rows may be written twice.
-    for first in (0..rows).step_by(4).map(|first| first.min(rows - 4)) {
-        let sources = [
-            &row(first)[..columns],
-            &row(first + 1)[..columns],
-            &row(first + 2)[..columns],
-            &row(first + 3)[..columns],
-        ];
-        for (column, target) in (0..columns).zip(transposed.chunks_exact_mut(rows)) {
-            let values = [sources[0][column], sources[1][column], sources[2][column], sources[3][column]];
-            target[first..first + 4].copy_from_slice(&values);
-        }
-    }
+fn butterfly_of_four<F: Floats>(a: Complex<F>, b: Complex<F>, c: Complex<F>, d: Complex<F>) -> Four<Complex<F>> {
+    let (even, odd) = (a.plus_and_minus(c), b.plus_and_minus(d));
+    let (straight, turned) = (even.0.plus_and_minus(odd.0), even.1.plus_and_minus_turned(odd.1));
+    (straight.0, turned.0, straight.1, turned.1)
 }
 
-/// The real transform over b and c. Along c, two real rows travel as the two parts of one complex line.
-pub struct PlaneFft {
-    b: Axis,
-    c: Axis,
-    size_b: usize,
-    size_c: usize,
+#[inline(always)]
+fn butterfly_of_eight<S: Simd>(simd: S, v: &mut [Complex<S::Floats>]) {
+    let (even, odd) = (butterfly_of_four(v[0], v[2], v[4], v[6]), butterfly_of_four(v[1], v[3], v[5], v[7]));
+    let diagonal = simd.splat(FRAC_1_SQRT_2);
+    (v[0], v[4]) = even.0.plus_and_minus(odd.0);
+    (v[1], v[5]) = even.1.plus_and_minus(odd.1.plus_and_minus_turned(odd.1).0.scaled(diagonal));
+    (v[2], v[6]) = even.2.plus_and_minus_turned(odd.2);
+    (v[3], v[7]) = even.3.plus_and_minus_turned(odd.3.plus_and_minus_turned(odd.3).0.scaled(diagonal));
 }
 
-impl PlaneFft {
-    pub fn new(planner: &mut FftPlanner<f32>, size_b: usize, size_c: usize) -> Self {
-        Self { b: Axis::new(planner, size_b), c: Axis::new(planner, size_c), size_b, size_c }
+#[inline(always)]
+fn odd_butterfly<S: Simd, const RADIX: usize>(
+    simd: S,
+    roots: &[[f32; 2]; MAX_RADIX],
+    v: &mut [Complex<S::Floats>; RADIX],
+) {
+    let first = v[0];
+    let (mut sums, mut differences) = ([first; MAX_RADIX / 2], [first; MAX_RADIX / 2]);
+    for k in 0..RADIX / 2 {
+        (sums[k], differences[k]) = v[k + 1].plus_and_minus(v[RADIX - 1 - k]);
+        v[0] = v[0] + sums[k];
     }
-
-    /// The real numbers of a plane, by b and c. They share their storage with its spectrum.
-    #[inline(always)]
-    pub fn reals<'a>(&self, plane: &'a mut [Complex]) -> &'a mut [f32] {
-        &mut bytemuck::cast_slice_mut(plane)[..self.size_b * self.size_c]
-    }
-
-    /// Replaces a plane's reals by their spectrum: by the wave numbers along c, up to half its size, and along b.
-    #[inline(always)]
-    pub fn forward(&self, plane: &mut [Complex], lines: &mut Vec<Complex>, scratch: &mut Vec<Complex>) {
-        let Self { size_b, size_c, .. } = *self;
-        lines.resize(size_b.div_ceil(2) * size_c, ZERO);
-        for (line, rows) in lines.chunks_exact_mut(size_c).zip(self.reals(plane).chunks(2 * size_c)) {
-            match rows.split_at(size_c) {
-                (last, []) => line.iter_mut().zip(last).for_each(|(z, &re)| *z = Complex::new(re, 0.0)),
-                (even, odd) => line.iter_mut().zip(even).zip(odd).for_each(|((z, &re), &im)| *z = Complex::new(re, im)),
-            }
+    for m in 1..RADIX / 2 + 1 {
+        let mut cosines = first.add_scaled(simd.splat(roots[m][0]), sums[0]);
+        let mut sines = differences[0].scaled(simd.splat(roots[m][1]));
+        for k in 1..RADIX / 2 {
+            let [cosine, sine] = roots[m * (k + 1) % RADIX];
+            cosines = cosines.add_scaled(simd.splat(cosine), sums[k]);
+            sines = sines.add_scaled(simd.splat(sine), differences[k]);
         }
-        self.c.forward.run(lines, scratch);
-        for (k, spectra) in plane.chunks_exact_mut(size_b).enumerate() {
-            let opposite = if k == 0 { 0 } else { size_c - k };
-            let (pairs, last) = spectra.as_chunks_mut();
-            for (pair, line) in pairs.iter_mut().zip(lines.chunks_exact(size_c)) {
-                let (z, w) = (line[k], line[opposite]);
-                *pair = [Complex::new(z.re + w.re, z.im - w.im) * 0.5, Complex::new(z.im + w.im, w.re - z.re) * 0.5];
-            }
-            if let [last] = last {
-                *last = lines[size_b / 2 * size_c + k];
-            }
-        }
-        self.b.forward.run(plane, scratch);
-    }
-
-    /// Undoes [`Self::forward`], but for a factor of the number of reals.
-    #[inline(always)]
-    pub fn backward(&self, plane: &mut [Complex], lines: &mut Vec<Complex>, scratch: &mut Vec<Complex>) {
-        let Self { size_b, size_c, .. } = *self;
-        self.b.backward.run(plane, scratch);
-        lines.resize(size_b.div_ceil(2) * size_c, ZERO);
-        for (k, spectra) in plane.chunks_exact(size_b).enumerate() {
-            let opposite = if k == 0 { 0 } else { size_c - k };
-            let (pairs, last) = spectra.as_chunks();
-            for ([u, v], line) in pairs.iter().zip(lines.chunks_exact_mut(size_c)) {
-                line[opposite] = Complex::new(u.re + v.im, v.re - u.im);
-                line[k] = Complex::new(u.re - v.im, u.im + v.re);
-            }
-            if let [last] = last {
-                let line = &mut lines[size_b / 2 * size_c..];
-                (line[opposite], line[k]) = (last.conj(), *last);
-            }
-        }
-        self.c.backward.run(lines, scratch);
-        for (line, rows) in lines.chunks_exact(size_c).zip(self.reals(plane).chunks_mut(2 * size_c)) {
-            match rows.split_at_mut(size_c) {
-                (last, []) => line.iter().zip(last).for_each(|(z, re)| *re = z.re),
-                (even, odd) => line.iter().zip(even).zip(odd).for_each(|((z, re), im)| (*re, *im) = (z.re, z.im)),
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::f32::consts::TAU;
-
-    use super::*;
-
-    #[test]
-    fn a_plane_transforms_like_the_plain_sum_and_back() {
-        for (size_b, size_c) in [(4, 4), (5, 6), (6, 7), (9, 5)] {
-            let fft = PlaneFft::new(&mut FftPlanner::new(), size_b, size_c);
-            let reals: Vec<f32> = (0..size_b * size_c).map(|at| (at * at % 11) as f32 - 5.0).collect();
-            let mut plane = vec![ZERO; size_b * (size_c / 2 + 1)];
-            fft.reals(&mut plane).copy_from_slice(&reals);
-            fft.forward(&mut plane, &mut Vec::new(), &mut Vec::new());
-            for (index, got) in plane.iter().enumerate() {
-                let turns = |at: usize| {
-                    (at / size_c * (index % size_b)) as f32 / size_b as f32
-                        + (at % size_c * (index / size_b)) as f32 / size_c as f32
-                };
-                let terms = reals.iter().enumerate().map(|(at, &real)| Complex::from_polar(real, -TAU * turns(at)));
-                assert!((got - terms.sum::<Complex>()).norm() < 1e-3, "{size_b} × {size_c}, index {index}");
-            }
-            fft.backward(&mut plane, &mut Vec::new(), &mut Vec::new());
-            let scale = reals.len() as f32;
-            assert!(fft.reals(&mut plane).iter().zip(&reals).all(|(got, real)| (got / scale - real).abs() < 1e-5));
-        }
+        (v[m], v[RADIX - m]) = cosines.plus_and_minus_turned(sines);
     }
 }

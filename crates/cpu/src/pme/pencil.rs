@@ -1,12 +1,34 @@
 //! Spreading and gathering, within one pencil's own copy of its part of the grid.
+//!
+//! The density is a sum of integers that may need more than 32 bits. So a point whose sum has grown to about the largest
+//! charge, of either sign, hands it over as a [`Spill`] and starts again.
 
 use molkern_core::Result;
 
 use super::WHAT;
-use super::bins::{Bins, Layout, Site};
-use super::splines::{BATCH, Factors, Splines, evaluate};
+use super::bins::{Bins, Layout};
+use super::lanes::{LANES, Lanes, to_lanes, transpose};
+use super::splines::{Batches, spline_at};
 use crate::memory::{filled, held, resize};
-use crate::simd::{Floats, Simd, Window};
+use crate::simd::{Floats, Ints, Simd, Window};
+
+/// Added to each sum, so that one in range has none of the top four bits. A batch of atoms adds less than 2²⁹ to a point,
+/// so nothing wraps between checks; and at most eight points are copies of each other, so their total fits too. Its
+/// bytes are alike because `memset` clears a pencil faster than a loop does.
+const BIAS: i32 = 0x0808_0808;
+
+#[inline(always)]
+fn is_out_of_range(biased: i32) -> bool {
+    biased >> 28 != 0
+}
+
+/// A part of the density that a pencil no longer holds.
+#[derive(Clone, Copy)]
+pub struct Spill {
+    /// The point of the grid.
+    pub point: [u16; 3],
+    pub amount: i32,
+}
 
 /// Calls a method whose const parameter is the order.
 macro_rules! with_order {
@@ -29,21 +51,25 @@ struct Strides {
 }
 
 impl Strides {
+    #[inline(always)]
+    fn index(self, [a, b, c]: [usize; 3]) -> usize {
+        a * self.plane + b * self.row + c
+    }
+
     /// The points that a site touches.
     #[inline(always)]
-    fn window<'a, const ORDER: usize>(self, points: &'a mut [f32], site: &Site) -> Window<'a, ORDER> {
-        let [a, b, c] = site.point;
-        let start = usize::from(a) * self.plane + usize::from(b) * self.row + usize::from(c);
-        Window::new(&mut points[start..], [self.plane as u32, self.row as u32])
+    fn window<const ORDER: usize>(self, points: &mut [f32], [a, b, c]: [u16; 3]) -> Window<'_, ORDER> {
+        Window::new(&mut points[self.index([a.into(), b.into(), c.into()])..], [self.plane as u32, self.row as u32])
     }
 }
 
 pub struct Pencil {
     index: usize,
-    /// Charges after spreading, and later the potential; by a, b and c.
+    /// By a, b and c: after spreading, the bits of the biased density; later the potential.
     points: Vec<f32>,
     strides: Strides,
-    /// Charge times the potential's gradient in grid units, for its sites in the order of the bins.
+    pub spills: Vec<Spill>,
+    /// The potential's gradient in grid units, for its sites in the order of the bins.
     gradients: Vec<[f32; 3]>,
     /// Where each bin's gradients start.
     bin_starts: Vec<usize>,
@@ -57,45 +83,79 @@ impl Pencil {
     pub fn new(layout: &Layout, index: usize) -> Result<Self> {
         let points = filled(Self::len(layout, index), 0.0, WHAT)?;
         let strides = Strides { plane: layout.reach(index)[1].len() * layout.row_len(), row: layout.row_len() };
-        Ok(Self { index, points, strides, gradients: Vec::new(), bin_starts: Vec::new() })
+        Ok(Self { index, points, strides, spills: Vec::new(), gradients: Vec::new(), bin_starts: Vec::new() })
     }
 
-    /// The rows of one of the pencil's planes.
+    /// The biased density in the rows of one of the pencil's planes.
     #[inline(always)]
-    fn rows(&self, plane: usize) -> impl Iterator<Item = &[f32]> {
-        self.points[plane * self.strides.plane..][..self.strides.plane].chunks_exact(self.strides.row)
+    fn rows(&self, plane: usize) -> impl Iterator<Item = &[i32]> {
+        let plane = &self.points[plane * self.strides.plane..][..self.strides.plane];
+        bytemuck::cast_slice(plane).chunks_exact(self.strides.row)
     }
 
-    /// Replaces the points by the spread charges. `simd` has eight lanes.
+    /// Replaces the points by the spread charges, at `units` per e.
     #[inline(always)]
-    pub fn spread<S: Simd>(&mut self, simd: S, layout: &Layout, splines: &Splines, bins: &[Bins]) {
-        self.points.fill(0.0);
-        with_order!(layout.order, self.spread_sites(simd, splines, bins));
-        for row in self.points.chunks_exact_mut(self.strides.row) {
+    pub fn spread<S: Simd>(&mut self, simd: S, layout: &Layout, bins: &[Bins], units: f32) {
+        self.spills.clear();
+        bytemuck::cast_slice_mut(&mut self.points).fill(BIAS);
+        with_order!(layout.order, self.spread_sites(simd, layout, bins, units));
+        for row in bytemuck::cast_slice_mut::<_, i32>(&mut self.points).chunks_exact_mut(self.strides.row) {
             let (row, beyond) = row.split_at_mut(layout.grid[2]);
-            row.iter_mut().zip(beyond).for_each(|(point, wrapped)| *point += *wrapped);
+            row.iter_mut().zip(beyond).for_each(|(point, wrapped)| *point += *wrapped - BIAS);
         }
     }
 
     #[inline(always)]
-    fn spread_sites<S: Simd, const ORDER: usize>(&mut self, simd: S, splines: &Splines, bins: &[Bins]) {
-        let (strides, mut weights) = (self.strides, Factors::default());
-        for bin in bins {
-            for sites in bin.of_pencil(self.index).chunks(BATCH) {
-                evaluate(simd, &splines.weights[..ORDER], sites, &mut weights);
-                for (site, [along_a, along_b, along_c]) in sites.iter().zip(&weights) {
-                    let mut plane = [simd.load(along_c) * simd.splat(site.charge); ORDER];
+    fn spread_sites<S: Simd, const ORDER: usize>(&mut self, simd: S, layout: &Layout, bins: &[Bins], units: f32) {
+        let (strides, mut batches) = (self.strides, Batches::new(bins, self.index));
+        let (mut columns, mut rows) = ([[Lanes::default(); ORDER]; ORDER], [Lanes::default(); LANES]);
+        while let Some((firsts, [t_a, t_b, t_c, charges])) = batches.next(simd) {
+            let along_a = spline_at::<_, ORDER>(simd, t_a).weights;
+            let along_b = spline_at::<_, ORDER>(simd, t_b).weights;
+            for a in 0..ORDER {
+                let plane = charges * simd.splat(units) * along_a[a];
+                for b in 0..ORDER {
+                    (plane * along_b[b]).store(&mut columns[a][b]);
+                }
+            }
+            let mut along_c = [Lanes::default(); LANES];
+            store_all(&spline_at::<_, ORDER>(simd, t_c).weights, &mut along_c);
+            store_all(&transpose(simd, &along_c), &mut rows);
+
+            let mut all_bits = simd.splat_int(0);
+            for (site, &first) in (0..LANES).zip(firsts) {
+                let (weights, mut points) = (simd.load(&rows[site]), strides.window::<ORDER>(&mut self.points, first));
+                for a in 0..ORDER {
                     for b in 0..ORDER {
-                        plane[b] = plane[b] * simd.splat(along_b[b]);
-                    }
-                    let mut points = strides.window::<ORDER>(&mut self.points, site);
-                    for a in 0..ORDER {
-                        for b in 0..ORDER {
-                            let row = points.row(a, b);
-                            plane[b].mul_add(simd.splat(along_a[a]), simd.load(row)).store(row);
-                        }
+                        let row = points.row(a, b);
+                        let amounts = (simd.splat(columns[a][b][site]) * weights).round_to_ints();
+                        let sums = simd.load(row).to_bits() + amounts;
+                        S::Floats::from_bits(sums).store(row);
+                        all_bits = all_bits | sums;
                     }
                 }
+            }
+            let mut bits = [0; LANES];
+            all_bits.store(&mut bits);
+            if is_out_of_range(bits.iter().fold(0, |all, bits| all | bits)) {
+                self.spill_around(layout, firsts);
+            }
+        }
+    }
+
+    /// Brings the points of some sites back into range.
+    #[cold]
+    fn spill_around(&mut self, layout: &Layout, firsts: &[[u16; 3]]) {
+        let ([along_a, along_b], order) = (layout.reach(self.index), layout.order);
+        let origin = [along_a.start, along_b.start, 0];
+        let sums: &mut [i32] = bytemuck::cast_slice_mut(&mut self.points);
+        for (first, step) in firsts.iter().flat_map(|first| (0..order.pow(3)).map(move |step| (first, step))) {
+            let steps = [step / (order * order), step / order % order, step % order];
+            let local = [0, 1, 2].map(|axis| usize::from(first[axis]) + steps[axis]);
+            let sum = &mut sums[self.strides.index(local)];
+            if is_out_of_range(*sum) {
+                let point = [0, 1, 2].map(|axis| wrap(origin[axis] + local[axis], layout.grid[axis]) as u16);
+                self.spills.push(Spill { point, amount: std::mem::replace(sum, BIAS) - BIAS });
             }
         }
     }
@@ -106,7 +166,6 @@ impl Pencil {
         &mut self,
         simd: S,
         layout: &Layout,
-        splines: &Splines,
         bins: &[Bins],
         row_at: impl Fn(usize, usize) -> &'a [f32],
     ) -> Result<()> {
@@ -116,7 +175,7 @@ impl Pencil {
             self.bin_starts.push(count);
             count += bin.of_pencil(self.index).len();
         }
-        resize(&mut self.gradients, count, [0.0; 3], WHAT)?;
+        resize(&mut self.gradients, count.next_multiple_of(LANES), [0.0; 3], WHAT)?;
         let ([along_a, along_b], [size_a, size_b, size_c]) = (layout.reach(self.index), layout.grid);
         for (a, plane) in along_a.zip(self.points.chunks_exact_mut(self.strides.plane)) {
             for (b, row) in along_b.clone().zip(plane.chunks_exact_mut(self.strides.row)) {
@@ -125,40 +184,47 @@ impl Pencil {
                 beyond.iter_mut().zip(source).for_each(|(wrapped, point)| *wrapped = *point);
             }
         }
-        with_order!(layout.order, self.gather_sites(simd, splines, bins));
+        with_order!(layout.order, self.gather_sites(simd, bins));
         Ok(())
     }
 
     #[inline(always)]
-    fn gather_sites<S: Simd, const ORDER: usize>(&mut self, simd: S, splines: &Splines, bins: &[Bins]) {
-        let (strides, zero) = (self.strides, simd.splat(0.0));
-        let (mut weights, mut slopes) = (Factors::default(), Factors::default());
-        for (bin, &start) in bins.iter().zip(&self.bin_starts) {
-            for (sites, gradients) in
-                bin.of_pencil(self.index).chunks(BATCH).zip(self.gradients[start..].chunks_mut(BATCH))
-            {
-                evaluate(simd, &splines.weights[..ORDER], sites, &mut weights);
-                evaluate(simd, &splines.slopes[..ORDER - 1], sites, &mut slopes);
-                for ((site, gradient), (weights, slopes)) in
-                    sites.iter().zip(gradients).zip(weights.iter().zip(&slopes))
-                {
-                    let mut points = strides.window::<ORDER>(&mut self.points, site);
-                    let (mut by_a, mut by_b, mut plain) = (zero, zero, zero);
-                    for a in 0..ORDER {
-                        let (mut weighted, mut sloped) = (zero, zero);
-                        for b in 0..ORDER {
-                            let row = simd.load(points.row(a, b));
-                            weighted = row.mul_add(simd.splat(weights[1][b]), weighted);
-                            sloped = row.mul_add(simd.splat(slopes[1][b]), sloped);
-                        }
-                        by_a = weighted.mul_add(simd.splat(slopes[0][a]), by_a);
-                        by_b = sloped.mul_add(simd.splat(weights[0][a]), by_b);
-                        plain = weighted.mul_add(simd.splat(weights[0][a]), plain);
+    fn gather_sites<S: Simd, const ORDER: usize>(&mut self, simd: S, bins: &[Bins]) {
+        let (strides, zero, mut batches) = (self.strides, simd.splat(0.0), Batches::new(bins, self.index));
+        let (mut weights, mut slopes) = ([[Lanes::default(); ORDER]; 2], [[Lanes::default(); ORDER]; 2]);
+        // For each component of the gradient and each site, the sums over a and b at each of its points along c.
+        let mut rows = [[Lanes::default(); LANES]; 3];
+        for gradients in self.gradients.as_chunks_mut::<LANES>().0 {
+            let Some((firsts, fractions)) = batches.next(simd) else { break };
+            for axis in 0..2 {
+                let spline = spline_at::<_, ORDER>(simd, fractions[axis]);
+                store_all(&spline.weights, &mut weights[axis]);
+                store_all(&spline.slopes, &mut slopes[axis]);
+            }
+            for (site, &first) in (0..LANES).zip(firsts) {
+                let mut points = strides.window::<ORDER>(&mut self.points, first);
+                let (mut by_a, mut by_b, mut plain) = (zero, zero, zero);
+                for a in 0..ORDER {
+                    let (mut weighted, mut sloped) = (zero, zero);
+                    for b in 0..ORDER {
+                        let row = simd.load(points.row(a, b));
+                        weighted = row.mul_add(simd.splat(weights[1][b][site]), weighted);
+                        sloped = row.mul_add(simd.splat(slopes[1][b][site]), sloped);
                     }
-                    let charge = simd.splat(site.charge);
-                    let (weights_c, slopes_c) = (simd.load(&weights[2]) * charge, simd.load(&slopes[2]) * charge);
-                    *gradient = [(by_a * weights_c).sum(), (by_b * weights_c).sum(), (plain * slopes_c).sum()];
+                    by_a = weighted.mul_add(simd.splat(slopes[0][a][site]), by_a);
+                    by_b = sloped.mul_add(simd.splat(weights[0][a][site]), by_b);
+                    plain = weighted.mul_add(simd.splat(weights[0][a][site]), plain);
                 }
+                (rows[0][site], rows[1][site], rows[2][site]) = (to_lanes(by_a), to_lanes(by_b), to_lanes(plain));
+            }
+            let along_c = spline_at::<_, ORDER>(simd, fractions[2]);
+            for axis in 0..3 {
+                let factors = if axis == 2 { &along_c.slopes } else { &along_c.weights };
+                let (values, mut sum) = (transpose(simd, &rows[axis]), zero);
+                for c in 0..ORDER {
+                    sum = factors[c].mul_add(values[c], sum);
+                }
+                gradients.iter_mut().zip(to_lanes(sum)).for_each(|(gradient, sum)| gradient[axis] = sum);
             }
         }
     }
@@ -169,25 +235,71 @@ impl Pencil {
     }
 
     pub fn bytes(&self) -> usize {
-        held(&self.points) + held(&self.gradients) + held(&self.bin_starts)
+        held(&self.points) + held(&self.spills) + held(&self.gradients) + held(&self.bin_starts)
     }
 }
 
-/// Adds up the pencils' copies of the grid's plane at `a`.
 #[inline(always)]
-pub fn merge_plane(layout: &Layout, pencils: &[Pencil], a: usize, plane: &mut [f32]) {
-    let [size_a, size_b, size_c] = layout.grid;
-    plane.fill(0.0);
-    for (along, pencils) in pencils.chunks(layout.cuts[1].pieces()).enumerate() {
-        let reach = layout.cuts[0].reach(along, layout.order);
-        for unwrapped in [a, a + size_a].into_iter().filter(|unwrapped| reach.contains(unwrapped)) {
-            for (across, pencil) in pencils.iter().enumerate() {
-                for (b, row) in layout.cuts[1].reach(across, layout.order).zip(pencil.rows(unwrapped - reach.start)) {
-                    let sums = &mut plane[wrap(b, size_b) * size_c..][..size_c];
-                    sums.iter_mut().zip(row).for_each(|(sum, charge)| *sum += charge);
+fn store_all<F: Floats, const N: usize>(vectors: &[F; N], memory: &mut [Lanes]) {
+    for at in 0..N {
+        vectors[at].store(&mut memory[at]);
+    }
+}
+
+/// The spread charges.
+pub struct Density<'a> {
+    pub layout: &'a Layout,
+    pub pencils: &'a [Pencil],
+    /// Those of all pencils, ordered by point.
+    pub spills: &'a [Spill],
+    /// Units per e.
+    pub units: f32,
+}
+
+impl Density<'_> {
+    /// Adds up the pencils' copies of the plane at `a`, in rows that start `stride` apart. The spills are left out.
+    #[inline(always)]
+    pub fn merge_plane(&self, a: usize, plane: &mut [i32], stride: usize) {
+        let Layout { grid: [size_a, size_b, size_c], order, ref cuts } = *self.layout;
+        plane.fill(0);
+        for (along, pencils) in self.pencils.chunks(cuts[1].pieces()).enumerate() {
+            let reach = cuts[0].reach(along, order);
+            for unwrapped in [a, a + size_a].into_iter().filter(|unwrapped| reach.contains(unwrapped)) {
+                for (across, pencil) in pencils.iter().enumerate() {
+                    for (b, row) in cuts[1].reach(across, order).zip(pencil.rows(unwrapped - reach.start)) {
+                        let sums = &mut plane[wrap(b, size_b) * stride..][..size_c];
+                        for (sum, biased) in sums.iter_mut().zip(row) {
+                            *sum = sum.wrapping_add(biased.wrapping_sub(BIAS));
+                        }
+                    }
                 }
             }
         }
+    }
+
+    /// Where [`Self::merge_plane`] gave only a part of the density, and the whole of it there.
+    pub fn spilled_points(&self, a: usize, plane: &[i32], stride: usize) -> Vec<(usize, i64)> {
+        let start_of = |a: usize| self.spills.partition_point(|spill| usize::from(spill.point[0]) < a);
+        let points = self.spills[start_of(a)..start_of(a + 1)].chunk_by(|one, other| one.point == other.point);
+        let whole = |spills: &[Spill]| {
+            let at = usize::from(spills[0].point[1]) * stride + usize::from(spills[0].point[2]);
+            (at, spills.iter().fold(i64::from(plane[at]), |sum, spill| sum + i64::from(spill.amount)))
+        };
+        points.map(whole).collect()
+    }
+
+    /// The whole grid, in e.
+    pub fn to_grid(&self) -> Vec<f64> {
+        let ([size_a, size_b, size_c], units) = (self.layout.grid, f64::from(self.units));
+        let (mut grid, mut plane) = (Vec::with_capacity(size_a * size_b * size_c), vec![0; size_b * size_c]);
+        for a in 0..size_a {
+            self.merge_plane(a, &mut plane, size_c);
+            grid.extend(plane.iter().map(|&sum| f64::from(sum) / units));
+            for (at, sum) in self.spilled_points(a, &plane, size_c) {
+                grid[a * plane.len() + at] = sum as f64 / units;
+            }
+        }
+        grid
     }
 }
 

@@ -1,77 +1,79 @@
-//! B-spline weights, with the points of one atom across the lanes of a vector.
+//! B-spline weights, with one atom in each lane.
 
-use super::bins::Site;
-use crate::simd::{Floats, Simd};
+use super::bins::{Bins, Site};
+use super::lanes::LANES;
+use crate::simd::{Floats, Quad, Simd};
 
-const MAX_ORDER: usize = 8;
-
-/// Polynomials in an atom's fraction, lowest power first. Lane k gives the weight of its k-th point.
-pub type Polynomials = [[f32; MAX_ORDER]; MAX_ORDER];
-
-/// The pieces of a cardinal B-spline, and their derivatives.
-pub struct Splines {
-    pub weights: Polynomials,
-    pub slopes: Polynomials,
+/// The weights of the points that atoms touch along one axis.
+pub struct Spline<F, const ORDER: usize> {
+    pub weights: [F; ORDER],
+    /// Their derivatives by the grid coordinate.
+    pub slopes: [F; ORDER],
 }
 
-impl Splines {
-    pub fn new(order: usize) -> Self {
-        // From M_n(x) = Σ_j (−1)^j C(n, j) (x − j)₊^(n−1) / (n − 1)!, at x = fraction + n − 1 − point.
-        let choose = |n: usize, k: usize| (0..k).fold(1, |product, at| product * (n - at) / (at + 1)) as i64;
-        let factorial = (1..order).product::<usize>() as f64;
-        let mut splines = Self { weights: Polynomials::default(), slopes: Polynomials::default() };
-        for (point, power) in (0..order).flat_map(|point| (0..order).map(move |power| (point, power))) {
-            let whole = order - 1 - point;
-            let term = |j: usize| {
-                (-1i64).pow(j as u32) * choose(order, j) * ((whole - j) as i64).pow((order - 1 - power) as u32)
-            };
-            let coefficient = (choose(order - 1, power) * (0..=whole).map(term).sum::<i64>()) as f64 / factorial;
-            splines.weights[power][point] = coefficient as f32;
-            if power > 0 {
-                splines.slopes[power - 1][point] = (power as f64 * coefficient) as f32;
-            }
-        }
-        splines
-    }
-}
-
-/// Sites whose splines are evaluated together, ahead of their use. Their factors are then broadcast straight from memory.
-pub const BATCH: usize = 16;
-
-/// For each site of a batch and each axis, the value for each point.
-pub type Factors = [[[f32; MAX_ORDER]; 3]; BATCH];
-
+/// `t` is how far each atom is past its first point.
 #[inline(always)]
-pub fn evaluate<S: Simd>(simd: S, polynomials: &[[f32; MAX_ORDER]], sites: &[Site], factors: &mut Factors) {
-    for (site, factors) in sites.iter().zip(factors) {
-        for axis in 0..3 {
-            let mut sum = simd.load(&polynomials[polynomials.len() - 1]);
-            for power in (0..polynomials.len() - 1).rev() {
-                sum = sum.mul_add(simd.splat(site.fractions[axis]), simd.load(&polynomials[power]));
-            }
-            sum.store(&mut factors[axis]);
-        }
+pub fn spline_at<S: Simd, const ORDER: usize>(simd: S, t: S::Floats) -> Spline<S::Floats, ORDER> {
+    let mut weights = [simd.splat(0.0); ORDER];
+    (weights[0], weights[1]) = (simd.splat(1.0) - t, t);
+    // The compiler does not unroll this as a loop.
+    raise(simd, t, &mut weights, 3, 3 < ORDER);
+    raise(simd, t, &mut weights, 4, 4 < ORDER);
+    raise(simd, t, &mut weights, 5, 5 < ORDER);
+    raise(simd, t, &mut weights, 6, 6 < ORDER);
+    raise(simd, t, &mut weights, 7, 7 < ORDER);
+    let mut slopes = [simd.splat(0.0) - weights[0]; ORDER];
+    for k in 1..ORDER {
+        slopes[k] = weights[k - 1] - weights[k];
     }
+    raise(simd, t, &mut weights, ORDER, true);
+    Spline { weights, slopes }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Takes the weights from order `n` − 1 to `n`.
+#[inline(always)]
+fn raise<S: Simd>(simd: S, t: S::Floats, w: &mut [S::Floats], n: usize, wanted: bool) {
+    if !wanted {
+        return;
+    }
+    let share = simd.splat(1.0 / (n - 1) as f32);
+    w[n - 1] = share * t * w[n - 2];
+    for back in 1..n - 1 {
+        let k = n - 1 - back;
+        w[k] = share * (t + simd.splat(back as f32)).mul_add(w[k - 1], (simd.splat((k + 1) as f32) - t) * w[k]);
+    }
+    w[0] = w[0] * (share * (simd.splat(1.0) - t));
+}
 
-    #[test]
-    fn weights_sum_to_one_and_slopes_are_their_derivatives() {
-        let at = |polynomials: &Polynomials, point: usize, x: f64| {
-            polynomials.iter().rev().fold(0.0, |sum, coefficients| sum * x + f64::from(coefficients[point]))
-        };
-        for (order, x) in (4..=8).flat_map(|order| [0.0, 0.3, 1.0].map(|x| (order, x))) {
-            let Splines { weights, slopes } = Splines::new(order);
-            assert!(((0..MAX_ORDER).map(|point| at(&weights, point, x)).sum::<f64>() - 1.0).abs() < 1e-7);
-            let centre: f64 = (0..order).map(|point| point as f64 * at(&weights, point, x)).sum();
-            assert!((centre - (x + 0.5 * order as f64 - 1.0)).abs() < 1e-6, "order {order} at {x}: {centre}");
-            for point in 0..MAX_ORDER {
-                let difference = (at(&weights, point, x + 1e-5) - at(&weights, point, x - 1e-5)) / 2e-5;
-                assert!((at(&slopes, point, x) - difference).abs() < 1e-6);
+/// Goes through a pencil's sites eight at a time, across the ends of the bins.
+pub struct Batches<'a> {
+    pencil: usize,
+    bins: std::slice::Iter<'a, Bins>,
+    rest: &'a [Site],
+    places: [Quad; LANES],
+    points: [[u16; 3]; LANES],
+}
+
+impl<'a> Batches<'a> {
+    pub fn new(bins: &'a [Bins], pencil: usize) -> Self {
+        Self { pencil, bins: bins.iter(), rest: &[], places: Default::default(), points: Default::default() }
+    }
+
+    /// The next sites' first points, then their three fractions and their charges. Lanes beyond them are meaningless.
+    #[inline(always)]
+    #[expect(clippy::type_complexity, reason = "callers take it apart at once")]
+    pub fn next<S: Simd>(&mut self, simd: S) -> Option<(&[[u16; 3]], [S::Floats; 4])> {
+        let mut count = 0;
+        while count < LANES {
+            if let [site, rest @ ..] = self.rest {
+                (self.places[count], self.points[count], self.rest) = (site.place, site.point, rest);
+                count += 1;
+            } else if let Some(bin) = self.bins.next() {
+                self.rest = bin.of_pencil(self.pencil);
+            } else {
+                break;
             }
         }
+        if count == 0 { None } else { Some((&self.points[..count], simd.gather(&self.places, |lane| lane))) }
     }
 }

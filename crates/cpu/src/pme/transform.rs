@@ -1,113 +1,142 @@
-//! From spread charges to the potential, in three parallel passes: each plane forward; each slice along a, through
-//! the convolution and back; each plane backward.
+//! From the density to the potential, in place and in three parallel passes: each plane forward; each column along a,
+//! through the convolution and back; each plane backward.
 
+use molkern_core::fixed::Ledger;
 use molkern_core::pme::PmeSpec;
 use molkern_core::{Cell, Result, Want};
 use rayon::prelude::*;
-use rustfft::FftPlanner;
 
 use super::WHAT;
-use super::bins::Layout;
-use super::fft::{Axis, Complex, PlaneFft, ZERO, transpose};
-use super::influence::{Influence, WaveTotals};
-use super::pencil::{Pencil, merge_plane};
+use super::fft::{Complex, Fft, Point};
+use super::influence::{Column, Influence};
+use super::lanes::{Engine, Lanes, at_eight_lanes};
+use super::pencil::Density;
+use super::plane::{PlaneFft, Workspace};
 use crate::host::Scratch;
 use crate::memory::{filled, held};
-use crate::simd::{Level, dispatch};
+use crate::simd::Simd;
+
+/// Neighbouring columns are copied together, so that each visit to a plane reads several cache lines.
+const COLUMNS_AT_ONCE: usize = 4;
+const TASKS_PER_THREAD: usize = 8;
 
 pub struct Transform {
     grid: [usize; 3],
+    engine: Engine,
     plane_fft: PlaneFft,
-    along_a: Axis,
+    along_a: Fft,
     /// For each a, a plane of [`PlaneFft`]. In the end they hold the potential.
-    planes: Vec<Complex>,
+    planes: Vec<Point>,
     plane_len: usize,
-    /// By the wave number along c, then a, then the wave number along b.
-    slices: Vec<Complex>,
     influence: Influence,
-    /// The influence by the wave numbers along c, b and a; and the cell that it is for.
-    table: Vec<f32>,
+    /// The influence by the place in a plane, then by the wave number along a; and the cell that it is for.
+    table: Vec<Lanes>,
     table_cell: Option<Cell>,
-    workspaces: Scratch<[Vec<Complex>; 2]>,
-    level: Level,
+    workspaces: Scratch<Workspace>,
 }
 
 impl Transform {
     pub fn bytes_for([a, b, c]: [usize; 3]) -> u64 {
-        (a * b * (c / 2 + 1)) as u64 * size_of::<(Complex, Complex, f32)>() as u64
+        (a * b * PlaneFft::bands(c)) as u64 * (size_of::<Point>() + size_of::<Lanes>()) as u64
     }
 
-    pub fn new(level: Level, spec: &PmeSpec) -> Result<Self> {
-        let (grid @ [size_a, size_b, size_c], mut planner) = (spec.mesh.grid, FftPlanner::new());
-        let plane_len = size_b * (size_c / 2 + 1);
+    pub fn new(engine: Engine, spec: &PmeSpec) -> Result<Self> {
+        let grid @ [size_a, size_b, size_c] = spec.mesh.grid;
+        let plane_len = size_b * PlaneFft::bands(size_c);
         Ok(Self {
             grid,
-            plane_fft: PlaneFft::new(&mut planner, size_b, size_c),
-            along_a: Axis::new(&mut planner, size_a),
-            planes: filled(size_a * plane_len, ZERO, WHAT)?,
+            engine,
+            plane_fft: PlaneFft::new(engine, size_b, size_c),
+            along_a: Fft::new(engine, size_a),
+            planes: filled(size_a * plane_len, Point::default(), WHAT)?,
             plane_len,
-            slices: filled(size_a * plane_len, ZERO, WHAT)?,
             influence: Influence::new(spec),
-            table: filled(size_a * plane_len, 0.0, WHAT)?,
+            table: filled(size_a * plane_len, Lanes::default(), WHAT)?,
             table_cell: None,
             workspaces: Scratch::default(),
-            level,
         })
     }
 
-    /// Returns the totals of each slice.
-    pub fn solve(&mut self, layout: &Layout, pencils: &[Pencil], cell: &Cell, want: Want) -> Vec<WaveTotals> {
+    /// Returns the energy and the virial. What is not wanted is meaningless.
+    pub fn solve(&mut self, density: &Density, cell: &Cell, want: Want) -> Ledger {
         self.workspaces.prepare();
-        let [size_a, size_b, _] = self.grid;
         self.planes.par_chunks_mut(self.plane_len).enumerate().for_each(|(a, plane)| {
-            let [lines, scratch] = &mut *self.workspaces.local();
-            dispatch!(self.level, |_| {
-                merge_plane(layout, pencils, a, self.plane_fft.reals(plane));
-                self.plane_fft.forward(plane, lines, scratch);
-            });
+            self.plane_fft.forward(density, a, plane, &mut self.workspaces.local());
         });
         let totals = self.convolve(cell, want);
-        self.planes.par_chunks_mut(self.plane_len).enumerate().for_each(|(a, plane)| {
-            for (row, slice) in plane.chunks_exact_mut(size_b).zip(self.slices.chunks_exact(size_a * size_b)) {
-                row.copy_from_slice(&slice[a * size_b..][..size_b]);
-            }
-            let [lines, scratch] = &mut *self.workspaces.local();
-            dispatch!(self.level, |_| self.plane_fft.backward(plane, lines, scratch));
+        self.planes.par_chunks_mut(self.plane_len).for_each(|plane| {
+            self.plane_fft.backward(plane, &mut self.workspaces.local());
         });
         totals
     }
 
-    /// Fills `slices` from `planes`.
-    fn convolve(&mut self, cell: &Cell, want: Want) -> Vec<WaveTotals> {
+    /// Leaves the conjugate of the potential's spectrum in each plane.
+    fn convolve(&mut self, cell: &Cell, want: Want) -> Ledger {
         let ([size_a, size_b, _], new_cell) = (self.grid, self.table_cell.replace(*cell) != Some(*cell));
-        let slices = self.slices.par_chunks_mut(size_a * size_b).zip(self.table.par_chunks_mut(size_a * size_b));
-        let totals = slices.with_max_len(1).enumerate().map(|(k, (slice, table))| {
-            if new_cell {
-                self.influence.fill_slice(cell, k, table);
-            }
-            let [lines, scratch] = &mut *self.workspaces.local();
-            lines.resize(size_a * size_b, ZERO);
-            dispatch!(self.level, |_| {
-                transpose(size_a, |a| &self.planes[a * self.plane_len + k * size_b..], lines);
-                self.along_a.forward.run(lines, scratch);
-                let totals = self.influence.totals(cell, k, table, lines, want);
-                lines.iter_mut().zip(&*table).for_each(|(amplitude, influence)| *amplitude *= influence);
-                self.along_a.backward.run(lines, scratch);
-                transpose(size_b, |b| &lines[b * size_a..], slice);
-                totals
-            })
+        let tasks = TASKS_PER_THREAD * rayon::current_num_threads();
+        let share = self.plane_len.div_ceil(tasks).next_multiple_of(COLUMNS_AT_ONCE);
+        let tasks = (cut_across(&mut self.planes, self.plane_len, share), self.table.par_chunks_mut(share * size_a));
+        let ledgers = tasks.into_par_iter().with_max_len(1).enumerate().map(|(task, (mut planes, table))| {
+            let (mut workspace, mut ledger) = (self.workspaces.local(), Ledger::default());
+            let [lines, spectrum, spare] = workspace.lines([COLUMNS_AT_ONCE * size_a, size_a, size_a]);
+            at_eight_lanes!(self.engine, |simd| {
+                for (group, table) in table.chunks_mut(COLUMNS_AT_ONCE * size_a).enumerate() {
+                    let (first, count) = (group * COLUMNS_AT_ONCE, table.len() / size_a);
+                    for (a, plane) in planes.iter().enumerate() {
+                        for (column, point) in plane[first..first + count].iter().enumerate() {
+                            lines[column * size_a + a] = *point;
+                        }
+                    }
+                    let columns = lines.chunks_exact_mut(size_a).zip(table.chunks_exact_mut(size_a));
+                    for (place, (line, table)) in (task * share + first..).zip(columns) {
+                        let column = Column { cell, b: place % size_b, band: place / size_b };
+                        if new_cell {
+                            self.influence.fill(column, table);
+                        }
+                        self.along_a.run(line, spectrum, spare);
+                        if want != Want::FORCES {
+                            self.influence.add_totals(simd, column, table, spectrum, want, &mut ledger);
+                        }
+                        apply_and_conjugate(simd, table, spectrum);
+                        self.along_a.run(spectrum, line, spare);
+                    }
+                    for (a, plane) in planes.iter_mut().enumerate() {
+                        for (column, point) in plane[first..first + count].iter_mut().enumerate() {
+                            *point = lines[column * size_a + a];
+                        }
+                    }
+                }
+            });
+            ledger
         });
-        totals.collect()
+        ledgers.reduce(Ledger::default, |mut all, part| {
+            all.merge(&part);
+            all
+        })
     }
 
     /// The potential along c, after [`Self::solve`].
     #[inline(always)]
     pub fn row(&self, a: usize, b: usize) -> &[f32] {
-        &bytemuck::cast_slice(&self.planes[a * self.plane_len..])[b * self.grid[2]..][..self.grid[2]]
+        self.plane_fft.row(&self.planes[a * self.plane_len..], b)
     }
 
     pub fn bytes(&self) -> usize {
-        let scratch = self.workspaces.bytes(|both| both.iter().map(held).sum());
-        held(&self.planes) + held(&self.slices) + held(&self.table) + scratch
+        held(&self.planes) + held(&self.table) + self.workspaces.bytes(Workspace::bytes)
+    }
+}
+
+/// For each run of `share` columns, its part of every plane.
+fn cut_across(planes: &mut [Point], plane_len: usize, share: usize) -> Vec<Vec<&mut [Point]>> {
+    let mut planes: Vec<_> = planes.chunks_exact_mut(plane_len).map(|plane| plane.chunks_mut(share)).collect();
+    let next_parts = |_| planes.iter_mut().map(|parts| parts.next().expect("the planes are alike")).collect();
+    (0..plane_len.div_ceil(share)).map(next_parts).collect()
+}
+
+#[inline(always)]
+fn apply_and_conjugate<S: Simd>(simd: S, table: &[Lanes], spectrum: &mut [Point]) {
+    for (point, influence) in spectrum.iter_mut().zip(table) {
+        let (value, influence) = (point.load(simd), simd.load(influence));
+        *point = Complex { re: influence * value.re, im: simd.splat(0.0) - influence * value.im }.to_point();
     }
 }
