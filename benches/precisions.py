@@ -19,7 +19,13 @@ STAGES = {
 
 def time_stages(options: argparse.Namespace, file: Path, cutoff: float, precision: str) -> dict[str, float]:
     values = {"backend": options.backend, "cutoff": cutoff, "precision": precision, "seconds": options.seconds}
-    command = [options.molkern, "bench", file, "--json", *(f"--{key}={value}" for key, value in values.items())]
+    command = [
+        options.molkern.resolve(),
+        "bench",
+        file,
+        "--json",
+        *(f"--{key}={value}" for key, value in values.items()),
+    ]
     finished = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if finished.returncode:
         sys.exit(f"molkern bench failed on {file.stem}")
