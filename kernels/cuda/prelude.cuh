@@ -50,6 +50,8 @@ template <class T> DEVICE T atomic_or(T* target, T value) { return atomicOr(targ
 template <class T> DEVICE T load_constant(const T* source) { return __ldg(source); }
 // Keeps the compiler from carrying values that it read from memory across this point in registers.
 DEVICE void forget_loads() { asm volatile("" ::: "memory"); }
+// Marks a step of a long unrolled loop, for a compiler that would start all steps at once and spill. NVRTC does not.
+DEVICE void settle(float&) {}
 
 DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
 DEVICE u32 bits_of(float value) { return __float_as_uint(value); }

@@ -7,11 +7,18 @@ typedef unsigned long long u64;
 typedef long long i64;
 typedef __int128 i128;
 
+// The body reads its arguments where the launch put them. From a parameter, the compiler would load them all at the
+// start, and spill scalar registers.
 #define KERNEL(name, threads, Arguments) \
-    extern "C" __global__ void __launch_bounds__(threads) name(const Arguments args)
+    DEVICE void name##_body(const Arguments& args); \
+    extern "C" __global__ void __launch_bounds__(threads) name(const Arguments parameter) { \
+        name##_body(*(const Arguments*)__builtin_amdgcn_kernarg_segment_ptr()); \
+    } \
+    DEVICE void name##_body(const Arguments& args)
 // The budgets count NVIDIA's registers. Left alone, AMD's compiler gives up resident waves before it spills.
 #define BUDGETED_KERNEL(name, threads, resident, Arguments) KERNEL(name, threads, Arguments)
-#define DEVICE __device__ __forceinline__
+// `flatten` inlines lambdas too. A call would put what they capture in scratch memory.
+#define DEVICE __device__ __forceinline__ __attribute__((flatten))
 #define SHARED __shared__
 #define CONSTANT __constant__ const
 #define UNROLL _Pragma("unroll")
@@ -27,9 +34,9 @@ template <class T> DEVICE T atomic_add(T* target, T value) { return atomicAdd(ta
 template <class T> DEVICE T atomic_max(T* target, T value) { return atomicMax(target, value); }
 template <class T> DEVICE T atomic_or(T* target, T value) { return atomicOr(target, value); }
 
-// AMD has no separate path for reads of constant data.
 template <class T> DEVICE T load_constant(const T* source) { return *source; }
 DEVICE void forget_loads() { asm volatile("" ::: "memory"); }
+DEVICE void settle(float& value) { asm volatile("" : "+v"(value)::"memory"); }
 
 DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
 DEVICE u32 bits_of(float value) { return __float_as_uint(value); }

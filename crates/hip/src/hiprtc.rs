@@ -10,12 +10,14 @@ use crate::rocm::{Rocm, Version};
 const PRELUDE: &str = concat!(include_str!("../kernels/prelude.cuh"), include_str!("../kernels/groups.cuh"));
 
 /// IEEE arithmetic with no fusing but what the source spells out, so that kernels and Rust can agree in every bit.
-const OPTIONS: [&str; 5] = [
+const OPTIONS: [&str; 6] = [
     "-std=c++17",
     "-O3",
     "-ffp-contract=off",
     "-fhip-fp32-correctly-rounded-divide-sqrt",
     "-fno-gpu-flush-denormals-to-zero",
+    // Pairing floats for packed instructions takes a fifth more registers in the pair kernels, and makes some spill.
+    "-fno-slp-vectorize",
 ];
 
 /// Whether the card is behind AMD's HIP-on-NVIDIA headers, which let this backend be tested without an AMD card.

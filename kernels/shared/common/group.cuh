@@ -33,7 +33,9 @@ template <class T> DEVICE T group_sum_eight(T (&values)[8]) {
         UNROLL
         for (u32 k = 0; k < 4; k++) {
             if (k >= half) continue;
-            T kept = upper ? values[k + half] : values[k], given = upper ? values[k] : values[k + half];
+            // Clang would turn a choice between two elements into an index, which spills.
+            T low = values[k], high = values[k + half];
+            T kept = upper ? high : low, given = upper ? low : high;
             values[k] = kept + group_shuffle_xor(given, half);
         }
     }

@@ -117,6 +117,7 @@ template <bool SPILLED, class Add> DEVICE void spread_atom(const MeshArguments& 
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {
             float row = charge * weight * s.y.weights[j];
+            settle(row);
             UNROLL
             for (u32 k = 0; k < ORDER; k++) add(i, j, k, round_to_int(row * s.z.weights[k]));
         }
@@ -187,6 +188,7 @@ DEVICE void gather_atom(const MeshArguments& args, u32 atom, const Stencil& s, P
                 row = fmaf(s.y.weights[j], value, row);
                 row_y = fmaf(s.y.slopes[j], value, row_y);
             }
+            settle(row), settle(row_y);
             plane = fmaf(s.x.weights[i], row, plane);
             plane_x = fmaf(s.x.slopes[i], row, plane_x);
             plane_y = fmaf(s.x.weights[i], row_y, plane_y);

@@ -103,6 +103,7 @@ template <class T> EMULATOR_INLINE T atomic_or(T* target, T value, EMULATOR_LINE
 
 template <class T> EMULATOR_INLINE T load_constant(const T* source) { return *source; }
 EMULATOR_INLINE void forget_loads() { asm volatile("" ::: "memory"); }
+EMULATOR_INLINE void settle(float&) {}
 
 EMULATOR_INLINE u32 count_bits(u32 bits) { return __builtin_popcount(bits); }
 EMULATOR_INLINE u32 bits_of(float value) { return __builtin_bit_cast(u32, value); }

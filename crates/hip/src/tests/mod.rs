@@ -1,3 +1,4 @@
 //! Every check of this backend that needs no card.
 
+mod code;
 mod headers;
