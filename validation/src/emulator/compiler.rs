@@ -9,7 +9,14 @@ use std::{env, fs, io};
 use molkern_core::{Error, Result};
 use sha2::{Digest, Sha256};
 
-const PRELUDE: &str = concat!(include_str!("fibers.hpp"), include_str!("prelude.hpp"));
+const PRELUDE: &str = concat!(
+    include_str!("fibers.hpp"),
+    include_str!("wave.hpp"),
+    "namespace amd {\n",
+    include_str!("../../../kernels/hip/groups.cuh"),
+    "}\n",
+    include_str!("prelude.hpp"),
+);
 const FLAGS: &str = "-std=c++17 -shared -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -fno-strict-aliasing \
                      -fno-math-errno -ffp-contract=off -Wall -Wextra -Werror=return-type";
 const SANITIZER_FLAGS: &str = "-O1 -g1 -DEMULATOR_SANITIZED -fsanitize=address,alignment,bounds \

@@ -1,6 +1,14 @@
-// The names of kernels/cuda/prelude.cuh, for the host. It follows fibers.hpp.
+// The names of kernels/cuda/prelude.cuh, for the host. It follows fibers.hpp, wave.hpp and, in the namespace `amd`,
+// kernels/hip/groups.cuh.
 //
 // It offers nothing beyond that contract, so a kernel that leans on more of CUDA fails to compile here.
+
+#undef DEVICE
+#undef __lane_id
+#undef __ballot
+#undef __builtin_amdgcn_ds_bpermute
+#undef __builtin_amdgcn_wave_barrier
+#undef __builtin_amdgcn_fence
 
 #define EMULATOR_KERNEL(name, threads, Arguments)                                                    \
     static void name##_body(const Arguments& args);                                                  \
@@ -51,12 +59,10 @@ EMULATOR_INLINE u32 block_count() { return emulator::state.blocks; }
 #define EMULATOR_LINE u32 line = __builtin_LINE()
 
 EMULATOR_INLINE void block_sync(EMULATOR_LINE) { emulator::stop_at(emulator::BLOCK_SYNC, line); }
-EMULATOR_INLINE void group_sync(EMULATOR_LINE) { emulator::stop_at(emulator::GROUP_SYNC, line); }
+EMULATOR_INLINE void group_sync(EMULATOR_LINE) { emulator::announce(emulator::GROUP_SYNC, line), amd::group_sync(); }
 
 EMULATOR_INLINE u32 group_ballot(bool vote, EMULATOR_LINE) {
-    emulator::stop_at(emulator::BALLOT, line, vote);
-    u32 lanes = emulator::state.job->lanes;
-    return (u32)(emulator::state.votes[thread_index() / lanes] >> (thread_index() % lanes & 32));
+    return emulator::announce(emulator::BALLOT, line), amd::group_ballot(vote);
 }
 
 namespace emulator {
@@ -64,16 +70,6 @@ template <class T> constexpr bool is_atomic = false;
 template <> constexpr bool is_atomic<int> = true;
 template <> constexpr bool is_atomic<u32> = true;
 template <> constexpr bool is_atomic<u64> = true;
-
-template <class T> EMULATOR_INLINE T exchange(Call call, u32 line, T value, u32 lane) {
-    static_assert(sizeof(T) == 4 || sizeof(T) == 8, "groups exchange values of 4 or 8 bytes");
-    static_assert(!__is_class(T), "groups exchange only numbers");
-    u64 bits = 0;
-    __builtin_memcpy(&bits, &value, sizeof value);
-    stop_at(call, line, bits);
-    __builtin_memcpy(&value, &state.exchanged[(thread_index() & ~31u) | (lane & 31)], sizeof value);
-    return value;
-}
 
 template <class T> EMULATOR_INLINE T replace(T* target, T value, u32 line) {
     static_assert(is_atomic<T>, "atomics take int, u32 or u64");
@@ -85,10 +81,12 @@ template <class T> EMULATOR_INLINE T replace(T* target, T value, u32 line) {
 }  // namespace emulator
 
 template <class T> EMULATOR_INLINE T group_shuffle(T value, u32 lane, EMULATOR_LINE) {
-    return emulator::exchange(emulator::SHUFFLE, line, value, lane);
+    static_assert(!__is_class(T), "groups exchange only numbers");
+    return emulator::announce(emulator::SHUFFLE, line), amd::group_shuffle(value, lane);
 }
 template <class T> EMULATOR_INLINE T group_shuffle_xor(T value, u32 mask, EMULATOR_LINE) {
-    return emulator::exchange(emulator::SHUFFLE_XOR, line, value, thread_index() ^ mask);
+    static_assert(!__is_class(T), "groups exchange only numbers");
+    return emulator::announce(emulator::SHUFFLE_XOR, line), amd::group_shuffle_xor(value, mask);
 }
 
 template <class T> EMULATOR_INLINE T atomic_add(T* target, T value, EMULATOR_LINE) {
