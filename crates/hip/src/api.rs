@@ -76,6 +76,17 @@ macro_rules! functions {
             }
         }
 
+        #[cfg(test)]
+        impl Api {
+            /// A table for tests to fill in.
+            pub fn unsupported() -> Self {
+                $(extern "C" fn $name($(_: $parameter),*) -> $result {
+                    panic!("{} was not expected", stringify!($name))
+                })*
+                Self { $($name),* }
+            }
+        }
+
         /// Each function's name, parameters and result.
         #[cfg(test)]
         pub const SIGNATURES: &[(&str, &[&str], &str)] =

@@ -59,9 +59,15 @@ impl CodeObject {
 
     /// Every kernel must start out rounding to nearest even, and keeping subnormals in and out.
     fn check_float_modes(&self) {
-        let descriptors = self.read_with("llvm-objdump", &["--disassemble-all", "--section=.rodata"]);
-        for mode in ["round_mode_32 0", "round_mode_16_64 0", "denorm_mode_32 3", "denorm_mode_16_64 3"] {
-            assert_eq!(descriptors.matches(mode).count(), self.kernels().len(), "{mode}: {descriptors}");
+        let (image, symbols) = (std::fs::read(&self.0).unwrap(), self.read_with("llvm-nm", &["--dynamic"]));
+        let descriptors: Vec<_> = symbols.lines().filter(|line| line.ends_with(".kd")).collect();
+        assert_eq!(descriptors.len(), self.kernels().len(), "{symbols}");
+        for descriptor in descriptors {
+            // The first segment's addresses are offsets in the file. In COMPUTE_PGM_RSRC1, bits 12 to 15 are the
+            // rounding modes, and 16 to 19 those of subnormals.
+            let at = usize::from_str_radix(&descriptor[..16], 16).unwrap() + 48;
+            let resources = u32::from_le_bytes(*image[at..].first_chunk().unwrap());
+            assert_eq!(resources >> 12 & 0xff, 0xf0, "{descriptor}");
         }
     }
 }

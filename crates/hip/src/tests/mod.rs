@@ -2,3 +2,5 @@
 
 mod code;
 mod headers;
+mod host;
+mod lazy;
