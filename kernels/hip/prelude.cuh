@@ -36,7 +36,11 @@ template <class T> DEVICE T atomic_or(T* target, T value) { return atomicOr(targ
 
 template <class T> DEVICE T load_constant(const T* source) { return *source; }
 DEVICE void forget_loads() { asm volatile("" ::: "memory"); }
-DEVICE void settle(float& value) { asm volatile("" : "+v"(value)::"memory"); }
+// HIP on NVIDIA has another letter for it.
+#ifndef VECTOR_REGISTER
+#define VECTOR_REGISTER "+v"
+#endif
+DEVICE void settle(float& value) { asm volatile("" : VECTOR_REGISTER(value)::"memory"); }
 
 DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
 DEVICE u32 bits_of(float value) { return __float_as_uint(value); }
