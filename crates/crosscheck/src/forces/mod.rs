@@ -134,7 +134,9 @@ impl Expected {
 
     fn same_lists<'a>(&self, pairs: &[Pairs], expected: impl Fn(usize) -> &'a [[usize; 2]]) -> Finding {
         each_frame(pairs, |frame, got| same_pairs(&got.list, expected(frame)))?;
-        Ok(format!("the same {} pairs", pairs.iter().map(|frame| frame.list.len()).sum::<usize>()))
+        let count: usize = pairs.iter().map(|frame| frame.list.len()).sum();
+        let builds = pairs.last().map_or(0, |frame| frame.builds);
+        Ok(format!("the same {count} pairs, in {} frame(s) and {builds} build(s)", pairs.len()))
     }
 
     fn near_rustfft(&self, mesh: &[Mesh]) -> Finding {

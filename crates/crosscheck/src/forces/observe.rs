@@ -20,7 +20,7 @@ pub struct Results {
 pub struct Pairs {
     /// Sorted, with the lower index first.
     pub list: Vec<[usize; 2]>,
-    #[cfg(test)]
+    /// Of the list, so far.
     pub builds: u64,
     pub results: Vec<Results>,
 }
@@ -49,12 +49,7 @@ impl Run<'_> {
             let mut list = plan.list_mut().pairs_in_range()?;
             list.iter_mut().for_each(|pair| pair.sort_unstable());
             list.sort_unstable();
-            Ok(Pairs {
-                list,
-                #[cfg(test)]
-                builds: plan.list_builds(),
-                results,
-            })
+            Ok(Pairs { list, builds: plan.list_builds(), results })
         })
     }
 
