@@ -48,7 +48,7 @@ pub fn run(options: &Options) -> Result<()> {
             Ok(device) => {
                 // If a driver hangs or ends the process, this says whose it was.
                 console::notice(format_args!("checking {name}"));
-                let own: Vec<_> = precisions.iter().flat_map(|&one| harness.check(device, one.into())).collect();
+                let own: Vec<_> = precisions.iter().flat_map(|&one| check(&harness, device, one)).collect();
                 add_backend(&mut report, name, &device.description(), &own);
                 checks.extend(own);
             }
@@ -65,6 +65,14 @@ pub fn run(options: &Options) -> Result<()> {
     outputs.deliver(&report)?;
     ensure!(failures == 0, "{failures} of {} checks failed", checks.len());
     Ok(())
+}
+
+fn check(harness: &Harness, device: &Device, precision: Precision) -> Vec<Check> {
+    let mut checks = harness.check(device, precision.into());
+    if !device.name().starts_with("cpu") {
+        checks.extend(harness.check_large(device, precision.into()));
+    }
+    checks
 }
 
 /// Each backend once, and the CPU at each of its SIMD levels.

@@ -37,6 +37,9 @@ trait Algorithm: Send + Sync {
     /// Holds a device to the reference, and to those answers.
     fn check_device(&self, _device: &Device, _precision: Precision, _checks: &mut Checks) {}
 
+    /// Holds a device to `cpu`, on a system too large for the reference.
+    fn check_large(&self, _device: &Device, _precision: Precision, _cpu: &Device, _checks: &mut Checks) {}
+
     /// One for each system, of the reference's results.
     fn digests(&self) -> Vec<Digest> {
         Vec::new()
@@ -46,6 +49,7 @@ trait Algorithm: Send + Sync {
 /// Every algorithm's expected results.
 pub struct Harness {
     algorithms: Vec<Box<dyn Algorithm>>,
+    cpu: Device,
 }
 
 impl Harness {
@@ -53,7 +57,8 @@ impl Harness {
     pub fn new(threads: usize) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Error::device(format!("cannot start {threads} threads: {error}")))?;
-        Ok(Self { algorithms: pool.install(|| ALGORITHMS.iter().map(|prepare| prepare()).collect::<Result<_>>())? })
+        let algorithms = pool.install(|| ALGORITHMS.iter().map(|prepare| prepare()).collect::<Result<_>>())?;
+        Ok(Self { algorithms, cpu: Device::cpu_with_threads(threads)? })
     }
 
     /// What the reference computed here, in short.
@@ -76,6 +81,13 @@ impl Harness {
     pub fn check(&self, device: &Device, precision: Precision) -> Vec<Check> {
         let mut checks = Checks::new(device.name());
         self.algorithms.iter().for_each(|algorithm| algorithm.check_device(device, precision, &mut checks));
+        checks.into_list()
+    }
+
+    /// Checks the paths that a GPU takes only for large systems, against the CPU's `exact`.
+    pub fn check_large(&self, device: &Device, precision: Precision) -> Vec<Check> {
+        let mut checks = Checks::new(device.name());
+        self.algorithms.iter().for_each(|algorithm| algorithm.check_large(device, precision, &self.cpu, &mut checks));
         checks.into_list()
     }
 }

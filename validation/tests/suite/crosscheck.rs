@@ -3,26 +3,31 @@
 use std::sync::LazyLock;
 
 use molkern::Precision;
-use molkern_crosscheck::Harness;
+use molkern_crosscheck::{Check, Harness};
 
 use crate::targets::Target;
 
-crate::cases![validate_exact, validate_fast];
+crate::cases![validate_exact, validate_fast, large_validate: Gpu];
 
 static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new(2).unwrap());
 
-fn validate(target: &Target, precision: Precision) {
-    let (passed, failed): (Vec<_>, Vec<_>) =
-        HARNESS.check(target.device(), precision).into_iter().partition(|check| check.passed);
+fn assert_passed(target: &Target, checks: Vec<Check>) {
+    let (passed, failed): (Vec<_>, Vec<_>) = checks.into_iter().partition(|check| check.passed);
     passed.iter().for_each(|check| target.report(check));
     let failures: Vec<_> = failed.iter().map(ToString::to_string).collect();
     assert!(failures.is_empty() && !passed.is_empty(), "{}", failures.join("\n"));
 }
 
 fn validate_exact(target: &Target) {
-    validate(target, Precision::Exact);
+    assert_passed(target, HARNESS.check(target.device(), Precision::Exact));
 }
 
 fn validate_fast(target: &Target) {
-    validate(target, Precision::Fast);
+    assert_passed(target, HARNESS.check(target.device(), Precision::Fast));
+}
+
+fn large_validate(target: &Target) {
+    for precision in [Precision::Exact, Precision::Fast] {
+        assert_passed(target, HARNESS.check_large(target.device(), precision));
+    }
 }

@@ -98,8 +98,12 @@ fn likeliest_atom(points: &[[usize; 3]], mesh: &Mesh, frame: &Frame) -> Option<u
     best.map(|(atom, _)| atom)
 }
 
-/// Applies the tolerances, and returns the relative error of the forces.
-pub fn near_oracle(got: &Results, expected: &Answer) -> Result<f64, String> {
+/// Applies the tolerances to each, and returns the largest relative error of the forces.
+pub fn near_oracle(got: &[Results], expected: &Answer) -> Result<f64, String> {
+    got.iter().try_fold(0.0, |worst, got| Ok(force_error_if_near(got, expected)?.max(worst)))
+}
+
+fn force_error_if_near(got: &Results, expected: &Answer) -> Result<f64, String> {
     let (label, forces) = (got.label(), expected.force_deviation(&got.forces));
     if !forces.is_allowed() {
         let error = |atom: &usize| norm(sub(got.forces[*atom], expected.forces[*atom])).abs();

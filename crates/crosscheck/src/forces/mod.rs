@@ -7,8 +7,11 @@
 
 mod compare;
 mod expected;
+mod large;
 mod observe;
 mod systems;
+
+use std::sync::OnceLock;
 
 use molkern::{Device, Precision};
 use rayon::prelude::*;
@@ -18,7 +21,9 @@ use crate::oracle::{Deviation, potential_of};
 use crate::{Algorithm, Digest};
 use compare::{Comparison, near_oracle, same_forces, same_grid, same_pairs, same_results, same_totals};
 use expected::Expected;
+use large::Large;
 use observe::{Mesh, Pairs, Results, Run, WANTS};
+use systems::Frame;
 
 /// The relative RMS error of a potential, against rustfft on the same density.
 const TRANSFORM_TOLERANCE: f64 = 3e-6;
@@ -27,15 +32,20 @@ const PARTS: [&str; 6] = ["list", "pairs", "grid", "transform", "rustfft", "gath
 /// An entry per frame, or why the backend gave none.
 type Observed<T> = Result<Vec<T>, String>;
 
-struct Forces(Vec<Expected>);
+struct Forces {
+    small: Vec<Expected>,
+    /// Computed when the first GPU needs it.
+    large: OnceLock<Result<Large, String>>,
+}
 
 pub fn prepare() -> molkern::Result<Box<dyn Algorithm>> {
-    Ok(Box::new(Forces(systems::all()?.into_par_iter().map(Expected::new).collect::<molkern::Result<_>>()?)))
+    let small = systems::all()?.into_par_iter().map(Expected::new).collect::<molkern::Result<_>>()?;
+    Ok(Box::new(Forces { small, large: OnceLock::new() }))
 }
 
 impl Algorithm for Forces {
     fn check_reference(&self, checks: &mut Checks) {
-        for expected in &self.0 {
+        for expected in &self.small {
             checks.about(expected.system.name, Precision::Exact);
             checks.add("list", &[], || expected.same_lists(&expected.pairs, |frame| &expected.oracle[frame].list));
             if expected.settings.mesh.is_some() {
@@ -46,7 +56,7 @@ impl Algorithm for Forces {
     }
 
     fn check_device(&self, device: &Device, precision: Precision, checks: &mut Checks) {
-        for expected in &self.0 {
+        for expected in &self.small {
             checks.about(expected.system.name, precision);
             let run = Run { system: &expected.system, device, precision, wants: &WANTS };
             // The parts of `fast` have no bits to match, so they run only for their list and their grids.
@@ -57,6 +67,14 @@ impl Algorithm for Forces {
         }
     }
 
+    fn check_large(&self, device: &Device, precision: Precision, cpu: &Device, checks: &mut Checks) {
+        checks.about("large", precision);
+        match self.large.get_or_init(|| attempt(|| Large::new(cpu))) {
+            Ok(large) => large.check(device, precision, checks),
+            Err(reason) => checks.add("cpu", &[], || Err(format!("the CPU gave nothing to compare with: {reason}"))),
+        }
+    }
+
     fn digests(&self) -> Vec<Digest> {
         let digest = |expected: &Expected| {
             let numbers = expected.whole.iter().flatten().flat_map(|results| {
@@ -64,7 +82,7 @@ impl Algorithm for Forces {
             });
             Digest::new(expected.system.name, numbers)
         };
-        self.0.iter().map(digest).collect()
+        self.small.iter().map(digest).collect()
     }
 }
 
@@ -87,6 +105,27 @@ fn within(what: &str, errors: impl IntoIterator<Item = f64>) -> String {
     format!("{what} within {:.1e}", errors.into_iter().fold(0.0, f64::max))
 }
 
+fn check_mesh_bits(
+    mesh: &Observed<Mesh>,
+    expected: &[Mesh],
+    shape: &molkern::Mesh,
+    frames: &[Frame],
+    checks: &mut Checks,
+) {
+    let density = |frame: usize, got: &Mesh| {
+        same_grid("density", &got.grids.density, &expected[frame].grids.density, shape, &frames[frame])
+    };
+    // The mesh's energy and virial are summed between the two transforms.
+    let potential = |frame: usize, got: &Mesh| {
+        same_grid("potential", &got.grids.potential, &expected[frame].grids.potential, shape, &frames[frame])?;
+        each(&got.results, &expected[frame].results, same_totals)
+    };
+    let forces = |frame: usize, got: &Mesh| each(&got.results, &expected[frame].results, same_forces);
+    checks.add("grid", &[], || same_bits(mesh, density));
+    checks.add("transform", &["grid"], || same_bits(mesh, potential));
+    checks.add("gather", &["grid", "transform"], || same_bits(mesh, forces));
+}
+
 impl Expected {
     fn check_pairs(&self, run: Run, checks: &mut Checks) {
         let pairs = attempt(|| run.pairs());
@@ -99,20 +138,9 @@ impl Expected {
 
     fn check_mesh(&self, run: Run, checks: &mut Checks) {
         let Some(shape) = &self.settings.mesh else { return };
-        let (mesh, frames) = (attempt(|| run.mesh()), &self.system.frames);
+        let mesh = attempt(|| run.mesh());
         if run.precision == Precision::Exact {
-            let density = |frame: usize, got: &Mesh| {
-                same_grid("density", &got.grids.density, &self.mesh[frame].grids.density, shape, &frames[frame])
-            };
-            // The mesh's energy and virial are summed between the two transforms.
-            let potential = |frame: usize, got: &Mesh| {
-                same_grid("potential", &got.grids.potential, &self.mesh[frame].grids.potential, shape, &frames[frame])?;
-                each(&got.results, &self.mesh[frame].results, same_totals)
-            };
-            let forces = |frame: usize, got: &Mesh| each(&got.results, &self.mesh[frame].results, same_forces);
-            checks.add("grid", &[], || same_bits(&mesh, density));
-            checks.add("transform", &["grid"], || same_bits(&mesh, potential));
-            checks.add("gather", &["grid", "transform"], || same_bits(&mesh, forces));
+            check_mesh_bits(&mesh, &self.mesh, shape, &self.system.frames, checks);
         }
         checks.add("rustfft", &["grid", "transform"], || self.near_rustfft(mesh.as_ref()?));
     }
@@ -151,9 +179,6 @@ impl Expected {
     }
 
     fn near_oracle(&self, whole: &[Vec<Results>]) -> Finding {
-        let errors = each_frame(whole, |frame, got| {
-            got.iter().map(|got| near_oracle(got, &self.oracle[frame].answer)).collect::<Result<Vec<_>, _>>()
-        });
-        Ok(within("forces", errors?.concat()))
+        Ok(within("forces", each_frame(whole, |frame, got| near_oracle(got, &self.oracle[frame].answer))?))
     }
 }

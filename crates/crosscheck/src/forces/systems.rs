@@ -28,20 +28,24 @@ pub struct Frame {
 }
 
 pub fn all() -> Result<Vec<System>> {
-    Ok(vec![salt_water()?, triclinic()?, sparse()?, heap()?])
+    Ok(vec![salt_water("salt_water", 3000, liquid_settings())?, triclinic()?, sparse()?, heap()?])
 }
 
 fn liquid_settings() -> Settings {
     Settings::new(9.0).alpha(1.0 / 3.0).grid([45, 24, 35])
 }
 
-/// Enough atoms for many blocks, and for several chunks of the list per cluster.
-fn salt_water() -> Result<System> {
-    let (SaltWater { topology, positions, cell, .. }, mut random) = (SaltWater::tiled(3000)?, Random::new(1));
-    // Otherwise an atom could stand in for its copy in the other tile.
+/// Enough atoms and grid points that a GPU of up to 343 multiprocessors takes its long chunks and large bricks.
+pub fn large() -> Result<System> {
+    salt_water("large", 150_000, liquid_settings().grid([168; 3]))
+}
+
+fn salt_water(name: &'static str, least_atoms: usize, settings: Settings) -> Result<System> {
+    let (SaltWater { topology, positions, cell, .. }, mut random) = (SaltWater::tiled(least_atoms)?, Random::new(1));
+    // Otherwise an atom could stand in for its copy in another tile.
     let positions = positions.into_iter().map(|position| random.near(position, 0.02)).collect();
     let frames = vec![Frame { positions, cell: Some(cell) }];
-    Ok(System { name: "salt_water", topology, settings: liquid_settings(), frames })
+    Ok(System { name, topology, settings, frames })
 }
 
 /// Unwrapped atoms in a skewed cell, on a grid that needs every radix.

@@ -11,7 +11,7 @@ use planted::{ATOM, Fault, Planted};
 
 static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new(2).unwrap());
 
-/// The checks that fail. The faults are planted in the `triclinic` system alone, so the others must pass.
+/// The checks that fail. Of the small systems only `triclinic` has the fault, and the run goes on after it.
 fn failures(fault: Fault, precision: Precision) -> Vec<Check> {
     let checks = HARNESS.check(&Device::from_backend("planted", Arc::new(Planted::new(fault))), precision);
     assert!(checks.last().is_some_and(|check| check.passed && !check.name.starts_with("triclinic/")));
@@ -84,6 +84,15 @@ fn fast_is_held_to_the_oracle_to_rustfft_and_to_itself() {
     assert_found(Fault::WrongCharge, Precision::Fast, &["oracle"], &[&format!("Furthest off is atom {ATOM},")]);
     assert_found(Fault::ScaledPotential, Precision::Fast, &["rustfft"], &["the potential: off by"]);
     assert_found(Fault::FickleForceBit, Precision::Fast, &["repeat"], &[&format!("the y force on atom {ATOM} is")]);
+}
+
+#[test]
+fn one_bit_shows_in_the_large_system() {
+    let device = Device::from_backend("planted", Arc::new(Planted::new(Fault::PairForceBit)));
+    let checks = [Precision::Exact, Precision::Fast].map(|precision| HARNESS.check_large(&device, precision)).concat();
+    let failures: Vec<_> = checks.iter().filter(|check| !check.passed).map(ToString::to_string).collect();
+    let expected = format!("large/exact/whole: frame 0, forces alone: the y force on atom {ATOM} is");
+    assert!(checks.len() == 5 && failures.len() == 1 && failures[0].starts_with(&expected), "{checks:#?}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The CPU backend with one fault, which shows only in a system of 541 atoms.
+//! The CPU backend with one fault, which shows only in the `triclinic` and the `large` system.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -50,7 +50,7 @@ impl Planted {
     }
 
     fn fault_for(&self, charges: &[f64]) -> Option<Fault> {
-        (charges.len() == ATOMS).then_some(self.fault)
+        (charges.len() == ATOMS || charges.len() > 100_000).then_some(self.fault)
     }
 }
 
