@@ -5,9 +5,10 @@ use std::sync::Arc;
 use molkern_core::backend::{Backend, RawTotals};
 use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::vector::{Vector, dot, sub};
-use molkern_core::{Cell, LjTable, Settings, Switch, Topology, Want};
+use molkern_core::{Cell, LjTable, Precision, Settings, Switch, Topology, Want};
 
 use crate::CpuBackend;
+use crate::reference::Reference;
 
 const SIDE: usize = 11;
 
@@ -29,13 +30,14 @@ struct Outcome {
     pairs: Vec<[usize; 2]>,
     forces: Vec<Vector>,
     totals: RawTotals,
-    bytes: u64,
+    bytes: Option<u64>,
 }
 
-fn evaluate(backend: &CpuBackend, spacing: f64, cutoff: f64) -> Outcome {
+fn evaluate(backend: &dyn Backend, spacing: f64, cutoff: f64, precision: Precision) -> Outcome {
     let (topology, positions) = system(spacing);
     let cell = Cell::orthorhombic([SIDE as f64 * spacing; 3]).unwrap();
-    let settings = Settings::new(cutoff).switch(Switch::Force(0.8 * cutoff)).resolve(Some(&cell)).unwrap();
+    let settings =
+        Settings::new(cutoff).switch(Switch::Force(0.8 * cutoff)).precision(precision).resolve(Some(&cell)).unwrap();
     let mut plan =
         backend.plan_nonbonded(&Arc::new(NonbondedSpec::new(&topology, settings)), topology.charges()).unwrap();
     let (mut frame, mut sums) = (backend.frame(positions.len()).unwrap(), backend.sums(positions.len()).unwrap());
@@ -47,14 +49,14 @@ fn evaluate(backend: &CpuBackend, spacing: f64, cutoff: f64) -> Outcome {
     sums.read_forces(&mut forces).unwrap();
     let mut pairs = plan.list().pairs_in_range().unwrap();
     pairs.sort_unstable();
-    Outcome { pairs, forces, totals, bytes: backend.memory_in_use().unwrap() }
+    Outcome { pairs, forces, totals, bytes: backend.memory_in_use() }
 }
 
 #[test]
 fn every_width_finds_the_same_pairs_and_forces() {
     // The second case has wide halos.
     for (spacing, cutoff) in [(2.5, 9.0), (8.0, 30.0)] {
-        let at = |level: &str| evaluate(&CpuBackend::with_simd(level, 2).unwrap(), spacing, cutoff);
+        let at = |level: &str| evaluate(&CpuBackend::with_simd(level, 2).unwrap(), spacing, cutoff, Precision::Fast);
         let expected = at("scalar");
         let size: f64 = expected.forces.iter().map(|&force| dot(force, force)).sum();
         assert!(expected.pairs.len() > 100_000 && size > 1.0);
@@ -72,11 +74,25 @@ fn every_width_finds_the_same_pairs_and_forces() {
 }
 
 #[test]
+fn every_width_gives_the_exact_pair_forces_of_the_reference() {
+    // The second case has wide halos, and the third has forces too large for 32 bits.
+    for (spacing, cutoff) in [(2.5, 9.0), (8.0, 30.0), (1.5, 4.0)] {
+        let expected = evaluate(&Reference, spacing, cutoff, Precision::Exact);
+        assert_eq!(expected.totals.overflow, None);
+        for level in CpuBackend::simd_levels() {
+            let got = evaluate(&CpuBackend::with_simd(level, 2).unwrap(), spacing, cutoff, Precision::Exact);
+            assert!(got.forces == expected.forces, "{level}");
+            assert_eq!((got.totals.energy, got.totals.virial), (expected.totals.energy, expected.totals.virial));
+        }
+    }
+}
+
+#[test]
 fn dropped_objects_leave_the_count_of_memory() {
     let backend = CpuBackend::new();
-    let outcome = evaluate(&backend, 2.5, 9.0);
+    let outcome = evaluate(&backend, 2.5, 9.0, Precision::Fast);
     // An entry of four bytes holds at most eight pairs.
-    assert!(outcome.bytes > outcome.pairs.len() as u64 / 2);
+    assert!(outcome.bytes > Some(outcome.pairs.len() as u64 / 2));
     assert_eq!(backend.memory_in_use(), Some(0));
 }
 

@@ -1,19 +1,13 @@
-//! The tolerances, and the assertions that apply them.
+//! The assertions that compare results.
 
 use molkern::Result;
 use molkern_core::lattice::{Images, squared_cutoff, squared_distance};
 use molkern_core::nonbonded::exact::FORCE_SCALE;
 use molkern_core::vector::{Vector, combine, dot, sub};
-use molkern_validation::oracle::{Answer, Pair, pairs_within};
+use molkern_validation::oracle::{Answer, Deviation, Pair, pairs_within};
+pub use molkern_validation::oracle::{ELECTROSTATIC_TOLERANCE, FORCE_TOLERANCE, LJ_TOLERANCE, VIRIAL_TOLERANCE};
 
 use crate::system::{System, add};
-
-pub const FORCE_TOLERANCE: f64 = 1e-5;
-pub const ELECTROSTATIC_TOLERANCE: f64 = 3e-6;
-pub const LJ_TOLERANCE: f64 = 1e-5;
-pub const VIRIAL_TOLERANCE: f64 = 1e-4;
-/// Lets sums that should be nearly zero differ by a few units of their fixed point.
-const RESOLUTION: f64 = 1e-9;
 
 /// The root of the sum of all squares.
 pub fn magnitude(rows: &[Vector]) -> f64 {
@@ -27,15 +21,11 @@ pub fn distance(a: &[Vector], b: &[Vector]) -> f64 {
 
 #[track_caller]
 pub fn assert_small(what: &str, error: f64, scale: f64, tolerance: f64) {
-    let relative = error.abs() / scale.abs();
-    let within = error.abs() <= tolerance * scale.abs() + RESOLUTION;
-    assert!(within, "{what}: off by {error:.3e} in {scale:.3e}, which is {relative:.2e}; {tolerance:e} is allowed");
+    let deviation = Deviation { what: "error", error, scale, tolerance };
+    assert!(deviation.is_allowed(), "{what}: {deviation}");
 }
 
 /// Compares every force, term and element.
-///
-/// The totals of random charges can cancel to nothing, so an error counts against the total or the root sum of squares
-/// of its parts, whichever is larger.
 #[track_caller]
 pub fn assert_matches(got: &Answer, expected: &Answer, context: &str) {
     assert_matches_rounded(got, expected, &[], context);
@@ -45,33 +35,15 @@ pub fn assert_matches(got: &Answer, expected: &Answer, context: &str) {
 #[track_caller]
 pub fn assert_matches_rounded(got: &Answer, expected: &Answer, rounded: &[Pair], context: &str) {
     // Each component is off by up to half a unit, and the errors add as random ones do.
-    let half_unit = 0.5 / f64::from(FORCE_SCALE);
-    let force_rounding = half_unit * (6.0 * rounded.len() as f64).sqrt();
-    let virial_rounding =
-        half_unit * (6.0 * rounded.iter().map(|p| dot(p.displacement, p.displacement)).sum::<f64>()).sqrt();
-    let force_error = (distance(&got.forces, &expected.forces) - force_rounding).max(0.0);
-    let virial_error = (distance(&got.virial, &expected.virial) - virial_rounding).max(0.0);
-    assert!(magnitude(&got.forces).is_finite() && magnitude(&got.virial).is_finite(), "{context}");
-    let (g, e, squares) = (got.energy, expected.energy, expected.squares);
-    let lj = e.lj().abs().max(squares.lj.sqrt());
-    let coulomb =
-        [e.electrostatic(), e.reciprocal, squares.coulomb.sqrt()].map(f64::abs).into_iter().fold(0.0, f64::max);
-    let force = magnitude(&expected.forces).max(squares.force.sqrt());
-    let virial = magnitude(&expected.virial).max((36.0 * squares.lj + squares.coulomb).sqrt());
-    for (what, error, scale, tolerance) in [
-        ("lj_pairs", g.lj_pairs - e.lj_pairs, lj, LJ_TOLERANCE),
-        ("lj_one_four", g.lj_one_four - e.lj_one_four, lj, LJ_TOLERANCE),
-        ("direct", g.direct - e.direct, coulomb, ELECTROSTATIC_TOLERANCE),
-        ("coulomb_one_four", g.coulomb_one_four - e.coulomb_one_four, coulomb, ELECTROSTATIC_TOLERANCE),
-        ("exclusion", g.exclusion - e.exclusion, coulomb, ELECTROSTATIC_TOLERANCE),
-        ("reciprocal", g.reciprocal - e.reciprocal, coulomb, ELECTROSTATIC_TOLERANCE),
-        ("self_energy", g.self_energy - e.self_energy, coulomb, ELECTROSTATIC_TOLERANCE),
-        ("background", g.background - e.background, coulomb, ELECTROSTATIC_TOLERANCE),
-        ("electrostatic", g.electrostatic() - e.electrostatic(), coulomb, ELECTROSTATIC_TOLERANCE),
-        ("forces", force_error, force, FORCE_TOLERANCE),
-        ("virial", virial_error, virial, VIRIAL_TOLERANCE),
-    ] {
-        assert_small(&format!("{context}: {what}"), error, scale, tolerance);
+    let beyond_rounding = |deviation: Deviation, squared_levers: f64| {
+        let rounding = 0.5 / f64::from(FORCE_SCALE) * (6.0 * squared_levers).sqrt();
+        Deviation { error: if deviation.error <= rounding { 0.0 } else { deviation.error - rounding }, ..deviation }
+    };
+    let squared_distances = rounded.iter().map(|pair| dot(pair.displacement, pair.displacement)).sum();
+    let forces = beyond_rounding(expected.force_deviation(&got.forces), rounded.len() as f64);
+    let virial = beyond_rounding(expected.virial_deviation(&got.virial), squared_distances);
+    for deviation in expected.energy_deviations(&got.energy).into_iter().chain([forces, virial]) {
+        assert!(deviation.is_allowed(), "{context}: {deviation}");
     }
 }
 

@@ -18,7 +18,7 @@ pub const LEAST_INFLUENCE: f64 = 1e-25;
 #[inline(always)]
 pub fn decay(x: f64) -> f64 {
     let (small, mut value) = (x * (-1.0 / 256.0), 1.0);
-    for n in (1..=12).rev() {
+    for n in (1..13).rev() {
         value = 1.0 + small * (1.0 / f64::from(n)) * value;
     }
     for _ in 0..8 {

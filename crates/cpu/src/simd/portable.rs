@@ -160,7 +160,11 @@ impl<const N: usize, const FUSED: bool> Floats for Array<f32, N, FUSED> {
 
     #[inline]
     fn round_to_ints(self) -> Self::Ints {
-        Array(self.0.map(|value| value.round_ties_even() as i32))
+        if cfg!(target_arch = "aarch64") {
+            return Array(self.0.map(|value| value.round_ties_even() as i32));
+        }
+        // Elsewhere that may be a library call. In the sum with this number, the last bit of an f64 is 1.
+        Array(self.0.map(|value| (f64::from(value) + (3u64 << 51) as f64).to_bits() as i32))
     }
 
     #[inline]
