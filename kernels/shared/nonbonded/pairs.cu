@@ -49,7 +49,9 @@ DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster&
 }
 
 KERNEL(pair_forces, THREADS, PairArguments) { for_narrow_chunk<compute_chunk<Wanted::Forces, false>>(args); }
-KERNEL(pair_energies, THREADS, PairArguments) { for_narrow_chunk<compute_chunk<Wanted::Energy, false>>(args); }
+BUDGETED_KERNEL(pair_energies, THREADS, 640, PairArguments) {
+    for_narrow_chunk<compute_chunk<Wanted::Energy, false>>(args);
+}
 KERNEL(pair_virials, THREADS, PairArguments) { for_narrow_chunk<compute_chunk<Wanted::EnergyAndVirial, false>>(args); }
 BUDGETED_KERNEL(wide_pair_forces, THREADS, 512, PairArguments) {
     for_wide_chunks<compute_chunk<Wanted::Forces, true>>(args);
