@@ -19,12 +19,12 @@ pub struct Engine {
 /// Like `dispatch!`, at eight lanes. `mul_add` and `mul_sub` round once, except for `fast` where that is a library call.
 macro_rules! at_eight_lanes {
     ($engine:expr, |$simd:ident| $body:expr) => {{
-        use $crate::simd::{Level, Portable, Simd};
+        use $crate::simd::{Portable, Simd};
         match ($engine.level, $engine.precision) {
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx512(token), _) => at_eight_lanes!(@ token, token.eight(), $simd, $body),
+            ($crate::simd::Level::Avx512(token), _) => at_eight_lanes!(@ token, token.eight(), $simd, $body),
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx2(token), _) => at_eight_lanes!(@ token, token, $simd, $body),
+            ($crate::simd::Level::Avx2(token), _) => at_eight_lanes!(@ token, token, $simd, $body),
             #[cfg(not(target_arch = "aarch64"))]
             (_, molkern_core::Precision::Fast) => at_eight_lanes!(@ Portable::<8>, Portable::<8>, $simd, $body),
             // On aarch64 this compiles to NEON.
