@@ -105,11 +105,6 @@ impl Simd for V3 {
     }
 
     #[inline(always)]
-    fn load_ints(self, values: &[i32]) -> YmmInts {
-        YmmInts(self, cast(head::<_, 8>(values)))
-    }
-
-    #[inline(always)]
     fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Ymm; 4] {
         let avx = self.avx;
         let mut rows = [avx._mm256_setzero_ps(); 4];

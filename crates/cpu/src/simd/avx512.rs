@@ -72,11 +72,6 @@ impl Simd for V4 {
     }
 
     #[inline(always)]
-    fn load_ints(self, values: &[i32]) -> ZmmInts {
-        ZmmInts(self, cast(head::<_, 16>(values)))
-    }
-
-    #[inline(always)]
     fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Zmm; 4] {
         let f = self.avx512f;
         let mut rows = [f._mm512_setzero_ps(); 4];

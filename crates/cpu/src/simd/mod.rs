@@ -48,7 +48,6 @@ pub trait Simd: Copy {
     fn splat(self, value: f32) -> Self::Floats;
     fn load(self, values: &[f32]) -> Self::Floats;
     fn splat_int(self, value: i32) -> IntsOf<Self>;
-    fn load_ints(self, values: &[i32]) -> IntsOf<Self>;
     /// Transposes the rows `table[row(lane)]` into four vectors.
     fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Self::Floats; 4];
     /// Transposes the rows `table[row(lane)]` into two vectors.

@@ -68,11 +68,6 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn load_ints(self, values: &[i32]) -> FourInts {
-        FourInts(self, cast(head::<_, 4>(values)))
-    }
-
-    #[inline(always)]
     fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Four; 4] {
         let [x, y, z, w] = transpose(self, cast([table[row(0)], table[row(1)], table[row(2)], table[row(3)]]));
         [Four(self, x), Four(self, y), Four(self, z), Four(self, w)]

@@ -70,11 +70,6 @@ impl<const N: usize, const FUSED: bool> Simd for Portable<N, FUSED> {
     }
 
     #[inline]
-    fn load_ints(self, values: &[i32]) -> Array<i32, N> {
-        Array(head(values))
-    }
-
-    #[inline]
     fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Self::Floats; 4] {
         let rows: [Quad; N] = from_fn(|lane| table[row(lane)]);
         from_fn(|column| Array(from_fn(|lane| rows[lane][column])))

@@ -48,7 +48,11 @@ fn integers<S: Simd>(simd: S) {
     };
     let halves: [f32; MAX_LANES] = from_fn(|lane| (lane * 3 % 16) as f32 - 5.5);
     let ints: [i32; MAX_LANES] = from_fn(|lane| (lane as i32 + 1).wrapping_mul(0x3579_bdf1));
-    let (x, n, top) = (simd.load(&halves), simd.load_ints(&ints), simd.splat_int(i32::MAX));
+    let (x, n, top) = (
+        simd.load(&halves),
+        simd.load(&ints.map(|int| f32::from_bits(int as u32))).to_bits(),
+        simd.splat_int(i32::MAX),
+    );
     check_ints("round_to_ints", x.round_to_ints(), &|k| halves[k].round_ties_even() as i32);
     check_ints("to_bits", x.to_bits(), &|k| halves[k].to_bits() as i32);
     check(simd, "from_bits", Floats::from_bits(x.to_bits()), |k| halves[k]);
