@@ -77,7 +77,11 @@ impl Options {
     pub fn open(&self) -> Result<Backend> {
         let backend = self.open_quietly()?;
         if self.backend == "auto" {
-            let hint = if backend.threads.is_some() { "; `molkern devices` says why no GPU was used" } else { "" };
+            let hint = match backend.device.name() {
+                "cpu" => "; `molkern devices` says why no GPU was used",
+                name if name.starts_with("hip") => "; molkern is untried on AMD cards, so run `molkern validate` once",
+                _ => "",
+            };
             console::notice(format_args!("--backend auto chose {}{hint}", backend.device.name()));
         }
         Ok(backend)

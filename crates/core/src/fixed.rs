@@ -97,7 +97,9 @@ impl Ledger {
     /// Weighs one contribution to an atom's force, rounds it and adds it to `sum`.
     #[inline(always)]
     pub fn add_force(&mut self, sum: &mut [i64; 3], atom: usize, [x, y, z]: Vector) {
-        let large = self.weigh(magnitude_of([x as f32, y as f32, z as f32]), Some(atom));
+        // The first test only saves the conversions.
+        let small = x.abs() + y.abs() + z.abs() < 0.5 * f64::from(LARGE);
+        let large = !small && self.weigh(magnitude_of([x as f32, y as f32, z as f32]), Some(atom));
         add_units(sum, [to_fixed(x, large), to_fixed(y, large), to_fixed(z, large)]);
     }
 

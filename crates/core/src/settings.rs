@@ -14,7 +14,7 @@ pub const NUMERICS_VERSION: u32 = 1;
 const DEFAULT_SKIN_PER_CUTOFF: f64 = 0.08;
 const MIN_CUTOFF: f64 = 1e-3;
 
-/// Which results have the same bits. Both precisions are about equally accurate.
+/// Which results have the same bits. The forces of both precisions are about equally accurate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum Precision {

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_int};
 
-use molkern_core::Result;
+use molkern_core::{Error, Result};
 use molkern_rtc::{Compiled, Dialect, Library};
 
 use crate::rocm::{Rocm, Version};
@@ -51,7 +51,15 @@ impl Hiprtc {
         let options = [&OPTIONS[..], &[&architecture]].concat();
         let dialect = Dialect { name: "hipRTC", prefix: "hiprtc", output: "Code" };
         // SAFETY: the library is hipRTC, and knows the architecture.
-        unsafe { dialect.compile(&self.library, &format!("{PRELUDE}{source}"), &options) }
+        let compiled = unsafe { dialect.compile(&self.library, &format!("{PRELUDE}{source}"), &options) };
+        // Without a folder to work in, it fails with an empty log.
+        compiled.map_err(|error| match tempfile::tempfile() {
+            Ok(_) => error,
+            Err(cause) => {
+                let folder = std::env::temp_dir();
+                Error::device(format!("hipRTC cannot write to {}: {cause}; set TMPDIR", folder.display()))
+            }
+        })
     }
 }
 
@@ -67,7 +75,7 @@ fn check_known(rocm: &Rocm, architecture: &str) -> Result<(), String> {
     // SAFETY: the signatures are those of amd_comgr.h, where metadata is a struct of one 64-bit handle.
     unsafe {
         if comgr.get::<Get>("amd_comgr_get_isa_metadata")?(name.as_ptr(), &mut metadata) != 0 {
-            return Err(format!("hipRTC {} cannot compile for {architecture:?}; a newer ROCm may", rocm.version));
+            return Err(format!("{} cannot compile for {architecture:?}; a newer ROCm may", rocm.describe()));
         }
         comgr.call("amd_comgr_destroy_metadata", |destroy: Destroy| destroy(metadata))
     }

@@ -73,7 +73,7 @@ impl Runtime for HipRuntime {
         let gib = *memory as f64 / f64::from(1 << 30);
         let software = match hiprtc::is_nvidia(architecture) {
             true => "HIP on NVIDIA (not an AMD card)".into(),
-            false => format!("HIP {}", self.rocm.version),
+            false => self.rocm.describe(),
         };
         format!("{name}, {architecture}, {multiprocessors} multiprocessors, {lanes} lanes, {gib:.0} GiB, {software}")
     }

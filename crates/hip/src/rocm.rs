@@ -7,14 +7,18 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use molkern_rtc::Library;
-use molkern_rtc::locate::Places;
+use molkern_rtc::locate::{self, Places};
 
 use crate::api::{Api, create, hipSuccess};
 
 /// The table needs 6.0, but conda-forge's hipRTC 6.0 and 6.1 end the process. Later versions add new names for new layouts.
 const OLDEST: Version = Version(60_200_000);
-const PLACES: Places =
-    Places { variables: &["ROCM_PATH", "HIP_PATH"], usual: &["/opt/rocm", "/opt/rocm-*"], folders: &["lib", "lib64"] };
+const RUNTIME: &str = "libamdhip64.so";
+const PLACES: Places = Places {
+    variables: &["ROCM_PATH", "HIP_PATH"],
+    usual: &["/opt/rocm", "/opt/rocm-[7-9]*", "/opt/rocm-6.[2-9]*", "/opt/rocm-*"],
+    folders: &["lib", "lib64"],
+};
 
 /// In HIP's numbering: 10⁷·major + 10⁵·minor + build.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
@@ -53,17 +57,23 @@ impl Rocm {
 
     #[cfg(not(feature = "hip-sys"))]
     fn find() -> Result<Self, String> {
-        const NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
-        if let Some(path) = molkern_rtc::locate::variable("MOLKERN_HIP") {
+        const NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", RUNTIME];
+        if let Some(path) = locate::variable("MOLKERN_HIP") {
             return Library::open(&path).and_then(Self::in_library).map_err(|reason| format!("MOLKERN_HIP: {reason}"));
         }
         let mut reason = "ROCm was not found (libamdhip64 is not on the library path)".to_owned();
-        // The library path goes first, so that a process that has loaded a runtime does not get a second one.
-        for path in NAMES.into_iter().map(PathBuf::from).chain(PLACES.files(&NAMES)) {
+        // A process must not get a second runtime. So one that is loaded goes first, and the first that loads is final:
+        // if it is refused, its own libraries stay, and would serve the next.
+        let preferred = locate::loaded(RUNTIME).into_iter().chain(PLACES.named_files(&NAMES));
+        for path in preferred.chain(NAMES.map(PathBuf::from)).chain(PLACES.files(&NAMES)) {
             match Library::open(&path).map(Self::in_library) {
                 Ok(Ok(rocm)) => return Ok(rocm),
+                Ok(Err(unsuitable)) => {
+                    reason = format!("{}: {unsuitable}", locate::loaded(RUNTIME).unwrap_or(path).display());
+                    break;
+                }
                 Err(_) if path.is_relative() => {}
-                Ok(Err(unsuitable)) | Err(unsuitable) => reason = unsuitable,
+                Err(unloadable) => reason = unloadable,
             }
         }
         Err(format!("{reason}; install ROCm {OLDEST} or later, and set ROCM_PATH unless it is in /opt/rocm"))
@@ -84,6 +94,12 @@ impl Rocm {
         Ok(Self { api, version, folder })
     }
 
+    /// The version and the file, since a machine often has several.
+    pub fn describe(&self) -> String {
+        let file = locate::loaded(RUNTIME).map(|file| format!(" ({})", file.display()));
+        format!("HIP {}{}", self.version, file.unwrap_or_default())
+    }
+
     /// Loads another of ROCm's libraries, from beside the runtime if it is there.
     pub fn sibling(&self, stem: &str, major: i32) -> Result<Library, String> {
         let names = [&*format!("{stem}.so.{major}"), &*format!("{stem}.so")];
@@ -98,7 +114,7 @@ impl Rocm {
     /// Starts the runtime.
     pub fn device_count(&self) -> Result<usize, String> {
         let api = &self.api;
-        let no_device = |cause: String| format!("HIP {} found no usable device: {cause}{}", self.version, hint());
+        let no_device = |cause: String| format!("{} found no usable device: {cause}{}", self.describe(), hint());
         // SAFETY: its flags must be zero.
         let status = unsafe { (api.hipInit)(0) };
         if status != hipSuccess {

@@ -8,6 +8,15 @@ pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// The file of a library whose name starts like this, if this process has loaded one and Linux tells.
+pub fn loaded(name: &str) -> Option<PathBuf> {
+    let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
+    let mut files = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
+    files
+        .find(|file| file.file_name().is_some_and(|found| found.to_string_lossy().starts_with(name)))
+        .map(PathBuf::from)
+}
+
 /// One vendor's habits.
 pub struct Places {
     /// Variables that name an installation.
@@ -28,6 +37,12 @@ impl Places {
         let usual = self.usual.iter().flat_map(|pattern| matches(pattern));
         let prefixes = named.chain(above_programs).chain(usual).chain(env::home_dir().map(|home| home.join(".local")));
         // A relative prefix would load a library from wherever the program happens to run.
+        prefixes.filter(|prefix| prefix.is_absolute()).flat_map(|prefix| self.files_under(&prefix, names)).collect()
+    }
+
+    /// Those of [`Self::files`] that are in the installations that this vendor's variables name.
+    pub fn named_files(&self, names: &[&str]) -> Vec<PathBuf> {
+        let prefixes = self.variables.iter().filter_map(|name| variable(name));
         prefixes.filter(|prefix| prefix.is_absolute()).flat_map(|prefix| self.files_under(&prefix, names)).collect()
     }
 

@@ -19,6 +19,8 @@ decltype(hiprtcCompileProgram) nvidia_hiprtcCompileProgram;
 hipError_t nvidia_hipHostMalloc(void**, size_t, unsigned);
 }
 
+static_assert(HIP_VERSION_MAJOR == 6, "these definitions follow the headers of HIP 6");
+
 // That of the interface, in place of CUDA's.
 hipError_t hipRuntimeGetVersion(int* version) {
     *version = HIP_VERSION;
