@@ -12,8 +12,9 @@ constexpr u32 TILE = BRICK + ORDER - 1;
 // Odd strides spread a group's accesses over the banks.
 constexpr u32 TILE_ROW = TILE | 1, TILE_PLANE = (TILE * TILE_ROW) | 1, TILE_WORDS = TILE * TILE_PLANE;
 
-// Some 6,700 equal charges on one spot could wrap all the sums that they touch, and so escape the check of the density.
-constexpr u32 SUSPECT_ATOMS = 4096;
+// The *crowding* of a grid cell is the absolute charge of its atoms, in sixteenths of the largest charge. With no more
+// than this in any, the splines put under 28 such charges on a point: too few to wrap past solve.cu's SUSPECT_DENSITY.
+constexpr u32 MOST_CROWDING = 6 * 16;
 
 struct MeshArguments {
     Frame frame;
@@ -21,6 +22,7 @@ struct MeshArguments {
     const float* charges;
     u32* counts;        // by brick, COUNT_STRIDE apart; then of the spilled atoms, twice. Zero between evaluations
     uint4* binned;      // by brick, `capacity` each; then the spilled. Three fractional coordinates and the atom
+    u32* crowding;      // a byte for each cell. Zero between evaluations
     int* density;       // zero between evaluations
     u64* wide_density;  // if not null, it takes the place of `density`, and every atom spills
     u32* too_dense;     // on the host
@@ -35,6 +37,17 @@ DEVICE u32 brick_count(const MeshArguments& args) { return args.bricks[0] * args
 DEVICE u32* spill_counts(const MeshArguments& args) { return args.counts + brick_count(args) * COUNT_STRIDE; }
 DEVICE uint4* bin_of(const MeshArguments& args, u32 brick) { return args.binned + (u64)brick * args.capacity; }
 
+DEVICE u32 cell_index(const MeshArguments& args, u32 x, u32 y, u32 z) {
+    return (x * args.grid[1] + y) * args.grid[2] + z;
+}
+
+// A byte can carry into the next only after it has raised the alarm.
+DEVICE void watch_crowding(const MeshArguments& args, u32 cell, float charge) {
+    u32 sixteenths = (u32)(fabsf(charge) * args.units_per_charge * (1.0f / (1 << 23))) + 1, shift = cell % 4 * 8;
+    u32 before = atomic_add(args.crowding + cell / 4, sixteenths << shift) >> shift & 0xff;
+    if (before + sixteenths > MOST_CROWDING) *args.too_dense = 1;
+}
+
 KERNEL(bin_charges, THREADS, MeshArguments) {
     u32 atom = block_index() * THREADS + thread_index();
     if (atom >= args.atoms) return;
@@ -42,11 +55,11 @@ KERNEL(bin_charges, THREADS, MeshArguments) {
     if (args.charges[atom] == 0.0f) return;
     s = 4294967296.0 * (s - floor_each(s));
     uint4 record = {(u32)round_to_i64(s.x), (u32)round_to_i64(s.y), (u32)round_to_i64(s.z), atom};
-    u32 brick = first_point(record.x, args.grid[0]) / BRICK;
-    brick = brick * args.bricks[1] + first_point(record.y, args.grid[1]) / BRICK;
-    brick = brick * args.bricks[2] + first_point(record.z, args.grid[2]) / BRICK;
+    u32 x = first_point(record.x, args.grid[0]), y = first_point(record.y, args.grid[1]);
+    u32 z = first_point(record.z, args.grid[2]);
+    u32 brick = (x / BRICK * args.bricks[1] + y / BRICK) * args.bricks[2] + z / BRICK;
     u32 place = atomic_add(args.counts + brick * COUNT_STRIDE, 1u);
-    if (place == SUSPECT_ATOMS && !args.wide_density) *args.too_dense = 1;
+    if (!args.wide_density) watch_crowding(args, cell_index(args, x, y, z), args.charges[atom]);
     if (place < args.capacity) bin_of(args, brick)[place] = record;
     else bin_of(args, brick_count(args))[atomic_add(spill_counts(args), 1u)] = record;
 }
@@ -113,6 +126,7 @@ template <class Visit> DEVICE void for_each_spilled(const MeshArguments& args, u
 // Calls add(i, j, k, amount) for each point of the stencil, in the density's units.
 template <bool SPILLED, class Add> DEVICE void spread_atom(const MeshArguments& args, u32 atom, Stencil s, Add add) {
     float charge = args.charges[atom] * args.units_per_charge;
+    args.crowding[cell_index(args, s.x.first, s.y.first, s.z.first) / 4] = 0;
     auto spread_plane = [&](u32 i, float weight) {
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {

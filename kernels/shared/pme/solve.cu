@@ -7,9 +7,8 @@
 constexpr u32 HALF_Z = NZ / 2 + 1;
 // Two real rows of a plane go through one complex transform.
 constexpr u32 ROW_PAIRS = (NY + 1) / 2;
-// Neighbouring spline weights differ by less than 31 times, so a sum that wrapped has a neighbour above this, unless
-// they have all wrapped, which the binning watches for.
-constexpr int SUSPECT_DENSITY = 1 << 27;
+// Four of the largest charges. A sum that wrapped reads as more, unless it is 28 or more, which the binning rules out.
+constexpr int SUSPECT_DENSITY = 1 << 29;
 
 using LinesX = Lines<NX, LINES_X, THREADS_X>;
 using LinesY = Lines<NY, LINES_Y, THREADS_Y>;

@@ -18,6 +18,8 @@ crate::cases![
     exact_ignores_threads_order_and_skin,
     exact_ignores_which_end_of_a_distant_exclusion_comes_first,
     exact_sums_of_32_bits_never_wrap,
+    exact_sums_of_equal_forces_never_wrap,
+    exact_densities_never_wrap,
     exact_energies_of_any_size,
     exact_atoms_without_lj_may_nearly_touch,
     exact_results_carry_their_version,
@@ -133,6 +135,50 @@ fn exact_sums_of_32_bits_never_wrap(target: &Target) {
             rig.check(&system(force), &format!("scale {scale}, each pair about {force} kcal/mol/Å"));
         }
     }
+}
+
+/// The worst case for a bound on squares: each of two strong charges feels the same force from all of a tight crowd.
+fn exact_sums_of_equal_forces_never_wrap(target: &Target) {
+    let mut rng = seeded(5);
+    let crowd = (0..600).map(|_| in_ball(&mut rng, 0.5));
+    // A GPU uses its longest chunks only for many atoms.
+    let bystanders = if target.kind == Kind::Gpu { 100_000 } else { 3000 };
+    let far = (0..bystanders).map(|at| [at % 50, at / 50 % 50, at / 2500].map(|index| 14.0 * f64::from(index + 3)));
+    let positions: Vec<Vector> = [[10.0, 0.0, 0.0], [-10.0, 0.0, 0.0]].into_iter().chain(crowd).chain(far).collect();
+    let system = |force: f64| {
+        let charges = (0..positions.len()).map(|atom| if atom < 2 { 1000.0 } else { force * 1e-7 });
+        charges_at(charges.collect(), positions.clone())
+    };
+    let settings = Settings::new(12.0).coulomb_constant(1e6);
+    let mut twins = Twins::plan(Parts::All, target.device(), &system(1.0), settings).unwrap();
+    for force in [28.0, 40.0, 56.0, 110.0, 140.0, 200.0, 400.0, 600.0] {
+        let got = twins.check(&system(force), &format!("{force} kcal/mol/Å each")).unwrap();
+        assert!((got.forces[0][0] / (600.0 * force) - 1.0).abs() < 0.01, "{:?} at {force}", got.forces[0]);
+    }
+}
+
+/// Densities whose 32-bit sums would all wrap to about zero, so that none looks suspect.
+fn exact_densities_never_wrap(target: &Target) {
+    let check = |system: &System, settings: Settings, context: &str| {
+        Twins::plan(Parts::Mesh, target.device(), system, settings).unwrap().check(system, context)
+    };
+    let mut rng = seeded(6);
+    let heap: Vec<Vector> = (0..6912).map(|_| in_ball(&mut rng, 1e-4)).collect();
+    let opposite: Vec<Vector> = heap.iter().map(|&at| add(at, [0.0, 0.0, 20.0 / 27.0 * 13.0])).collect();
+    let heaps = |charge: f64| {
+        let charges = [vec![charge; heap.len()], vec![-charge; heap.len()]].concat();
+        System::new(Topology::builder(charges), [&heap[..], &opposite].concat(), Some(cube(20.0)))
+    };
+    assert!(check(&heaps(0.01), ewald(CUTOFF).order(4), "heaps across bricks").unwrap().energy.reciprocal > 1e5);
+    assert!(check(&heaps(1.0), ewald(CUTOFF).order(4), "heaps that overflow").is_err());
+
+    // A crystal with 32 ions in every cell of the grid.
+    let sites =
+        (0..8000).map(|at: u32| [at % 20, at / 20 % 20, at / 400]).filter(|site| site.iter().sum::<u32>() % 2 == 0);
+    let positions: Vec<Vector> =
+        sites.map(|site| add(site.map(|k| 2.0 * f64::from(k)), in_ball(&mut rng, 0.3))).collect();
+    let crystal = System::new(Topology::builder(vec![1.0; positions.len()]), positions, Some(cube(40.0)));
+    check(&crystal, Settings::new(20.0).alpha(0.08).grid([5; 3]), "an even density").unwrap();
 }
 
 /// Sweeps one pair through the limits of the kernels' 32-bit sums, for the force and for each energy.

@@ -27,6 +27,7 @@ struct MeshArguments {
     charges: Address,
     counts: Address,
     binned: Address,
+    crowding: Address,
     density: [Address; 2],
     too_dense: Address,
     potential: Address,
@@ -55,6 +56,7 @@ pub struct Mesh {
     pub charges: Buffer<f32>,
     counts: Buffer<u32>,
     binned: Buffer<[u32; 4]>,
+    crowding: Buffer<u32>,
 }
 
 impl Mesh {
@@ -76,6 +78,7 @@ impl Mesh {
             charges: gpu.zeros(atoms, "charges")?,
             counts: gpu.zeros(brick_count * COUNT_STRIDE + 2, "the PME bins")?,
             binned: gpu.zeros(brick_count * capacity + atoms, "the PME bins")?,
+            crowding: gpu.zeros(mesh.grid.iter().product::<usize>().div_ceil(4), "the PME bins")?,
         })
     }
 
@@ -89,6 +92,7 @@ impl Mesh {
             charges: self.charges.address(),
             counts: self.counts.address(),
             binned: self.binned.address(),
+            crowding: self.crowding.address(),
             density: density.addresses(),
             too_dense: density.alarm(),
             potential,
@@ -110,6 +114,7 @@ impl Mesh {
     }
 
     pub fn clear(&mut self) -> Result<()> {
+        self.crowding.clear()?;
         self.counts.clear()
     }
 }
