@@ -95,7 +95,7 @@ impl Images {
     }
 
     /// The shortest image of a displacement, in f64 and with nothing snapped.
-    #[inline]
+    #[inline(always)]
     pub fn nearest_image(&self, displacement: Vector) -> Vector {
         match &self.cell {
             Some(cell) if dot(displacement, displacement) >= self.unique_below => self.reduce(cell, displacement),
@@ -103,6 +103,7 @@ impl Images {
         }
     }
 
+    #[cold]
     fn reduce(&self, cell: &Cell, displacement: Vector) -> Vector {
         // Opposite displacements take the same path, so that it does not matter which atom of a pair comes first.
         let [x, y, z] = displacement;

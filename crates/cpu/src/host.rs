@@ -46,20 +46,25 @@ impl Host {
 
 /// Scratch space that outlives parallel loops: one value for each thread that needs one at the same time.
 #[derive(Default)]
-pub struct Scratch<T>(Vec<Mutex<T>>);
+pub struct Scratch<T>(Vec<Padded<T>>);
+
+/// Keeps one thread's writes, such as a vector's length, out of the next one's cache lines.
+#[derive(Default)]
+#[repr(align(128))]
+struct Padded<T>(Mutex<T>);
 
 impl<T: Default> Scratch<T> {
     /// Makes a value for each thread of the current pool.
     pub fn prepare(&mut self) {
-        self.0.resize_with(rayon::current_num_threads().max(self.0.len()), Mutex::default);
+        self.0.resize_with(rayon::current_num_threads().max(self.0.len()), Padded::default);
     }
 
     /// The current thread's value. Its contents are whatever the last task left. Start no parallel work while holding it.
     pub fn local(&self) -> MutexGuard<'_, T> {
-        self.0[rayon::current_thread_index().unwrap_or(0)].lock().unwrap_or_else(PoisonError::into_inner)
+        self.0[rayon::current_thread_index().unwrap_or(0)].0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn bytes(&self, of_one: impl Fn(&T) -> usize) -> usize {
-        self.0.iter().map(|value| of_one(&value.lock().unwrap_or_else(PoisonError::into_inner))).sum()
+        self.0.iter().map(|value| of_one(&value.0.lock().unwrap_or_else(PoisonError::into_inner))).sum()
     }
 }
