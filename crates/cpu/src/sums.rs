@@ -15,7 +15,7 @@ use crate::memory::{Account, filled, held};
 
 pub struct Sums {
     pub want: Want,
-    /// What `fast` kernels add up in floats, in a fixed order.
+    /// What the `fast` pair kernel adds up in floats, in a fixed order.
     pub totals: RawTotals,
     /// What is added up in integers.
     pub ledger: Ledger,
@@ -72,19 +72,18 @@ impl Sums {
         })
     }
 
-    /// Runs `add` on every chunk of `atoms` atoms in parallel, and returns its results in order.
-    pub fn add_forces<T: Send>(&mut self, atoms: usize, add: impl Fn(&mut ForceChunk) -> T + Sync) -> Vec<T> {
+    /// Runs `add` on every chunk of `atoms` atoms in parallel.
+    pub fn add_forces(&mut self, atoms: usize, add: impl Fn(&mut ForceChunk) + Sync) {
         let stale = std::mem::take(&mut self.stale);
         let chunks = self.forces.par_chunks_mut(atoms).enumerate().map(|(index, forces)| {
             if stale {
                 forces.fill([0; 3]);
             }
             let mut chunk = ForceChunk { index, first: index * atoms, forces, ledger: Ledger::default() };
-            (add(&mut chunk), chunk.ledger)
+            add(&mut chunk);
+            chunk.ledger
         });
-        let results: Vec<(T, Ledger)> = chunks.collect();
-        results.iter().for_each(|result| self.ledger.merge(&result.1));
-        results.into_iter().map(|result| result.0).collect()
+        chunks.collect::<Vec<_>>().iter().for_each(|ledger| self.ledger.merge(ledger));
     }
 
     /// Whether the energy or the virial is asked for. What goes through the ledger computes both or neither.
@@ -131,7 +130,6 @@ impl SumStore for Sums {
         let (mut totals, floats) = (self.ledger.raw_totals(), &self.totals);
         totals.energy.lj_pairs += floats.energy.lj_pairs;
         totals.energy.direct += floats.energy.direct;
-        totals.energy.reciprocal += floats.energy.reciprocal;
         totals.virial.iter_mut().zip(floats.virial).for_each(|(sum, part)| *sum += part);
         totals.times = floats.times.clone();
         if !(totals.energy.total().is_finite() && totals.virial.iter().all(|element| element.is_finite())) {

@@ -13,14 +13,12 @@ const MAX_ORDER: usize = 8;
 const TWO_TO_32: f64 = (1u64 << 32) as f64;
 
 /// An atom's fractional coordinates in units of 2⁻³². One that rounds to 1 wraps to 0.
-#[inline(always)]
-pub fn grid_fractions(cell: &Cell, position: Vector) -> [u32; 3] {
+fn grid_fractions(cell: &Cell, position: Vector) -> [u32; 3] {
     cell.fractional(position).map(|s| (TWO_TO_32 * (s - s.floor())).round_ties_even() as i64 as u32)
 }
 
 /// The first point that an atom touches along an axis, and how far the atom is past it, from 0 to 1.
-#[inline(always)]
-pub fn first_point(fraction: u32, size: usize) -> (usize, f32) {
+fn first_point(fraction: u32, size: usize) -> (usize, f32) {
     let scaled = u64::from(fraction) * size as u64;
     ((scaled >> 32) as usize, scaled as u32 as f32 / TWO_TO_32 as f32)
 }
