@@ -14,6 +14,7 @@ mod charmm;
 mod error;
 mod fields;
 mod format;
+mod labels;
 mod lj_types;
 mod load;
 mod pdb;
@@ -21,5 +22,6 @@ mod source;
 mod system;
 
 pub use error::Error;
+pub use labels::{Element, ResidueKind, unknown_elements};
 pub use load::load;
 pub use system::{Atom, ForceField, Snapshot, System};

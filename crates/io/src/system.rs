@@ -1,8 +1,8 @@
 //! What loading gives.
 
-use std::fmt;
-
 use molkern_core::{Cell, Settings, Switch, Topology};
+
+pub use crate::labels::Atom;
 
 /// A molecular system, with everything that its nonbonded energy depends on.
 #[derive(Debug, Clone, PartialEq)]
@@ -47,32 +47,6 @@ impl ForceField {
             Self::Amber => Settings::new(9.0),
             Self::Charmm => Settings::new(12.0).switch(Switch::Force(10.0)),
         }
-    }
-}
-
-/// The labels and the mass of one atom. It displays as `OG1 of THR 35`.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Atom {
-    /// The atom's name, such as `OG1`.
-    pub name: String,
-    /// The force field's name for its type, such as `OH1`.
-    pub type_name: String,
-    /// The residue's name, such as `THR`.
-    pub residue_name: String,
-    /// The residue's number as the topology gives it, with any insertion code, such as `35` or `60A`.
-    pub residue_id: String,
-    /// The residue's place among all residues, from zero. Unlike its number, this never repeats.
-    pub residue_index: usize,
-    /// The segment's name, which is empty for a prmtop.
-    pub segment: String,
-    /// The mass, in g/mol.
-    pub mass: f64,
-}
-
-impl fmt::Display for Atom {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} {}", self.name, self.residue_name, self.residue_id)
     }
 }
 

@@ -5,6 +5,7 @@ use molkern_core::{LennardJones, OneFour, Topology};
 use super::sections::Sections;
 use crate::error::Result;
 use crate::fields::{real, starts_with};
+use crate::labels::{self, Element, molecules};
 use crate::lj_types::{self, Classes};
 use crate::source::Source;
 use crate::system::{Atom, Boundary, ForceField, Structure, virtual_site_notice};
@@ -32,16 +33,18 @@ const FOREIGN_TERMS: &[(&str, &str)] = &[
 pub fn read(source: &Source, notices: &mut Vec<String>) -> Result<Structure> {
     let sections = Sections::split(source);
     refuse_foreign_physics(source, &sections)?;
-    let counts = Counts::read(&sections)?;
-    sections.check_end(|name| counts.section_length(name))?;
-    let is_chamber = sections.get("CTITLE").or(sections.get("LENNARD_JONES_14_ACOEF")).is_some();
-    let prmtop = Prmtop { source, sections, counts, is_chamber };
-
+    let prmtop = Prmtop::new(source, sections)?;
     let atoms = prmtop.atoms()?;
     let topology = prmtop.topology(&atoms)?;
     notices.extend(prmtop.check_extra_points(&atoms, &topology)?);
-    let force_field = if is_chamber { ForceField::Charmm } else { ForceField::Amber };
+    let force_field = if prmtop.is_chamber { ForceField::Charmm } else { ForceField::Amber };
     Ok(Structure { topology, atoms, force_field, boundary: prmtop.boundary()? })
+}
+
+/// Reads only the atoms and the box, which any kind of force field has.
+pub fn labels(source: &Source) -> Result<(Vec<Atom>, Boundary)> {
+    let prmtop = Prmtop::new(source, Sections::split(source))?;
+    Ok((prmtop.atoms()?, prmtop.boundary()?))
 }
 
 fn refuse_foreign_physics(source: &Source, sections: &Sections) -> Result<()> {
@@ -126,7 +129,14 @@ struct Prmtop<'a> {
     is_chamber: bool,
 }
 
-impl Prmtop<'_> {
+impl<'a> Prmtop<'a> {
+    fn new(source: &'a Source, sections: Sections<'a>) -> Result<Self> {
+        let counts = Counts::read(&sections)?;
+        sections.check_end(|name| counts.section_length(name))?;
+        let is_chamber = sections.get("CTITLE").or(sections.get("LENNARD_JONES_14_ACOEF")).is_some();
+        Ok(Self { source, sections, counts, is_chamber })
+    }
+
     fn atoms(&self) -> Result<Vec<Atom>> {
         let Counts { atoms: count, residues, .. } = self.counts;
         let names = self.sections.require("ATOM_NAME")?.labels(count)?;
@@ -139,20 +149,52 @@ impl Prmtop<'_> {
         }
         starts.push(count + 1);
         let type_names = self.sections.require("AMBER_ATOM_TYPE")?.labels(count)?;
+        // Tools that know the original PDB file add its chains.
+        let chains = self.sections.get("RESIDUE_CHAINID").and_then(|section| section.labels(residues).ok());
+        let numbers = ["ATOMIC_NUMBER", "AMOEBA_ATOMIC_NUMBER"].into_iter().find_map(|name| self.sections.get(name));
+        let numbers = numbers.map(|section| section.integers(count)).transpose()?;
+        let element = |atom: usize| Element::from_atomic_number(numbers.as_ref()?[atom].try_into().ok()?);
         let mut atoms = Vec::with_capacity(count);
-        for (residue_index, bounds) in starts.windows(2).enumerate() {
-            let residue_id = (residue_index + 1).to_string();
+        // A residue may be empty, and then has no index.
+        let filled = starts.windows(2).enumerate().filter(|(_, bounds)| bounds[0] < bounds[1]);
+        for (index, (residue, bounds)) in filled.enumerate() {
             atoms.extend((bounds[0] - 1..bounds[1] - 1).map(|atom| Atom {
                 name: names[atom].to_owned(),
                 type_name: type_names[atom].to_owned(),
-                residue_name: residue_names[residue_index].to_owned(),
-                residue_id: residue_id.clone(),
-                residue_index,
-                segment: String::new(),
-                mass: masses[atom],
+                residue_name: residue_names[residue].to_owned(),
+                residue_number: Some(residue as i64 + 1),
+                residue_index: Some(index),
+                chain: chains.as_ref().map_or("", |chains| chains[residue]).to_owned(),
+                element: element(atom),
+                mass: Some(masses[atom]),
+                ..Atom::default()
             }));
         }
+        labels::identify(&mut atoms);
+        molecules::from_bonds(&mut atoms, self.bonds()?);
         Ok(atoms)
+    }
+
+    fn bonds(&self) -> Result<Vec<[usize; 2]>> {
+        let mut bonds = Vec::new();
+        // AMOEBA files count atoms from one, where others store offsets into an array of coordinates.
+        let lists =
+            [("BONDS_INC_HYDROGEN", 3, 0), ("BONDS_WITHOUT_HYDROGEN", 3, 0), ("AMOEBA_REGULAR_BOND_LIST", 1, 1)];
+        for (name, stride, first) in lists {
+            let Some(section) = self.sections.get(name) else { continue };
+            let values = section.values("an integer that is not negative", |word| word.parse::<usize>().ok())?;
+            let (entries, []) = values.as_chunks() else {
+                return Err(section.malformed("is cut short: a bond needs two atoms and a type"));
+            };
+            for (at, &[i, j, _]) in entries.iter().enumerate() {
+                let atoms = [i, j].map(|value| (value / stride).wrapping_sub(first));
+                if i % stride != 0 || j % stride != 0 || atoms.iter().any(|&atom| atom >= self.counts.atoms) {
+                    return Err(section.malformed(format!("gives bond {} an atom that does not exist", at + 1)));
+                }
+                bonds.push(atoms);
+            }
+        }
+        Ok(bonds)
     }
 
     fn topology(&self, atoms: &[Atom]) -> Result<Topology> {
@@ -264,8 +306,9 @@ impl Prmtop<'_> {
 
     /// Amber rebuilds the 1-4 pairs around an extra point, so the file's own lists hold only where there are none.
     fn check_extra_points(&self, atoms: &[Atom], topology: &Topology) -> Result<Option<String>> {
-        let is_extra =
-            |atom: &Atom| starts_with(&atom.type_name, "EP") || (self.counts.extra_points > 0 && atom.mass == 0.0);
+        let is_extra = |atom: &Atom| {
+            starts_with(&atom.type_name, "EP") || (self.counts.extra_points > 0 && atom.mass == Some(0.0))
+        };
         let count = atoms.iter().filter(|atom| is_extra(atom)).count();
         if count == 0 {
             return Ok(None);

@@ -9,6 +9,7 @@ mod types;
 
 use molkern_core::{OneFour, Topology};
 
+pub use self::psf::labels;
 use crate::error::Result;
 use crate::lj_types;
 use crate::source::Source;

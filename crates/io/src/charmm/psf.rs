@@ -2,12 +2,14 @@
 
 use crate::error::Result;
 use crate::fields::{self, is_integer, real};
+use crate::labels::{self, molecules};
 use crate::source::Source;
 use crate::system::{Atom, virtual_site_notice};
 
 pub struct Psf<'a> {
     pub atoms: Vec<Atom>,
     pub charges: Vec<f64>,
+    pub masses: Vec<f64>,
     /// Each atom's type, as a slice of the file.
     pub types: Vec<&'a str>,
     pub bonds: Vec<[usize; 2]>,
@@ -28,37 +30,71 @@ struct Section<'a> {
     width: usize,
 }
 
-pub fn read<'a>(source: &'a Source, notices: &mut Vec<String>) -> Result<Psf<'a>> {
-    let header = fields::lines(&source.text).next().unwrap_or(&source.text);
-    let has_flag = |flag| header.split_whitespace().any(|word| word.eq_ignore_ascii_case(flag));
-    let sections = split(source, if has_flag("EXT") { 10 } else { 8 });
-    let get = |name: &str| sections.iter().find(|section| section.name == name);
-    let require =
-        |name| get(name).ok_or_else(|| source.malformed(format!("!{name} is missing: the file may be cut short")));
+/// The sections of a file.
+struct Sections<'a> {
+    source: &'a Source,
+    header: &'a str,
+    list: Vec<Section<'a>>,
+}
 
-    let mut psf = read_atoms(require("NATOM")?)?;
+impl<'a> Sections<'a> {
+    fn new(source: &'a Source) -> Self {
+        let header = fields::lines(&source.text).next().unwrap_or(&source.text);
+        Self { source, header, list: split(source, if has_flag(header, "EXT") { 10 } else { 8 }) }
+    }
+
+    fn get(&self, name: &str) -> Option<&Section<'a>> {
+        self.list.iter().find(|section| section.name == name)
+    }
+
+    fn require(&self, name: &str) -> Result<&Section<'a>> {
+        self.get(name).ok_or_else(|| self.source.malformed(format!("!{name} is missing: the file may be cut short")))
+    }
+
+    /// Reads the bonds between the atoms of `psf`, and the molecules that they make.
+    fn connect(&self, psf: &mut Psf) -> Result<()> {
+        let bonds = self.require("NBOND")?;
+        if let Some(last) = self.list.last() {
+            last.check_end(psf.atoms.len())?;
+        }
+        psf.bonds = bonds.atom_indices(bonds.body, 2 * bonds.count, psf.atoms.len())?.as_chunks().0.to_vec();
+        if let Some(&[atom, _]) = psf.bonds.iter().find(|[i, j]| i == j) {
+            return Err(self.source.malformed_at(bonds.heading, format!("atom {} is bonded to itself", atom + 1)));
+        }
+        molecules::from_bonds(&mut psf.atoms, psf.bonds.iter().copied());
+        Ok(())
+    }
+}
+
+fn has_flag(header: &str, flag: &str) -> bool {
+    header.split_whitespace().any(|word| word.eq_ignore_ascii_case(flag))
+}
+
+/// Reads only the atoms, which need no parameters and may belong to any kind of force field.
+pub fn labels(source: &Source) -> Result<Vec<Atom>> {
+    let sections = Sections::new(source);
+    let mut psf = read_atoms(sections.require("NATOM")?)?;
+    sections.connect(&mut psf)?;
+    Ok(psf.atoms)
+}
+
+pub fn read<'a>(source: &'a Source, notices: &mut Vec<String>) -> Result<Psf<'a>> {
+    let sections = Sections::new(source);
+    let mut psf = read_atoms(sections.require("NATOM")?)?;
     let drude_type = psf.types.iter().find(|name| fields::starts_with(name, "DRUD")).copied();
-    if let Some(part) = drude_type.or(has_flag("DRUDE").then_some(header)) {
+    if let Some(part) = drude_type.or(has_flag(sections.header, "DRUDE").then_some(sections.header)) {
         return Err(source.unsupported_at(part, "the Drude polarisable force field"));
     }
+    sections.connect(&mut psf)?;
     let atoms = psf.atoms.len();
-    let bonds = require("NBOND")?;
-    if let Some(last) = sections.last() {
-        last.check_end(atoms)?;
-    }
-    psf.bonds = bonds.atom_indices(bonds.body, 2 * bonds.count, atoms)?.as_chunks().0.to_vec();
-    if let Some(&[atom, _]) = psf.bonds.iter().find(|[i, j]| i == j) {
-        return Err(source.malformed_at(bonds.heading, format!("atom {} is bonded to itself", atom + 1)));
-    }
-    match get("NNB") {
+    match sections.get("NNB") {
         Some(section) => psf.exclusions = read_exclusions(section, atoms)?,
         None => notices.push(source.notice("there is no !NNB section: check that the file is not cut short")),
     }
-    if let Some(section) = get("NUMLP").filter(|section| section.count > 0) {
+    if let Some(section) = sections.get("NUMLP").filter(|section| section.count > 0) {
         psf.lone_pairs = read_lone_pairs(section, atoms)?;
         notices.push(source.notice(virtual_site_notice(section.count, "lone pairs")));
-    } else if let Some(atom) = (0..atoms).find(|&i| psf.atoms[i].mass == 0.0 && fields::starts_with(psf.types[i], "LP"))
-    {
+    } else if let Some(atom) = (0..atoms).find(|&i| psf.masses[i] == 0.0 && fields::starts_with(psf.types[i], "LP")) {
         let mut bonded = psf.bonds.as_flattened().iter();
         if !bonded.any(|&end| end == atom) {
             let reason = format!("{} is a lone pair, but neither !NUMLP nor a bond gives its host", psf.atoms[atom]);
@@ -147,7 +183,7 @@ fn read_atoms<'a>(section: &Section<'a>) -> Result<Psf<'a>> {
         return Err(source.malformed_at(section.heading, "the file has no atoms"));
     }
     let (mut atoms, mut charges, mut types) = (Vec::<Atom>::with_capacity(found), Vec::new(), Vec::new());
-    let mut words = Vec::new();
+    let (mut masses, mut words) = (Vec::new(), Vec::new());
     for line in fields::lines(section.body) {
         words.clear();
         words.extend(line.split_ascii_whitespace().take(9));
@@ -167,23 +203,22 @@ fn read_atoms<'a>(section: &Section<'a>) -> Result<Psf<'a>> {
         if serial.parse() != Ok(atoms.len() + 1) {
             return Err(source.expected(format!("atom number {}", atoms.len() + 1), serial));
         }
-        let residue_index = atoms.last().map_or(0, |last| {
-            let same = last.residue_id == residue_id && last.segment == segment && last.residue_name == residue_name;
-            last.residue_index + usize::from(!same)
-        });
         charges.push(real(charge).ok_or_else(|| source.expected("a finite charge", charge))?);
         types.push(type_name);
-        atoms.push(Atom {
+        masses.push(real(mass).ok_or_else(|| source.expected("a finite mass", mass))?);
+        let atom = Atom {
             name: name.to_owned(),
             type_name: type_name.to_owned(),
             residue_name: residue_name.to_owned(),
-            residue_id: residue_id.to_owned(),
-            residue_index,
             segment: segment.to_owned(),
-            mass: real(mass).ok_or_else(|| source.expected("a finite mass", mass))?,
-        });
+            mass: masses.last().copied(),
+            ..Atom::default()
+        };
+        atoms.push(atom.with_residue_id(residue_id));
     }
-    Ok(Psf { atoms, charges, types, bonds: Vec::new(), exclusions: Vec::new(), lone_pairs: Vec::new() })
+    labels::number_residues(&mut atoms, &[]);
+    labels::identify(&mut atoms);
+    Ok(Psf { atoms, charges, masses, types, bonds: Vec::new(), exclusions: Vec::new(), lone_pairs: Vec::new() })
 }
 
 /// The section lists the partners, and then for each atom how many of them belong to it and to the atoms before it.

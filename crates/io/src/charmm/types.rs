@@ -142,7 +142,7 @@ fn name_types(source: &Source, psf: &mut Psf, classes: &Classes, parameters: &Pa
 
     // Releases of a force field number their types differently, and only the masses can give that away.
     let numbered = || classes.of.iter().enumerate().filter_map(|(atom, &kind)| Some((atom, definitions[kind]?)));
-    let gain = |atom: usize, line: &Mass| psf.atoms[atom].mass - line.mass;
+    let gain = |atom: usize, line: &Mass| psf.masses[atom] - line.mass;
     let is_hydrogen = |line: &Mass| line.mass.round() == 1.0;
     let gains = numbered().filter(|(_, line)| is_hydrogen(line)).map(|(atom, line)| gain(atom, line));
     let moved = gains.filter(|&gain| gain <= MAX_HYDROGEN_GAIN).fold(0.0, f64::max);
@@ -152,7 +152,7 @@ fn name_types(source: &Source, psf: &mut Psf, classes: &Classes, parameters: &Pa
             let reason = format!(
                 "{} has mass {}, but its type {} is {} of mass {} in {}: the PSF was made with other topology files",
                 psf.atoms[atom],
-                psf.atoms[atom].mass,
+                psf.masses[atom],
                 line.number,
                 line.name(),
                 line.mass,

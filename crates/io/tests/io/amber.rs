@@ -16,7 +16,7 @@ fn a_prmtop_gives_charges_types_exclusions_and_labels() {
     assert_eq!(system.topology.exclusions(), excluded);
     assert_eq!(system.atoms[2].to_string(), "CD22 of MOL 1");
     let ion = &system.atoms[5];
-    assert_eq!((ion.type_name.as_str(), ion.residue_index, ion.mass), ("IM", 1, 35.45));
+    assert_eq!((ion.type_name.as_str(), ion.residue_index, ion.mass), ("IM", Some(1), Some(35.45)));
     assert_eq!(system.force_field, ForceField::Amber);
     assert_eq!(system.notices, [""; 0]);
 }

@@ -42,7 +42,7 @@ fn every_layout_of_an_atom_line_is_read() {
         let atom = &system.atoms[5];
         assert_eq!(atom.to_string(), "CARBON of MOLECULE 12345", "{line}");
         assert_eq!((atom.segment.as_str(), atom.type_name.as_str()), (segment, "LONGTYPE"));
-        assert_eq!((atom.mass, atom.residue_index, system.topology.charges()[5]), (35.45, 1, -0.5));
+        assert_eq!((atom.mass, atom.residue_index, system.topology.charges()[5]), (Some(35.45), Some(1), -0.5));
     }
 }
 
@@ -60,7 +60,7 @@ fn numeric_types_need_mass_lines_that_fit() {
 
     let repartitioned = edit(&edit(&numeric, "12.0110", " 9.9950"), "9     -0.250000       12.0110", "9 -0.25 3.024");
     let system = load_charmm(&repartitioned, &[PARAMETERS, &edit(rtf, "12.0\n", "1.008\n")]).unwrap();
-    assert_eq!(system.atoms[5].mass, 3.024);
+    assert_eq!(system.atoms[5].mass, Some(3.024));
 }
 
 #[test]
