@@ -18,10 +18,12 @@ mod labels;
 mod lj_types;
 mod load;
 mod pdb;
+mod select;
 mod source;
 mod system;
 
 pub use error::Error;
 pub use labels::{Element, ResidueKind, unknown_elements};
 pub use load::load;
+pub use select::{Selection, SelectionError, Selector};
 pub use system::{Atom, ForceField, Snapshot, System};

@@ -5,4 +5,5 @@ mod charmm;
 mod coordinates;
 mod files;
 mod fixtures;
+mod selections;
 mod streams;

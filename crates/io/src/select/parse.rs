@@ -1,0 +1,240 @@
+//! The grammar. Whatever could be grouped in two ways is refused, with both ways spelled out.
+
+use super::error::{Result, SelectionError, Span, nearest, shorten};
+use super::syntax::{FOREIGN, Field, KEYWORDS, Keyword, Node, NodeKind, keyword};
+use super::tokens::{Kind, Token, split};
+use super::values::{Test, Value};
+
+/// Bounds the recursion of parsing and of everything that walks the tree.
+const MAX_DEPTH: usize = 50;
+
+pub(super) fn parse(text: &str) -> Result<Node> {
+    let mut parser = Parser { text, tokens: split(text)?, next: 0, depth: 0, open_ended: None };
+    let root = parser.chain()?;
+    match parser.take() {
+        Token { kind: Kind::End, .. } => Ok(root),
+        stray => Err(parser.error(&stray.span, "this parenthesis closes nothing")),
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    tokens: Vec<Token<'a>>,
+    next: usize,
+    depth: usize,
+    open_ended: Option<OpenEnded>,
+}
+
+/// A `within`, `same` or the like that ends the latest term.
+struct OpenEnded {
+    /// The words before its operand.
+    head: Span,
+    /// Whether the operand ends in another.
+    nested: bool,
+}
+
+impl<'a> Parser<'a> {
+    fn peek(&self) -> &Token<'a> {
+        &self.tokens[self.next]
+    }
+
+    fn peek_keyword(&self) -> Option<Keyword> {
+        self.peek().word().and_then(keyword)
+    }
+
+    /// Stays on the last token.
+    fn take(&mut self) -> Token<'a> {
+        let token = self.peek().clone();
+        self.next += usize::from(token.kind != Kind::End);
+        token
+    }
+
+    /// From `start` to the end of the last token taken.
+    fn since(&self, start: usize) -> Span {
+        start..self.tokens[self.next - 1].span.end
+    }
+
+    fn error(&self, span: &Span, reason: impl Into<String>) -> SelectionError {
+        SelectionError::new(self.text, span, reason)
+    }
+
+    /// Terms joined by `and`, or by `or`, up to a closing parenthesis or the end.
+    fn chain(&mut self) -> Result<Node> {
+        let start = self.peek().span.start;
+        let (mut terms, mut joint) = (vec![self.term()?], None);
+        while !matches!(self.peek().kind, Kind::Close | Kind::End) {
+            let (before, at, open_ended) = (self.since(start), self.peek().span.clone(), self.open_ended.take());
+            let word = self.joint()?;
+            let term = self.term()?;
+            let piece = |span: Span| shorten(self.text[span].trim());
+            let next = piece(term.span.clone());
+            let groupings = if let Some(OpenEnded { head, nested }) = open_ended {
+                let (operand, head) = (piece(head.end..before.end), piece(head));
+                let closed = if nested { format!("({operand})") } else { operand.clone() };
+                format!("`({head} {operand}) {word} {next}` or `{head} ({closed} {word} {next})`")
+            } else if *joint.get_or_insert(word) != word {
+                let last = terms[terms.len() - 1].span.start;
+                let (head, last) = (piece(start..last), piece(last..before.end));
+                format!("`({head} {last}) {word} {next}` or `{head} ({last} {word} {next})`")
+            } else {
+                terms.push(term);
+                continue;
+            };
+            return Err(self.error(&at, format!("this can be read in two ways; write {groupings}")));
+        }
+        let kind = match joint {
+            None => return Ok(terms.remove(0)),
+            Some("and") => NodeKind::And(terms),
+            Some(_) => NodeKind::Or(terms),
+        };
+        Ok(Node { kind, span: self.since(start) })
+    }
+
+    fn joint(&mut self) -> Result<&'static str> {
+        let word = match self.peek_keyword() {
+            Some(Keyword::And) => "and",
+            Some(Keyword::Or) => "or",
+            // VMD's `water within 5 of protein`.
+            Some(Keyword::Within { .. } | Keyword::Around) => return Ok("and"),
+            _ => {
+                let token = self.peek();
+                let reason = match token.word().and_then(|word| nearest(word, ["and", "or"])) {
+                    Some(near) => format!("expected `and` or `or`; did you mean `{near}`?"),
+                    None => format!("expected `and` or `or` before this{}", self.hint_at_value_before()),
+                };
+                return Err(self.error(&token.span, reason));
+            }
+        };
+        self.take();
+        Ok(word)
+    }
+
+    /// A mistyped `and` passes for one more name in a list, and is noticed only at the next keyword.
+    fn hint_at_value_before(&self) -> String {
+        let hint = |word| nearest(word, ["and", "or"]).map(|near| format!("; did you mean `{near}` for `{word}`?"));
+        self.tokens[self.next - 1].word().and_then(hint).unwrap_or_default()
+    }
+
+    fn term(&mut self) -> Result<Node> {
+        let token = self.take();
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(self.error(&token.span, format!("the selection is nested more than {MAX_DEPTH} deep")));
+        }
+        self.open_ended = None;
+        let kind = match token.word().and_then(keyword) {
+            Some(Keyword::Class(class)) => NodeKind::Class(class),
+            Some(Keyword::Field(field)) => NodeKind::Match(field, self.values(field, token.text)?),
+            Some(Keyword::Not) => NodeKind::Not(Box::new(self.term()?)),
+            Some(Keyword::Within { keep_sources }) => {
+                let distance = self.distance()?;
+                self.expect("of", "within 5 of protein")?;
+                NodeKind::Within { distance, keep_sources, sources: self.operand(&token)? }
+            }
+            Some(Keyword::Around) => {
+                NodeKind::Within { distance: self.distance()?, keep_sources: false, sources: self.operand(&token)? }
+            }
+            Some(Keyword::Same) => {
+                let field = self.shared_field()?;
+                self.expect("as", "same residue as name CA")?;
+                NodeKind::Same(field, self.operand(&token)?)
+            }
+            Some(Keyword::ByResidue) => NodeKind::Same(Field::Residue, self.operand(&token)?),
+            _ if token.kind == Kind::Open => {
+                let inner = self.chain()?;
+                if self.take().kind != Kind::Close {
+                    return Err(self.error(&token.span, "this parenthesis is never closed"));
+                }
+                self.open_ended = None;
+                inner.kind
+            }
+            _ => return Err(self.error(&token.span, not_a_term(&token))),
+        };
+        self.depth -= 1;
+        Ok(Node { kind, span: self.since(token.span.start) })
+    }
+
+    /// VMD and MDAnalysis let these operands run on over any `and` or `or`, which their writers seldom mean.
+    fn operand(&mut self, first: &Token) -> Result<Box<Node>> {
+        let head = self.since(first.span.start);
+        let operand = self.term()?;
+        self.open_ended = Some(OpenEnded { head, nested: self.open_ended.is_some() });
+        Ok(Box::new(operand))
+    }
+
+    fn expect(&mut self, word: &str, example: &str) -> Result<()> {
+        let token = self.take();
+        if token.word() == Some(word) {
+            return Ok(());
+        }
+        Err(self.error(&token.span, format!("expected `{word}`, as in `{example}`")))
+    }
+
+    fn distance(&mut self) -> Result<f64> {
+        let token = self.take();
+        let distance = token.word().and_then(|word| word.parse().ok()).filter(|r: &f64| r.is_finite() && *r >= 0.0);
+        distance.ok_or_else(|| self.error(&token.span, "expected a distance in Å, zero or more"))
+    }
+
+    fn shared_field(&mut self) -> Result<Field> {
+        let token = self.take();
+        match token.word().and_then(keyword) {
+            Some(Keyword::Field(field)) => Ok(field),
+            _ => Err(self.error(&token.span, "expected `residue`, `molecule`, `chain` or another keyword with values")),
+        }
+    }
+
+    fn values(&mut self, field: Field, keyword: &str) -> Result<Vec<Value>> {
+        let mut values = Vec::new();
+        while let Some(token) = self.value()? {
+            let numbers = field.is_numeric() || field == Field::Type;
+            let test = if self.peek().word().is_some_and(|word| word == "to" || numbers && [":", "-"].contains(&word)) {
+                self.take();
+                let high = self.value()?.ok_or_else(|| self.error(&self.peek().span, "expected the range's end"))?;
+                Test::between(field, token.text, high.text)
+            } else {
+                Test::parse(field, &token)
+            };
+            let span = self.since(token.span.start);
+            values.push(Value { test: test.map_err(|reason| self.error(&span, reason))?, span });
+        }
+        if values.is_empty() {
+            let hint = if self.peek().word().is_some() { "; quote a name that is also a keyword" } else { "" };
+            return Err(self.error(&self.peek().span, format!("expected a value after `{keyword}`{hint}")));
+        }
+        Ok(values)
+    }
+
+    /// Takes the next token if it can be in a list.
+    fn value(&mut self) -> Result<Option<Token<'a>>> {
+        let token = self.peek();
+        match token.word() {
+            Some(word) if keyword(word).is_some() => Ok(None),
+            Some(word) if FOREIGN.contains(&word) => Err(self.error(&token.span, not_a_term(token))),
+            Some(word) if ["and", "or", "not"].iter().any(|operator| operator.eq_ignore_ascii_case(word)) => {
+                let lower = word.to_lowercase();
+                Err(self.error(&token.span, format!("write `{lower}` in lower case, or '{word}' if it is a name")))
+            }
+            _ if matches!(token.kind, Kind::Open | Kind::Close | Kind::End) => Ok(None),
+            _ => Ok(Some(self.take())),
+        }
+    }
+}
+
+fn not_a_term(token: &Token) -> String {
+    const EXPECTED: &str = "expected a selection, such as `name OW`, `resid 1 to 5` or `protein`";
+    let Some(word) = token.word().filter(|word| keyword(word).is_none()) else { return EXPECTED.into() };
+    let shown = shorten(word);
+    if FOREIGN.contains(&word) || ["x", "y", "z"].contains(&word) {
+        return format!("molkern's selections do not have `{shown}`");
+    }
+    // Short words in capitals, such as OW or NA, are likelier to be names than slips.
+    let is_name = word.len() <= 4 && !word.contains(char::is_lowercase) && keyword(&word.to_lowercase()).is_none();
+    match nearest(word, KEYWORDS.iter().map(|entry| entry.0)).filter(|_| !is_name) {
+        Some(near) => format!("`{shown}` is not a keyword; did you mean `{near}`?"),
+        None if word.parse::<i64>().is_ok() => {
+            format!("a number needs a keyword, as in `resid {shown}` or `index {shown}`")
+        }
+        None => format!("`{shown}` is not a keyword; a name needs one, as in `name {shown}` or `resname {shown}`"),
+    }
+}

@@ -1,0 +1,164 @@
+//! Matches a selection against the atoms' labels, and notes what may surprise its writer.
+
+use super::column::{Column, Values, list};
+use super::error::{Result, SelectionError, Span, shorten};
+use super::plan::{Mask, Plan, group_count};
+use super::syntax::{Class, Field, Node, NodeKind};
+use super::values::{Test, Value};
+use crate::{Atom, Element, ResidueKind, unknown_elements};
+
+pub(super) struct Resolver<'a> {
+    pub text: &'a str,
+    pub atoms: &'a [Atom],
+    pub notices: Vec<String>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(text: &'a str, atoms: &'a [Atom]) -> Self {
+        Self { text, atoms, notices: Vec::new() }
+    }
+
+    /// Whatever measures no distance comes out as [`Plan::Fixed`].
+    pub fn plan(&mut self, node: &Node) -> Result<Plan> {
+        let plan = match &node.kind {
+            NodeKind::Class(class) => Plan::Fixed(self.class(*class, &node.span)?),
+            NodeKind::Match(field, values) => Plan::Fixed(self.matching(*field, values, &node.span)?),
+            NodeKind::Not(inner) => Plan::Not(Box::new(self.plan(inner)?)),
+            NodeKind::And(parts) => self.chain(parts, Plan::And)?,
+            NodeKind::Or(parts) => self.chain(parts, Plan::Or)?,
+            &NodeKind::Within { distance, keep_sources, ref sources } => {
+                Plan::Within { distance, keep_sources, sources: Box::new(self.plan(sources)?) }
+            }
+            NodeKind::Same(field, inner) => {
+                Plan::Same(self.column(*field, &node.span)?.groups, Box::new(self.plan(inner)?))
+            }
+        };
+        Ok(if node.is_dynamic() { plan } else { self.fix(plan) })
+    }
+
+    fn fix(&self, plan: Plan) -> Plan {
+        Plan::Fixed(plan.filter(vec![true; self.atoms.len()], &[], None))
+    }
+
+    /// Merges the fixed parts into one, and puts it first, so that it spares the others most atoms.
+    fn chain(&mut self, parts: &[Node], join: fn(Vec<Plan>) -> Plan) -> Result<Plan> {
+        let (mut fixed, mut dynamic) = (None, Vec::new());
+        for part in parts {
+            match self.plan(part)? {
+                plan @ Plan::Fixed(_) => fixed = Some(self.fix(join(fixed.into_iter().chain([plan]).collect()))),
+                plan => dynamic.push(plan),
+            }
+        }
+        Ok(join(fixed.into_iter().chain(dynamic).collect()))
+    }
+
+    fn notice(&mut self, notice: String) {
+        if !self.notices.contains(&notice) {
+            self.notices.push(notice);
+        }
+    }
+
+    fn quote(&self, span: &Span) -> String {
+        shorten(&self.text[span.clone()])
+    }
+
+    fn column(&mut self, field: Field, span: &Span) -> Result<Column<'a>> {
+        let column = Column::new(field, self.atoms).ok_or_else(|| self.no_data(field, span))?;
+        if field == Field::Element {
+            unknown_elements(self.atoms).into_iter().for_each(|notice| self.notice(notice));
+        }
+        if field == Field::Molecule && self.atoms.iter().any(|atom| atom.molecule_is_guessed) {
+            self.notice("the files have no bonds, so molecules are guessed from residues and chains".into());
+        }
+        Ok(column)
+    }
+
+    fn no_data(&self, field: Field, span: &Span) -> SelectionError {
+        let known = [
+            (Field::Name, "name"),
+            (Field::Type, "type"),
+            (Field::Element, "element"),
+            (Field::ResidueName, "resname"),
+            (Field::ResidueId, "resid"),
+            (Field::Chain, "chain"),
+            (Field::Segment, "segid"),
+        ];
+        let known: Vec<_> = known.into_iter().filter(|pair| Column::new(pair.0, self.atoms).is_some()).collect();
+        let advice = match known.iter().map(|pair| pair.1).collect::<Vec<_>>().join(", ") {
+            keywords if keywords.is_empty() => "add a topology or a structure file, or select by index".into(),
+            keywords => format!("select by {keywords} or index"),
+        };
+        SelectionError::new(self.text, span, format!("the files give no {}; {advice}", field.plural()))
+    }
+
+    fn class(&mut self, class: Class, span: &Span) -> Result<Mask> {
+        let is_hydrogen = |atom: &Atom| atom.element == Some(Element::HYDROGEN);
+        let test = |atom: &Atom| match class {
+            Class::All => true,
+            Class::None => false,
+            Class::Protein => atom.residue_kind == ResidueKind::Protein,
+            Class::Backbone => atom.is_backbone(),
+            Class::Nucleic => atom.residue_kind == ResidueKind::Nucleic,
+            Class::Water => atom.residue_kind == ResidueKind::Water,
+            Class::Ion => atom.residue_kind == ResidueKind::Ion,
+            Class::Hydrogen => is_hydrogen(atom),
+            Class::NotHydrogen => !is_hydrogen(atom),
+        };
+        let mask: Mask = self.atoms.iter().map(test).collect();
+        match class {
+            Class::All | Class::None => {}
+            Class::Hydrogen | Class::NotHydrogen => drop(self.column(Field::Element, span)?),
+            _ if mask.contains(&true) => {}
+            _ => {
+                let names = self.column(Field::ResidueName, span)?.describe(&vec![true; mask.len()], "");
+                self.notice(format!("`{}` matches no atom; the residue names are {names}", self.quote(span)));
+            }
+        }
+        if class == Class::Backbone && self.atoms.iter().any(|atom| atom.residue_kind == ResidueKind::Nucleic) {
+            self.notice("`backbone` is that of proteins only, and leaves out the nucleic acids".into());
+        }
+        Ok(mask)
+    }
+
+    fn matching(&mut self, field: Field, values: &[Value], span: &Span) -> Result<Mask> {
+        let column = self.column(field, span)?;
+        let (mut chosen, mut unmatched) = (vec![false; group_count(&column.groups)], Vec::new());
+        for value in values {
+            let groups = column.passing(&value.test);
+            if groups.is_empty() {
+                if matches!(value.test, Test::ExactUnlikeVmd(_)) && !self.atoms.is_empty() {
+                    let reason = "no atom has exactly this value, and quotes hold no regular expression here; write \
+                                  wildcards without quotes, as in H*";
+                    return Err(SelectionError::new(self.text, &value.span, reason));
+                }
+                unmatched.push(format!("`{}`", self.quote(&value.span)));
+            }
+            self.note_surplus(&column.values, value, &groups);
+            groups.into_iter().for_each(|group| chosen[group] = true);
+        }
+        if !unmatched.is_empty() {
+            self.notice(format!("none of the {} matches {}", field.plural(), list(unmatched)));
+        }
+        Ok(column.groups.iter().map(|&group| chosen[group]).collect())
+    }
+
+    /// Notes a value that matches more than it could be meant to.
+    fn note_surplus(&mut self, all: &Values, value: &Value, groups: &[usize]) {
+        let written = self.quote(&value.span);
+        match (all, &value.test) {
+            (Values::Names(names), Test::Wildcard(_)) if groups.len() > 1 && names.contains(&written.as_str()) => {
+                let matches = list(groups.iter().map(|&group| shorten(names[group])).collect());
+                self.notice(format!("`{written}` is a wildcard and matches {matches}; '{written}' is that name alone"));
+            }
+            (Values::ResidueNumbers(numbers), Test::Range(_, high)) if high.insertion.is_none() => {
+                let inserted = groups.iter().filter_map(|&group| numbers[group]).filter(|n| n.value == high.value);
+                let inserted: Vec<_> = inserted.filter_map(|n| Some(format!("{}{}", n.value, n.insertion?))).collect();
+                if !inserted.is_empty() {
+                    let (inserted, number) = (list(inserted), high.value);
+                    self.notice(format!("`{written}` includes {inserted}; '{number}' is that residue alone"));
+                }
+            }
+            _ => {}
+        }
+    }
+}
