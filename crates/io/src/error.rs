@@ -1,10 +1,11 @@
 //! The errors of every reader.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-/// Why files could not be loaded. Line numbers start at one.
+/// Why files could not be loaded. Lines count from one, and frames from zero through the whole run.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -18,22 +19,26 @@ pub enum Error {
         cause: std::io::Error,
     },
     /// A file is empty, cut short or damaged, or is in no known format.
-    #[error("{}: {reason}", place(path, *line))]
+    #[error("{}: {reason}", place_in_run(path, *frame, *line))]
     #[non_exhaustive]
     Malformed {
         /// The file.
         path: PathBuf,
+        /// The frame, where one is to blame.
+        frame: Option<usize>,
         /// The line, where one is to blame.
         line: Option<usize>,
         /// What is wrong.
         reason: String,
     },
     /// A file is in a format, or asks for physics, that molkern lacks.
-    #[error("{}: molkern does not support {what}", place(path, *line))]
+    #[error("{}: molkern does not support {what}", place_in_run(path, *frame, *line))]
     #[non_exhaustive]
     Unsupported {
         /// The file.
         path: PathBuf,
+        /// The frame, where one is to blame.
+        frame: Option<usize>,
         /// The line, where one is to blame.
         line: Option<usize>,
         /// The name of the format or the feature.
@@ -55,20 +60,22 @@ pub enum Error {
     /// The topology and the coordinates differ in their number of atoms.
     #[error(
         "{}: the coordinates have {found} atoms, but {} has {expected}",
-        place(path, Some(*line)),
+        place_in_run(path, *frame, *line),
         topology.display()
     )]
     #[non_exhaustive]
     AtomCount {
         /// The coordinate file.
         path: PathBuf,
-        /// The line on which the frame starts.
-        line: usize,
+        /// The frame, unless the file is refused as a whole.
+        frame: Option<usize>,
+        /// The line on which the frame starts, in a text file.
+        line: Option<usize>,
         /// The number of atoms in the frame.
         found: usize,
-        /// The topology file.
+        /// The file that gave the atoms.
         topology: PathBuf,
-        /// The number of atoms in the topology.
+        /// The number of atoms in that file.
         expected: usize,
     },
     /// The files do not add up to one system: one is missing, or there is one too many.
@@ -80,10 +87,32 @@ pub enum Error {
     },
 }
 
+impl Error {
+    pub(crate) fn malformed(path: &Path, line: Option<usize>, reason: impl Display) -> Self {
+        Self::Malformed { path: path.to_owned(), frame: None, line, reason: reason.to_string() }
+    }
+
+    pub(crate) fn unsupported(path: &Path, line: Option<usize>, what: impl Display) -> Self {
+        Self::Unsupported { path: path.to_owned(), frame: None, line, what: what.to_string() }
+    }
+
+    /// Blames a frame. Readers do not know a frame's place in the run, so the stream adds it.
+    pub(crate) fn in_frame(mut self, index: usize) -> Self {
+        if let Self::Malformed { frame, .. } | Self::Unsupported { frame, .. } | Self::AtomCount { frame, .. } =
+            &mut self
+        {
+            *frame = Some(index);
+        }
+        self
+    }
+}
+
 /// Names a file, and a line of it.
 pub(crate) fn place(path: &Path, line: Option<usize>) -> String {
-    match line {
-        Some(line) => format!("{}, line {line}", path.display()),
-        None => path.display().to_string(),
-    }
+    place_in_run(path, None, line)
+}
+
+fn place_in_run(path: &Path, frame: Option<usize>, line: Option<usize>) -> String {
+    let part = |name: &str, number: Option<usize>| number.map(|n| format!(", {name} {n}")).unwrap_or_default();
+    format!("{}{}{}", path.display(), part("frame", frame), part("line", line))
 }

@@ -1,9 +1,10 @@
 //! Recognises a file by its content.
 
 use crate::charmm;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fields::{self, is_integer, real, starts_with};
 use crate::source::Source;
+use crate::stream::{Lines, Origin};
 
 /// A format that has a reader.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -16,6 +17,17 @@ pub enum Format {
     Pdb,
     Crd,
 }
+
+impl Format {
+    /// Whether a file in this format is a trajectory even if it has only one frame.
+    pub fn is_trajectory(self) -> bool {
+        false
+    }
+}
+
+const MAGIC_BYTES: usize = 64;
+const HEAD_BYTES: usize = 1 << 16;
+const MOST_HEAD_BYTES: usize = 1 << 24;
 
 const NETCDF: &str = "NetCDF files (binary Amber restarts and trajectories): convert it to a text rst7";
 
@@ -55,14 +67,36 @@ const TEXT_FORMATS: &[(&str, &str)] = &[
 ];
 
 /// Names the binary format that starts with these bytes.
-pub fn binary_name(head: &[u8]) -> Option<&'static str> {
+fn binary_name(head: &[u8]) -> Option<&'static str> {
     let found = |offset: usize, magic: &[u8]| head.get(offset..).is_some_and(|rest| rest.starts_with(magic));
     // A title may hold such letters by chance, but the record markers before them are never text.
     let marked = |offset: usize| offset == 0 || head[..offset].contains(&0) || head.starts_with(b"BZh");
     BINARY_FORMATS.iter().find(|&&(offset, magic, _)| found(offset, magic) && marked(offset)).map(|format| format.2)
 }
 
-pub fn recognise(source: &Source) -> Result<Format> {
+/// Recognises a file from its head.
+pub fn identify(origin: &Origin) -> Result<Format> {
+    let mut input = origin.preview()?;
+    if let Some(name) = binary_name(input.peek(MAGIC_BYTES)?) {
+        return Err(Error::unsupported(origin.path(), None, name));
+    }
+    let mut lines = Lines::new(input);
+    let mut limit = HEAD_BYTES;
+    loop {
+        let (head, is_whole) = lines.head(limit)?;
+        let outcome =
+            if head.text.trim().is_empty() { Err(head.malformed("the file is empty")) } else { recognise(&head) };
+        match outcome {
+            // The remarks of a PDB file can put off its first atom for long.
+            Err(Error::Malformed { .. }) if !is_whole && limit < MOST_HEAD_BYTES => limit *= 16,
+            Err(Error::Malformed { .. }) if is_whole => return lines.check_gzip().and(outcome),
+            _ => return outcome,
+        }
+    }
+}
+
+/// Recognises a text file from its first lines.
+fn recognise(source: &Source) -> Result<Format> {
     let lines = || fields::lines(&source.text).map(str::trim);
     let head: Vec<&str> = lines().take(200).collect();
     let line = |index: usize| head.get(index).copied().unwrap_or_default();

@@ -1,7 +1,18 @@
-//! Readers of topologies, parameters and coordinates for molkern.
+//! Readers of topologies, parameters, structures and trajectories for molkern.
 //!
-//! [`load`] takes an Amber prmtop, or a PSF with CHARMM parameter files, and coordinates as inpcrd, rst7, PDB or
-//! CHARMM CRD.
+//! [`open`] takes any mix of such files, and gives the atoms' labels and a stream of frames.
+//!
+//! ```no_run
+//! let run = molkern_io::open(["system.gro", "run.xtc"])?;
+//! for frame in run.frames("::10".parse()?, 4) {
+//!     let frame = frame?;
+//!     println!("frame {}: {} is at {:?}", frame.index, run.atoms()[0], frame.positions[0]);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`open_system`] adds the force field, from an Amber prmtop or from a PSF with CHARMM parameter files. [`load`] also
+//! reads every frame into memory.
 //!
 //! ```no_run
 //! let system = molkern_io::load(["system.prmtop", "system.rst7"])?;
@@ -11,19 +22,31 @@
 
 mod amber;
 mod charmm;
+mod coordinates;
 mod error;
 mod fields;
 mod format;
 mod labels;
+mod legacy;
 mod lj_types;
 mod load;
+mod open;
 mod pdb;
+mod run;
 mod select;
+mod slice;
+mod snapshot;
 mod source;
+mod stream;
 mod system;
 
 pub use error::Error;
 pub use labels::{Element, ResidueKind, unknown_elements};
 pub use load::load;
+pub use open::{OpenSystem, open, open_system};
+pub use run::Run;
 pub use select::{Selection, SelectionError, Selector};
-pub use system::{Atom, ForceField, Snapshot, System};
+pub use slice::FrameSlice;
+pub use snapshot::Snapshot;
+pub use stream::Frames;
+pub use system::{Atom, ForceField, System};

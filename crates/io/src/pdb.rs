@@ -7,9 +7,9 @@ use molkern_core::Cell;
 
 use crate::error::Result;
 use crate::fields::{self, columns, real, starts_with, three_columns};
-use crate::load::Model;
+use crate::legacy::Model;
+use crate::snapshot::Snapshot;
 use crate::source::Source;
-use crate::system::Snapshot;
 
 const SERIAL: Range<usize> = 6..11;
 const X_COLUMN: usize = 30;
@@ -91,7 +91,7 @@ impl<'a> Reader<'a> {
         if self.open.is_none() {
             self.open_has_cell = std::mem::take(&mut self.next_has_cell);
         }
-        let snapshot = Snapshot { positions: Vec::new(), cell: self.cell };
+        let snapshot = Snapshot::new(Vec::new(), self.cell);
         let model = self.open.get_or_insert(Model { start: line, names: Vec::new(), snapshot });
         let position = source.position(fields, model.snapshot.positions.len())?;
         model.snapshot.positions.push(position);

@@ -1,55 +1,33 @@
-//! The text of one file, and errors that point into it.
+//! The text of one file or one frame, and errors that point into it.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Cursor, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use flate2::read::MultiGzDecoder;
 use molkern_core::Cell;
 use molkern_core::lattice::MAX_COORDINATE;
 
 use crate::error::{Error, Result, place};
-use crate::{fields, format};
+use crate::fields;
+use crate::stream::{Input, Lines};
 
-const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
-/// Enough of a file to recognise a binary format, so that a large trajectory is refused without being read.
-const HEAD_BYTES: u64 = 64;
-
-/// A text file, unzipped and decoded, with `\n` as its only line ending.
+/// A text file or a part of one, unzipped and decoded, with `\n` as its only line ending.
 ///
 /// Readers keep slices of the text and no line numbers: an error finds its line from the slice's address.
 pub struct Source {
-    pub path: PathBuf,
+    pub path: Arc<Path>,
     pub text: String,
+    /// The number, in the file, of the text's first line.
+    pub first_line: usize,
 }
 
 impl Source {
-    pub fn read(path: &Path) -> Result<Self> {
-        let mut source = Self { path: path.to_owned(), text: String::new() };
-        let unreadable = |cause| Error::Read { path: path.to_owned(), cause };
-        let mut stream: Box<dyn Read> = Box::new(File::open(path).map_err(unreadable)?);
-        let mut bytes = Vec::new();
-        stream.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
-        let zipped = bytes.starts_with(GZIP_MAGIC);
-        let failed = |cause: io::Error| match cause.kind() {
-            io::ErrorKind::UnexpectedEof if zipped => source.malformed("the gzip data is cut short"),
-            io::ErrorKind::InvalidInput if zipped => source.malformed(format!("the gzip data is damaged: {cause}")),
-            _ => unreadable(cause),
-        };
-        if zipped {
-            stream = Box::new(MultiGzDecoder::new(Cursor::new(std::mem::take(&mut bytes)).chain(stream)));
-            stream.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).map_err(failed)?;
-        }
-        if let Some(name) = format::binary_name(&bytes) {
-            return Err(source.unsupported(name));
-        }
-        stream.read_to_end(&mut bytes).map_err(failed)?;
-        source.text = decode(bytes);
-        if source.text.trim().is_empty() {
-            return Err(source.malformed("the file is empty"));
-        }
-        Ok(source)
+    /// Reads a whole file.
+    pub fn read(input: Input) -> Result<Self> {
+        let mut lines = Lines::new(input);
+        lines.advance(usize::MAX)?;
+        lines.check_gzip()?;
+        Ok(lines.take())
     }
 
     /// Where `part`, a slice of the text, starts.
@@ -59,7 +37,7 @@ impl Source {
 
     /// The number of the line on which `part` starts. This scans the text, so it is for messages only.
     pub fn line(&self, part: &str) -> usize {
-        1 + self.text.as_bytes()[..self.offset(part)].iter().filter(|&&byte| byte == b'\n').count()
+        self.first_line + memchr::memchr_iter(b'\n', &self.text.as_bytes()[..self.offset(part)]).count()
     }
 
     /// The text that follows `part`.
@@ -94,19 +72,19 @@ impl Source {
     }
 
     pub fn malformed(&self, reason: impl Display) -> Error {
-        Error::Malformed { path: self.path.clone(), line: None, reason: reason.to_string() }
+        Error::malformed(&self.path, None, reason)
     }
 
     pub fn malformed_at(&self, part: &str, reason: impl Display) -> Error {
-        Error::Malformed { path: self.path.clone(), line: Some(self.line(part)), reason: reason.to_string() }
+        Error::malformed(&self.path, Some(self.line(part)), reason)
     }
 
     pub fn unsupported(&self, what: impl Display) -> Error {
-        Error::Unsupported { path: self.path.clone(), line: None, what: what.to_string() }
+        Error::unsupported(&self.path, None, what)
     }
 
     pub fn unsupported_at(&self, part: &str, what: impl Display) -> Error {
-        Error::Unsupported { path: self.path.clone(), line: Some(self.line(part)), what: what.to_string() }
+        Error::unsupported(&self.path, Some(self.line(part)), what)
     }
 
     /// The error for a field that does not hold what it should.
@@ -135,14 +113,4 @@ impl Source {
     pub fn cell(&self, part: &str, lengths: [f64; 3], angles: [f64; 3]) -> Result<Cell> {
         Cell::from_lengths_and_angles(lengths, angles).map_err(|error| self.malformed_at(part, error))
     }
-}
-
-fn decode(bytes: Vec<u8>) -> String {
-    // Nearly every file is plain UTF-8, which needs no copy.
-    let text = match String::from_utf8(bytes) {
-        Ok(text) if !text.starts_with('\u{feff}') => text,
-        Ok(text) => encoding_rs::UTF_8.decode(text.as_bytes()).0.into(),
-        Err(error) => encoding_rs::UTF_8.decode(error.as_bytes()).0.into(),
-    };
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }

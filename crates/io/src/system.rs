@@ -3,6 +3,7 @@
 use molkern_core::{Cell, Settings, Switch, Topology};
 
 pub use crate::labels::Atom;
+use crate::snapshot::Snapshot;
 
 /// A molecular system, with everything that its nonbonded energy depends on.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,16 +19,6 @@ pub struct System {
     pub force_field: ForceField,
     /// Whatever was assumed or left out while reading. Show these to the user.
     pub notices: Vec<String>,
-}
-
-/// One set of coordinates.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Snapshot {
-    /// Each atom's position, in Å.
-    pub positions: Vec<[f64; 3]>,
-    /// The periodic cell, or `None` for an open system.
-    pub cell: Option<Cell>,
 }
 
 /// A family of force fields.

@@ -5,9 +5,10 @@ use molkern_core::Cell;
 use crate::error::Result;
 use crate::fields::{self, real};
 use crate::format::inpcrd_header;
-use crate::load::Model;
+use crate::legacy::Model;
+use crate::snapshot::Snapshot;
 use crate::source::Source;
-use crate::system::{Boundary, Snapshot};
+use crate::system::Boundary;
 
 const WIDTH: usize = 12;
 /// No box has a smaller angle. As a velocity, in Amber's unit of 20.455 Å/ps, no atom reaches it.
@@ -62,7 +63,7 @@ pub fn read<'a>(source: &'a Source, boundary: Boundary, notices: &mut Vec<String
         return Err(source.malformed_at(last_line, reason));
     };
     let positions = values.as_chunks().0.to_vec();
-    Ok(Model { start: header, names: Vec::new(), snapshot: Snapshot { positions, cell } })
+    Ok(Model { start: header, names: Vec::new(), snapshot: Snapshot::new(positions, cell) })
 }
 
 /// Reads three lengths and three angles, or three lengths that take the topology's angles.

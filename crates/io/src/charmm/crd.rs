@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::fields::{self, columns, is_integer, three_columns};
-use crate::load::Model;
+use crate::legacy::Model;
+use crate::snapshot::Snapshot;
 use crate::source::Source;
-use crate::system::Snapshot;
 
 /// The lines after the title.
 fn records(source: &Source) -> impl Iterator<Item = &str> {
@@ -45,7 +45,7 @@ pub fn read(source: &Source) -> Result<Model<'_>> {
             source.malformed_at(start, format!("{cause} announces {announced} atoms, but has {}", positions.len()))
         );
     }
-    Ok(Model { start, names, snapshot: Snapshot { positions, cell: None } })
+    Ok(Model { start, names, snapshot: Snapshot::new(positions, None) })
 }
 
 /// An atom's name and coordinates. Fields can touch only in the standard layout; any other is split at blanks.

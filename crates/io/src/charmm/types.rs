@@ -118,7 +118,7 @@ fn replacement_notice(earlier: Option<&Entry>, later: &Entry, what: impl Fn() ->
 
 fn missing(source: &Source, type_name: &str, reason: String) -> Error {
     let (path, line) = (source.path.clone(), source.line(type_name));
-    Error::MissingParameter { path, line, type_name: type_name.to_owned(), reason }
+    Error::MissingParameter { path: path.to_path_buf(), line, type_name: type_name.to_owned(), reason }
 }
 
 /// The name of each type in upper case. A PSF in CHARMM's own format has numbers, which MASS lines translate.

@@ -142,7 +142,8 @@ fn models_and_files_follow_each_other_as_frames() {
         format!("{CRYST1}MODEL 1\n{atoms}ENDMDL\nMODEL 2\n{atoms}TER\nENDMDL\n{larger}MODEL 3\n{atoms}ENDMDL\nEND\n");
     let system = load(&[&models, &psf(&["A"; 2], &[]), &crd(2, true), PARAMETERS]).unwrap();
     let widths: Vec<_> = system.frames.iter().map(|frame| frame.cell.map(|cell| cell.lengths()[0])).collect();
-    assert_eq!(widths, [Some(30.0), Some(30.0), Some(35.0), None]);
+    assert_eq!(widths, [Some(30.0), Some(30.0), Some(35.0)]);
+    assert!(system.notices[0].ends_with("beside a trajectory, this file gives no frame"));
     assert!(system.frames.iter().all(|frame| frame.positions == positions(2)));
 }
 
@@ -162,7 +163,7 @@ fn a_pdb_cut_in_a_later_model_gives_its_whole_models_and_a_notice() {
 
 #[test]
 fn atoms_in_another_order_get_a_notice() {
-    assert_notice(&read(2, &edit(&pdb_atoms(2), " C   MOL", " O   MOL")).unwrap(), "atom O is C of MOL 1");
+    assert_notice(&read(2, &edit(&pdb_atoms(2), " C   MOL", " O   MOL")).unwrap(), "atom 1, O, is C of MOL 1");
     assert_eq!(read(2, &edit(&pdb_atoms(2), " C   MOL", "1CB  MOL")).unwrap().notices, [""; 0]);
 }
 

@@ -1,0 +1,186 @@
+//! Decides which coordinate files give the labels, and which the frames.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use molkern_core::Cell;
+
+use crate::error::{Error, Result, place};
+use crate::format::Format;
+use crate::legacy::WholeFile;
+use crate::run::Run;
+use crate::stream::{Frame, Input, Notices, Origin, Split, Splitter, Wanted, text_splitter};
+use crate::system::{Atom, Boundary};
+
+/// Starts the reader of a coordinate file.
+fn splitter(format: Format, input: Input, boundary: Boundary) -> Result<Box<dyn Splitter>> {
+    Ok(text_splitter(input, WholeFile::new(format, boundary)))
+}
+
+/// The run's atoms, and the file that gave them.
+pub struct Labels {
+    pub path: Arc<Path>,
+    pub atoms: Vec<Atom>,
+    pub boundary: Boundary,
+}
+
+/// A file that gives frames.
+pub struct Part {
+    pub origin: Origin,
+    format: Format,
+    /// Whether its frames may bring their own atoms.
+    may_relabel: bool,
+}
+
+/// All that a stream of frames needs.
+pub struct Contents {
+    pub labels: Labels,
+    pub parts: Vec<Part>,
+    /// The cell of a structure file that gives no frame.
+    spare_cell: Option<(Arc<Path>, Cell)>,
+}
+
+/// What the start of a coordinate file shows.
+struct Preview {
+    part: Part,
+    is_trajectory: bool,
+    atom_count: usize,
+    line: Option<usize>,
+    cell: Option<Cell>,
+    notices: Vec<String>,
+}
+
+/// Looks at the first frame of each file. Without a topology, the first structure file that has labels gives them, or
+/// else the first trajectory that has.
+pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notices: Vec<String>) -> Result<Run> {
+    let boundary = topology.as_ref().map_or(Boundary::Unstated, |labels| labels.boundary);
+    let (mut labels, mut previews) = (topology, Vec::<Preview>::new());
+    let mut labelled_by: Option<usize> = None;
+    for (format, origin) in files {
+        let (preview, atoms) = preview(Part { origin, format, may_relabel: false }, boundary, &previews)?;
+        let is_better = labelled_by.is_some_and(|at| previews[at].is_trajectory && !preview.is_trajectory);
+        match (atoms, &labels) {
+            (Some(atoms), Some(labels)) if !is_better => notices.extend(compare_names(&preview, &atoms, labels)),
+            (Some(atoms), _) => {
+                labels = Some(Labels { path: preview.path().clone(), atoms, boundary });
+                labelled_by = Some(previews.len());
+            }
+            (None, _) => {}
+        }
+        previews.push(preview);
+    }
+    let has_labels = labels.is_some();
+    let labels = labels.unwrap_or_else(|| Labels {
+        path: previews[0].path().clone(),
+        atoms: vec![Atom::default(); previews[0].atom_count],
+        boundary,
+    });
+
+    let label_format = labelled_by.map(|at| previews[at].part.format);
+    let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
+    let mut contents = Contents { labels, parts: Vec::new(), spare_cell: None };
+    for mut preview in previews {
+        let gives_frames = preview.is_trajectory || !has_trajectory;
+        preview.part.may_relabel = gives_frames && label_format == Some(preview.part.format);
+        if !preview.part.may_relabel {
+            contents.check_count(&preview.part, preview.line, preview.atom_count)?;
+        }
+        if gives_frames {
+            contents.parts.push(preview.part);
+            continue;
+        }
+        let path = preview.path().clone();
+        let role = if path == contents.labels.path { "gives only the atoms' labels" } else { "gives no frame" };
+        notices.push(format!("{}: beside a trajectory, this file {role}", path.display()));
+        notices.append(&mut preview.notices);
+        contents.spare_cell = contents.spare_cell.or(preview.cell.map(|cell| (path, cell)));
+    }
+    Ok(Run { contents: Arc::new(contents), has_labels, notices })
+}
+
+fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Preview, Option<Vec<Atom>>)> {
+    let mut splitter = splitter(part.format, part.origin.preview()?, boundary)?;
+    let mut notices = Vec::new();
+    // Only the first trajectory's place in the run is known as yet.
+    let is_first = !earlier.iter().any(|preview| preview.is_trajectory);
+    let locate = |error: Error, is_trajectory: bool| if is_trajectory && is_first { error.in_frame(0) } else { error };
+    let first = match splitter.next(&mut notices).map_err(|error| locate(error, part.format.is_trajectory()))? {
+        Split::Frame(first) => first,
+        ending => return Err(splitter.input().no_whole_frame(matches!(ending, Split::Cut))),
+    };
+    // Whatever is wrong with a second frame is reported when the stream reaches it.
+    let is_trajectory = part.format.is_trajectory() || !matches!(splitter.skip(&mut notices), Ok(Split::End));
+    let mut frame = Frame::new(Wanted::Labels);
+    let atom_count = match first.atom_count() {
+        Some(count) if is_trajectory => count,
+        _ => first.decode(&mut frame).map(|()| frame.positions.len()).map_err(|error| locate(error, is_trajectory))?,
+    };
+    notices.append(&mut frame.notices);
+    let notices = Notices::default().sift(notices);
+    Ok((Preview { part, is_trajectory, atom_count, line: frame.line, cell: frame.cell, notices }, frame.atoms))
+}
+
+impl Preview {
+    fn path(&self) -> &Arc<Path> {
+        self.part.origin.path()
+    }
+}
+
+/// Warns of atoms in another order. Programs rename atoms (HN, H; 1HB, HB1), so only the first letters are compared.
+fn compare_names(file: &Preview, atoms: &[Atom], labels: &Labels) -> Option<String> {
+    let initial = |atom: &Atom| atom.name.bytes().find(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_uppercase());
+    let differ =
+        |(_, (own, atom)): &(usize, (&Atom, &Atom))| initial(own).zip(initial(atom)).is_some_and(|(a, b)| a != b);
+    let mut different = atoms.iter().zip(&labels.atoms).enumerate().filter(differ);
+    let (index, (own, atom)) = different.next().filter(|_| atoms.len() == labels.atoms.len())?;
+    Some(format!(
+        "{}: atom {}, {}, is {atom} in {}; atoms are matched by their order, so check it (names that differ: {})",
+        place(file.path(), None),
+        index + 1,
+        own.name,
+        labels.path.display(),
+        1 + different.count()
+    ))
+}
+
+impl Contents {
+    pub fn splitter(&self, part: &Part, input: Input) -> Result<Box<dyn Splitter>> {
+        splitter(part.format, input, self.labels.boundary)
+    }
+
+    pub fn wanted(&self, part: &Part) -> Wanted<'_> {
+        if part.may_relabel { Wanted::ChangesFrom(&self.labels.atoms) } else { Wanted::Nothing }
+    }
+
+    pub fn check_count(&self, part: &Part, line: Option<usize>, found: usize) -> Result<()> {
+        let expected = self.labels.atoms.len();
+        if found == expected {
+            return Ok(());
+        }
+        let (path, topology) = (part.origin.path().to_path_buf(), self.labels.path.to_path_buf());
+        Err(Error::AtomCount { path, frame: None, line, found, topology, expected })
+    }
+
+    /// Gives a frame without a cell that of the structure file or the topology, and says where they disagree.
+    pub fn settle_cell(&self, part: &Part, frame: &mut Frame) {
+        let path = part.origin.path().display();
+        let text = match (frame.cell, &self.spare_cell, self.labels.boundary) {
+            (Some(_), _, Boundary::Open) => "this file's cell is used, though the prmtop is not periodic",
+            (None, Some((source, cell)), _) => {
+                frame.cell = Some(*cell);
+                return frame
+                    .notices
+                    .push(format!("{path}: there is no cell, so that of {} is used", source.display()));
+            }
+            (None, _, Boundary::Periodic(Some(cell))) => {
+                frame.cell = Some(cell);
+                "there is no cell, so the prmtop's is used; it is out of date after constant-pressure runs"
+            }
+            (None, _, Boundary::Periodic(None)) => {
+                "there is no cell, and the prmtop is periodic but does not determine one"
+            }
+            _ => return,
+        };
+        frame.notices.push(format!("{path}: {text}"));
+    }
+}

@@ -1,0 +1,58 @@
+//! An opened run.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::coordinates::Contents;
+use crate::error::Error;
+use crate::slice::FrameSlice;
+use crate::stream::{self, Frames};
+use crate::system::Atom;
+
+/// The atoms of a simulation, and the files that hold its frames.
+pub struct Run {
+    pub(crate) contents: Arc<Contents>,
+    pub(crate) has_labels: bool,
+    pub(crate) notices: Vec<String>,
+}
+
+impl Run {
+    /// The atoms, in file order.
+    pub fn atoms(&self) -> &[Atom] {
+        &self.contents.labels.atoms
+    }
+
+    /// Whether a file has named the atoms. If none has, their labels are empty.
+    pub fn has_labels(&self) -> bool {
+        self.has_labels
+    }
+
+    /// Whatever was assumed or left out while opening. Show these to the user, and those of [`Frames`] too.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// Starts to read the chosen frames, on `threads` threads that work ahead of the caller.
+    ///
+    /// With no threads, each frame is read when it is asked for. Files can be read any number of times, but a pipe only
+    /// once, and only by a slice without negative numbers.
+    pub fn frames(&self, slice: FrameSlice, threads: usize) -> Frames {
+        Frames::start(self.contents.clone(), slice, threads, &self.notices)
+    }
+
+    /// Counts the whole frames, by passing through the files without decoding them. This fails on a pipe.
+    pub fn count_frames(&self) -> Result<usize, Error> {
+        stream::count(&self.contents)
+    }
+
+    pub(crate) fn into_atoms(self) -> Vec<Atom> {
+        Arc::try_unwrap(self.contents).map_or_else(|shared| shared.labels.atoms.clone(), |own| own.labels.atoms)
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let files: Vec<_> = self.contents.parts.iter().map(|part| part.origin.path()).collect();
+        f.debug_struct("Run").field("atoms", &self.atoms().len()).field("files", &files).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,25 @@
+//! One frame of a run.
+
+use molkern_core::Cell;
+
+use crate::system::Atom;
+
+/// One set of coordinates.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The frame's place in the whole run, from zero.
+    pub index: usize,
+    /// Each atom's position, in Å.
+    pub positions: Vec<[f64; 3]>,
+    /// The periodic cell, or `None` for an open system.
+    pub cell: Option<Cell>,
+    /// The frame's own atoms, only if they differ from the run's in number or in labels.
+    pub atoms: Option<Vec<Atom>>,
+}
+
+impl Snapshot {
+    pub(crate) fn new(positions: Vec<[f64; 3]>, cell: Option<Cell>) -> Self {
+        Self { index: 0, positions, cell, atoms: None }
+    }
+}

@@ -1,0 +1,105 @@
+//! How a format plugs into the stream.
+
+use molkern_core::Cell;
+
+use super::Input;
+use crate::error::Result;
+use crate::system::Atom;
+
+/// What comes next in a file.
+pub enum Split<T> {
+    Frame(T),
+    /// The file ends after a whole frame.
+    End,
+    /// The file ends inside a frame. The stream makes a notice of this, or an error if no frame was whole.
+    Cut,
+}
+
+impl<T> Split<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Split<U> {
+        match self {
+            Self::Frame(frame) => Split::Frame(convert(frame)),
+            Self::End => Split::End,
+            Self::Cut => Split::Cut,
+        }
+    }
+}
+
+/// Walks through the frames of one file. It is not called again after anything but a frame.
+pub trait Splitter: Send {
+    fn next(&mut self, notices: &mut Vec<String>) -> Result<Split<Undecoded>>;
+
+    /// Passes over a frame. It must find the same frames as `next`.
+    fn skip(&mut self, notices: &mut Vec<String>) -> Result<Split<()>>;
+
+    fn input(&self) -> &Input;
+}
+
+type Decode = dyn FnOnce(&mut Frame) -> Result<()> + Send;
+
+/// A whole frame that any thread can decode.
+pub struct Undecoded {
+    /// The bytes of the file that it keeps in memory.
+    held: usize,
+    atom_count: Option<usize>,
+    decode: Box<Decode>,
+}
+
+impl Undecoded {
+    /// `atom_count` is for formats that have no labels.
+    pub fn new(
+        held: usize,
+        atom_count: Option<usize>,
+        decode: impl FnOnce(&mut Frame) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self { held, atom_count, decode: Box::new(decode) }
+    }
+
+    pub fn atom_count(&self) -> Option<usize> {
+        self.atom_count
+    }
+
+    /// About how much memory it takes now.
+    pub fn size(&self) -> usize {
+        self.held.saturating_add(256)
+    }
+
+    /// About how much memory it takes at most, before or after decoding.
+    pub fn weight(&self) -> usize {
+        self.size().saturating_add(self.atom_count.unwrap_or(0).saturating_mul(size_of::<[f64; 3]>()))
+    }
+
+    pub fn decode(self, frame: &mut Frame) -> Result<()> {
+        (self.decode)(frame)
+    }
+}
+
+/// Which labels a decoder should put in [`Frame::atoms`], if its format has any.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    Nothing,
+    /// All of them. This is asked of each file's first frame, once, when the run is opened.
+    Labels,
+    /// All of them, but only if they differ from these, which came from a file of the same format. A format whose atoms
+    /// cannot change ignores this, and another number of atoms is then an error.
+    ChangesFrom(&'a [Atom]),
+}
+
+/// What a decoder fills in.
+pub struct Frame<'a> {
+    pub wanted: Wanted<'a>,
+    /// In Å. It starts empty, often with room from an earlier frame.
+    pub positions: Vec<[f64; 3]>,
+    pub cell: Option<Cell>,
+    pub atoms: Option<Vec<Atom>>,
+    /// The line that a wrong number of atoms is blamed on. In a text file, it starts as the frame's first.
+    pub line: Option<usize>,
+    /// Notices that differ only in their numbers are shown once for each file.
+    pub notices: Vec<String>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(wanted: Wanted<'a>) -> Self {
+        Self { wanted, positions: Vec::new(), cell: None, atoms: None, line: None, notices: Vec::new() }
+    }
+}

@@ -1,0 +1,184 @@
+//! The bytes of a file, unzipped, read from start to end.
+#![allow(dead_code)]
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use flate2::read::MultiGzDecoder;
+
+use crate::error::{Error, Result};
+
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+const BUFFER: usize = 1 << 16;
+/// What is read after a jump: the header of a frame, before the next jump.
+const AFTER_JUMP: usize = 1 << 10;
+
+pub struct Input {
+    path: Arc<Path>,
+    supply: Supply,
+    /// `buffer[at..end]` is read but not consumed.
+    buffer: Vec<u8>,
+    at: usize,
+    end: usize,
+    /// How many bytes have been consumed.
+    position: u64,
+    /// The least that the next read asks for.
+    read_size: usize,
+    has_ended: bool,
+    is_cut: bool,
+}
+
+enum Supply {
+    /// A plain file, of which any part can be read at any time.
+    File { file: Arc<File>, length: u64 },
+    /// A pipe or gzip data, and how many bytes have come from the file behind it.
+    Stream { stream: Box<dyn Read + Send>, is_zipped: bool, drawn: Arc<AtomicU64> },
+}
+
+impl Input {
+    pub fn from_file(path: Arc<Path>, file: File, length: u64) -> Result<Self> {
+        let mut magic = [0; 2];
+        if read_at(&file, &mut magic, 0).is_ok_and(|count| magic[..count] == *GZIP_MAGIC) {
+            return Self::from_pipe(path, Box::new(Section { file: Arc::new(file), at: 0 }.take(length)));
+        }
+        Ok(Self::new(path, Supply::File { file: Arc::new(file), length }))
+    }
+
+    pub fn from_pipe(path: Arc<Path>, mut pipe: Box<dyn Read + Send>) -> Result<Self> {
+        let mut magic = Vec::new();
+        let read = pipe.by_ref().take(2).read_to_end(&mut magic);
+        read.map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
+        let (is_zipped, drawn) = (magic == GZIP_MAGIC, Arc::new(AtomicU64::new(0)));
+        let whole = Counted { inner: Cursor::new(magic).chain(pipe), count: drawn.clone() };
+        let stream: Box<dyn Read + Send> =
+            if is_zipped { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+        Ok(Self::new(path, Supply::Stream { stream, is_zipped, drawn }))
+    }
+
+    fn new(path: Arc<Path>, supply: Supply) -> Self {
+        let (has_ended, is_cut) = (false, false);
+        Self { path, supply, buffer: Vec::new(), at: 0, end: 0, position: 0, read_size: BUFFER, has_ended, is_cut }
+    }
+
+    pub fn path(&self) -> &Arc<Path> {
+        &self.path
+    }
+
+    /// How many bytes have been consumed.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// How far the reading is through the file as it is stored, in bytes.
+    pub fn stored_position(&self) -> u64 {
+        match &self.supply {
+            Supply::File { .. } => self.position,
+            Supply::Stream { drawn, .. } => drawn.load(Ordering::Relaxed),
+        }
+    }
+
+    /// Whether the bytes have ended because their gzip data stops early.
+    pub fn is_cut(&self) -> bool {
+        self.is_cut
+    }
+
+    pub fn malformed(&self, reason: impl Display) -> Error {
+        Error::malformed(&self.path, None, reason)
+    }
+
+    /// The error for a file that has ended too soon to be of use.
+    pub fn no_whole_frame(&self, is_inside_one: bool) -> Error {
+        self.malformed(match (self.is_cut, is_inside_one) {
+            (true, _) => "the gzip data is cut short",
+            (_, true) => "the file is cut short in its first frame, or announces more atoms than it holds",
+            _ => "the file has no frames with positions",
+        })
+    }
+
+    /// The next `count` bytes, or as many as there are, without consuming them.
+    pub fn peek(&mut self, count: usize) -> Result<&[u8]> {
+        while self.end - self.at < count && self.fill()? {}
+        Ok(&self.buffer[self.at..self.end.min(self.at.saturating_add(count))])
+    }
+
+    /// Up to `most` bytes, and at least one unless the file has ended. This does not wait for a pipe to give more.
+    pub fn peek_some(&mut self, most: usize) -> Result<&[u8]> {
+        self.peek(1)?;
+        self.peek(most.min(self.end - self.at))
+    }
+
+    /// Passes bytes that have been peeked at.
+    pub fn consume(&mut self, count: usize) {
+        self.at += count;
+        self.position += count as u64;
+    }
+
+    /// Reads more into the buffer, unless the file has ended. The buffer grows only with bytes that exist.
+    fn fill(&mut self) -> Result<bool> {
+        if self.has_ended {
+            return Ok(false);
+        }
+        if self.at > 0 {
+            self.buffer.copy_within(self.at..self.end, 0);
+            (self.at, self.end) = (0, self.end - self.at);
+        }
+        let limit = self.end + std::mem::replace(&mut self.read_size, BUFFER);
+        self.buffer.resize(self.buffer.len().max(limit), 0);
+        let room = &mut self.buffer[self.end..limit];
+        let (read, is_zipped) = match &mut self.supply {
+            Supply::File { file, length } => {
+                let at = self.position + self.end as u64;
+                (Section { file: file.clone(), at }.take(*length - at).read(room), false)
+            }
+            Supply::Stream { stream, is_zipped, .. } => (stream.read(room), *is_zipped),
+        };
+        match read {
+            Ok(count) => (self.end, self.has_ended) = (self.end + count, count == 0),
+            Err(cause) => match cause.kind() {
+                io::ErrorKind::Interrupted => {}
+                io::ErrorKind::UnexpectedEof if is_zipped => (self.has_ended, self.is_cut) = (true, true),
+                io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData if is_zipped => {
+                    return Err(self.malformed(format!("the gzip data is damaged: {cause}")));
+                }
+                _ => return Err(Error::Read { path: self.path.to_path_buf(), cause }),
+            },
+        }
+        Ok(!self.has_ended)
+    }
+}
+
+/// Reads a file from some place on, while other threads read it elsewhere.
+struct Section {
+    file: Arc<File>,
+    at: u64,
+}
+
+impl Read for Section {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        read_at(&self.file, buffer, self.at).inspect(|&count| self.at += count as u64)
+    }
+}
+
+fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_at(file, buffer, offset);
+    #[cfg(windows)]
+    return std::os::windows::fs::FileExt::seek_read(file, buffer, offset);
+}
+
+struct Counted<R> {
+    inner: R,
+    count: Arc<AtomicU64>,
+}
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.count.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
+    }
+}

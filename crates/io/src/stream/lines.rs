@@ -1,0 +1,206 @@
+//! The lines of a text file, read a piece at a time.
+#![allow(dead_code)]
+
+use std::fmt::Display;
+
+use super::Input;
+use crate::error::{Error, Result};
+use crate::source::Source;
+
+/// How many bytes are decoded at a time.
+const PIECE: usize = 1 << 16;
+
+/// A file's text, unzipped and decoded, with `\n` as its only line ending.
+///
+/// The lines that have been passed are kept until they are taken or discarded.
+pub struct Lines {
+    input: Input,
+    decoder: encoding_rs::Decoder,
+    text: String,
+    /// `text[start..at]` is passed and kept.
+    start: usize,
+    at: usize,
+    /// The numbers of the lines that begin at `start` and at `at`.
+    start_line: usize,
+    line: usize,
+    /// Whether the last piece ended in `\r`, so that a `\n` which starts the next is the same line ending.
+    after_return: bool,
+    is_drained: bool,
+    has_run_out: bool,
+}
+
+impl Lines {
+    pub fn new(input: Input) -> Self {
+        Self {
+            input,
+            decoder: encoding_rs::UTF_8.new_decoder(),
+            text: String::new(),
+            start: 0,
+            at: 0,
+            start_line: 1,
+            line: 1,
+            after_return: false,
+            is_drained: false,
+            has_run_out: false,
+        }
+    }
+
+    /// The next line, without its ending and without passing it.
+    pub fn peek(&mut self) -> Result<Option<&str>> {
+        let length = self.measure()?;
+        Ok(length.map(|length| &self.text[self.at..self.at + length]))
+    }
+
+    /// Passes the next line, and gives it without its ending.
+    pub fn next(&mut self) -> Result<Option<&str>> {
+        let Some(length) = self.measure()? else { return Ok(None) };
+        let from = self.at;
+        self.at = (from + length + 1).min(self.text.len());
+        self.line += 1;
+        Ok(Some(&self.text[from..from + length]))
+    }
+
+    /// Passes `count` lines, much faster than `next` would. Returns how many there were.
+    pub fn advance(&mut self, count: usize) -> Result<usize> {
+        const BLOCK: usize = 4096;
+        let (mut passed, mut searched) = (0, 0);
+        while passed < count {
+            let rest = &self.text.as_bytes()[self.at + searched..];
+            if rest.is_empty() {
+                if self.fill()? {
+                    continue;
+                }
+                passed += usize::from(searched > 0);
+                (self.at, self.has_run_out) = (self.text.len(), true);
+                break;
+            }
+            let block = &rest[..rest.len().min(BLOCK)];
+            let (wanted, mut ends) = (count - passed, memchr::memchr_iter(b'\n', block));
+            let found = if wanted > 16 { ends.clone().count() } else { wanted };
+            let (found, last) = if found < wanted {
+                (found, ends.next_back())
+            } else {
+                ends.take(wanted).fold((0, None), |(found, _), end| (found + 1, Some(end)))
+            };
+            passed += found;
+            match last {
+                Some(end) => (self.at, searched) = (self.at + searched + end + 1, block.len() - end - 1),
+                None => searched += block.len(),
+            }
+        }
+        self.line += passed;
+        Ok(passed)
+    }
+
+    /// The text that has been passed and is kept.
+    pub fn passed(&self) -> &str {
+        &self.text[self.start..self.at]
+    }
+
+    /// Whether the last line passed is the file's last and has no ending, which is so in nearly every cut file.
+    pub fn is_open_ended(&self) -> bool {
+        self.at > self.start && !self.passed().ends_with('\n')
+    }
+
+    /// A copy of the text that is kept.
+    pub fn source(&self) -> Source {
+        Source { path: self.input.path().clone(), text: self.passed().to_owned(), first_line: self.start_line }
+    }
+
+    /// Forgets the text that has been passed.
+    pub fn discard(&mut self) {
+        (self.start, self.start_line) = (self.at, self.line);
+    }
+
+    /// Gives the text that has been passed, and forgets it.
+    pub fn take(&mut self) -> Source {
+        let source = if self.start == 0 && self.at == self.text.len() {
+            self.at = 0;
+            let text = std::mem::take(&mut self.text);
+            Source { path: self.input.path().clone(), text, first_line: self.start_line }
+        } else {
+            self.source()
+        };
+        self.discard();
+        source
+    }
+
+    /// The whole lines in about the next `bytes`, without passing them, and whether they are all that is left.
+    pub fn head(&mut self, bytes: usize) -> Result<(Source, bool)> {
+        while self.text.len() - self.at < bytes && self.fill()? {}
+        let rest = &self.text[self.at..];
+        let text = if self.is_drained { rest } else { rest.rfind('\n').map_or(rest, |end| &rest[..=end]) };
+        Ok((Source { path: self.input.path().clone(), text: text.to_owned(), first_line: self.line }, self.is_drained))
+    }
+
+    /// The number of the line last passed.
+    pub fn number(&self) -> usize {
+        self.line - 1
+    }
+
+    /// An error on the line last passed.
+    pub fn malformed(&self, reason: impl Display) -> Error {
+        Error::malformed(self.input.path(), Some(self.number()), reason)
+    }
+
+    /// Fails if the text has stopped because its gzip data did.
+    pub fn check_gzip(&self) -> Result<()> {
+        if self.input.is_cut() { Err(self.input.no_whole_frame(true)) } else { Ok(()) }
+    }
+
+    /// Whether a line, or the ending of one, was asked for and was not there.
+    pub fn has_run_out(&self) -> bool {
+        self.has_run_out
+    }
+
+    pub fn input(&self) -> &Input {
+        &self.input
+    }
+
+    /// The length of the next line.
+    fn measure(&mut self) -> Result<Option<usize>> {
+        let mut searched = 0;
+        loop {
+            let rest = &self.text.as_bytes()[self.at..];
+            if let Some(end) = memchr::memchr(b'\n', &rest[searched..]) {
+                return Ok(Some(searched + end));
+            }
+            searched = rest.len();
+            if !self.fill()? {
+                self.has_run_out = true;
+                return Ok((searched > 0).then_some(searched));
+            }
+        }
+    }
+
+    /// Decodes another piece, unless the file has ended.
+    fn fill(&mut self) -> Result<bool> {
+        if self.is_drained {
+            return Ok(false);
+        }
+        if self.start > 0 {
+            self.text.drain(..self.start);
+            (self.start, self.at) = (0, self.at - self.start);
+        }
+        let bytes = self.input.peek_some(PIECE)?;
+        self.is_drained = bytes.is_empty();
+        let room = self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(4 * PIECE);
+        let mut piece = String::with_capacity(room);
+        let (_, read, _) = self.decoder.decode_to_string(bytes, &mut piece, self.is_drained);
+        self.input.consume(read);
+        let rest = if self.after_return { piece.strip_prefix('\n').unwrap_or(&piece) } else { &piece };
+        if !piece.is_empty() {
+            self.after_return = piece.ends_with('\r');
+        }
+        let mut from = 0;
+        for end in memchr::memchr_iter(b'\r', rest.as_bytes()) {
+            self.text.push_str(&rest[from..end]);
+            from = end + 1;
+            if !rest[from..].starts_with('\n') {
+                self.text.push('\n');
+            }
+        }
+        self.text.push_str(&rest[from..]);
+        Ok(true)
+    }
+}

@@ -1,0 +1,29 @@
+//! Streams frames from files.
+//!
+//! A format's [`Splitter`] finds where each frame starts and ends, which is cheap but sequential. What it yields can be
+//! decoded on any thread. The [`cursor`] walks the splitters of a run through a slice, and [`Frames`] has threads take
+//! turns at the cursor and decode what they took.
+
+mod cursor;
+mod frame;
+mod frames;
+mod input;
+mod lines;
+mod notices;
+mod origin;
+mod text;
+mod workers;
+
+pub use cursor::count;
+pub use frame::{Frame, Split, Splitter, Undecoded, Wanted};
+pub use frames::Frames;
+pub use input::Input;
+pub use lines::Lines;
+pub use notices::Notices;
+pub use origin::Origin;
+pub use text::{TextFormat, text_splitter};
+
+/// Locks a mutex even if a thread panicked while holding it, since the stream reports that panic itself.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,163 @@
+//! The work that the threads of a stream share: taking batches from the cursor, and decoding them.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use super::cursor::{Cursor, Item};
+use super::{Frame, lock};
+use crate::coordinates::Contents;
+use crate::error::{Error, Result};
+use crate::slice::FrameSlice;
+use crate::snapshot::Snapshot;
+
+/// Frames are handed over in batches of at least this weight, so that waking a thread costs little beside decoding.
+const BATCH_BYTES: usize = 1 << 20;
+/// The weight of the batches ahead of the consumer. Two are allowed whatever they weigh, so that work always overlaps.
+const AHEAD_BYTES: usize = 256 << 20;
+
+/// A decoded frame, with the notices that arose up to it.
+pub struct Decoded {
+    pub snapshot: Snapshot,
+    pub notices: Vec<String>,
+    pub progress: Option<f64>,
+}
+
+/// What follows the last frame.
+pub struct Ending {
+    pub notices: Vec<String>,
+    pub error: Option<Error>,
+}
+
+pub struct Batch<T> {
+    pub frames: Vec<T>,
+    pub ending: Option<Ending>,
+    pub weight: usize,
+}
+
+/// Where a batch will arrive. These are queued in the order of the frames.
+pub type Ticket = Receiver<Batch<Decoded>>;
+
+pub struct Work {
+    contents: Arc<Contents>,
+    /// `None` once the run has ended.
+    cursor: Mutex<Option<Cursor>>,
+    stop: Arc<AtomicBool>,
+    /// The number and the weight of the batches that are ahead of the consumer.
+    ahead: Mutex<(usize, usize)>,
+    has_room: Condvar,
+    /// Positions that the consumer has finished with.
+    spare: Mutex<Vec<Vec<[f64; 3]>>>,
+}
+
+impl Work {
+    pub fn new(contents: Arc<Contents>, slice: FrameSlice) -> Self {
+        let stop = Arc::<AtomicBool>::default();
+        let cursor = Mutex::new(Some(Cursor::new(contents.clone(), slice, stop.clone())));
+        Self { contents, cursor, stop, ahead: Mutex::default(), has_room: Condvar::new(), spare: Mutex::default() }
+    }
+
+    /// A thread's whole life.
+    pub fn serve(&self, tickets: &SyncSender<Ticket>) {
+        loop {
+            let Ok(mut cursor) = self.cursor.lock() else { return };
+            let Some(batch) = take_batch(&mut cursor, BATCH_BYTES) else { return };
+            self.wait_for_room(batch.weight);
+            let (sender, ticket) = sync_channel(1);
+            if tickets.send(ticket).is_err() {
+                return;
+            }
+            drop(cursor);
+            if sender.send(self.decode(batch)).is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Reads one frame on the caller's thread.
+    pub fn read_one(&self) -> Option<Batch<Decoded>> {
+        take_batch(&mut lock(&self.cursor), 1).map(|batch| self.decode(batch))
+    }
+
+    fn wait_for_room(&self, weight: usize) {
+        let is_full = |&mut (batches, held): &mut (usize, usize)| {
+            batches >= 2 && held.saturating_add(weight) > AHEAD_BYTES && !self.stop.load(Ordering::Relaxed)
+        };
+        let mut ahead = self.has_room.wait_while(lock(&self.ahead), is_full).unwrap_or_else(PoisonError::into_inner);
+        *ahead = (ahead.0 + 1, ahead.1 + weight);
+    }
+
+    /// Notes that the consumer has received a batch.
+    pub fn release(&self, weight: usize) {
+        let mut ahead = lock(&self.ahead);
+        *ahead = (ahead.0 - 1, ahead.1 - weight);
+        self.has_room.notify_one();
+    }
+
+    pub fn stop(&self) {
+        let _ahead = lock(&self.ahead);
+        self.stop.store(true, Ordering::Relaxed);
+        self.has_room.notify_all();
+    }
+
+    /// Keeps buffers for later frames. Each frame decoded takes one, so they never outnumber the frames once alive.
+    pub fn recycle(&self, buffers: &mut Vec<Vec<[f64; 3]>>) {
+        lock(&self.spare).append(buffers);
+    }
+
+    fn decode(&self, batch: Batch<(Item, Vec<String>)>) -> Batch<Decoded> {
+        let mut buffers = {
+            let mut spare = lock(&self.spare);
+            let kept = spare.len().saturating_sub(batch.frames.len());
+            spare.split_off(kept)
+        };
+        let (mut frames, mut ending) = (Vec::with_capacity(batch.frames.len()), batch.ending);
+        for (item, mut notices) in batch.frames {
+            let (index, progress) = (item.index, item.progress);
+            match self.decode_frame(item, buffers.pop().unwrap_or_default(), &mut notices) {
+                Ok(snapshot) => frames.push(Decoded { snapshot, notices, progress }),
+                Err(error) => {
+                    ending = Some(Ending { notices, error: Some(error.in_frame(index)) });
+                    break;
+                }
+            }
+        }
+        Batch { frames, ending, weight: batch.weight }
+    }
+
+    fn decode_frame(&self, item: Item, mut positions: Vec<[f64; 3]>, notices: &mut Vec<String>) -> Result<Snapshot> {
+        let (contents, part) = (&self.contents, &self.contents.parts[item.part]);
+        if let Some(count) = item.frame.atom_count() {
+            contents.check_count(part, None, count)?;
+        }
+        positions.clear();
+        let mut frame = Frame { positions, ..Frame::new(contents.wanted(part)) };
+        item.frame.decode(&mut frame)?;
+        if frame.atoms.is_none() {
+            contents.check_count(part, frame.line, frame.positions.len())?;
+        }
+        contents.settle_cell(part, &mut frame);
+        notices.append(&mut frame.notices);
+        Ok(Snapshot { index: item.index, positions: frame.positions, cell: frame.cell, atoms: frame.atoms })
+    }
+}
+
+/// Takes frames until they weigh `least`, or the run ends.
+fn take_batch(slot: &mut Option<Cursor>, least: usize) -> Option<Batch<(Item, Vec<String>)>> {
+    let cursor = slot.as_mut()?;
+    let mut batch = Batch { frames: Vec::new(), ending: None, weight: 0 };
+    while batch.weight < least {
+        match (cursor.next(), cursor.take_notices()) {
+            (Ok(Some(item)), notices) => {
+                batch.weight += item.frame.weight().min(AHEAD_BYTES);
+                batch.frames.push((item, notices));
+            }
+            (end, notices) => {
+                batch.ending = Some(Ending { notices, error: end.err() });
+                *slot = None;
+                break;
+            }
+        }
+    }
+    Some(batch)
+}
