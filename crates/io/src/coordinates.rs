@@ -14,7 +14,10 @@ use crate::system::{Atom, Boundary};
 
 /// Starts the reader of a coordinate file.
 fn splitter(format: Format, input: Input, boundary: Boundary) -> Result<Box<dyn Splitter>> {
-    Ok(text_splitter(input, WholeFile::new(format, boundary)))
+    match format {
+        Format::Binary(binary) => binary.splitter(input),
+        _ => Ok(text_splitter(input, WholeFile::new(format, boundary))),
+    }
 }
 
 /// The run's atoms, and the file that gave them.
@@ -104,12 +107,13 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
     // Only the first trajectory's place in the run is known as yet.
     let is_first = !earlier.iter().any(|preview| preview.is_trajectory);
     let locate = |error: Error, is_trajectory: bool| if is_trajectory && is_first { error.in_frame(0) } else { error };
-    let first = match splitter.next(&mut notices).map_err(|error| locate(error, part.format.is_trajectory()))? {
+    let is_declared = part.format.is_trajectory() || splitter.is_trajectory();
+    let first = match splitter.next(&mut notices).map_err(|error| locate(error, is_declared))? {
         Split::Frame(first) => first,
         ending => return Err(splitter.input().no_whole_frame(matches!(ending, Split::Cut))),
     };
     // Whatever is wrong with a second frame is reported when the stream reaches it.
-    let is_trajectory = part.format.is_trajectory() || !matches!(splitter.skip(&mut notices), Ok(Split::End));
+    let is_trajectory = is_declared || !matches!(splitter.skip(&mut notices), Ok(Split::End));
     let mut frame = Frame::new(Wanted::Labels);
     let atom_count = match first.atom_count() {
         Some(count) if is_trajectory => count,

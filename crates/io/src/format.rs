@@ -1,5 +1,6 @@
 //! Recognises a file by its content.
 
+use crate::binary::Binary;
 use crate::charmm;
 use crate::error::{Error, Result};
 use crate::fields::{self, is_integer, real, starts_with};
@@ -16,6 +17,7 @@ pub enum Format {
     Inpcrd,
     Pdb,
     Crd,
+    Binary(Binary),
 }
 
 impl Format {
@@ -29,19 +31,9 @@ const MAGIC_BYTES: usize = 64;
 const HEAD_BYTES: usize = 1 << 16;
 const MOST_HEAD_BYTES: usize = 1 << 24;
 
-const NETCDF: &str = "NetCDF files (binary Amber restarts and trajectories): convert it to a text rst7";
-
-/// The offset, the bytes found there, and the name of each binary format.
+/// The offset, the bytes found there, and the name of each binary format that has no reader.
 const BINARY_FORMATS: &[(usize, &[u8], &str)] = &[
-    (0, b"CDF\x01", NETCDF),
-    (0, b"CDF\x02", NETCDF),
-    (0, b"CDF\x05", NETCDF),
-    (0, b"\x89HDF", "HDF5 and NetCDF-4 files"),
-    (4, b"CORD", "DCD trajectories"),
-    (8, b"CORD", "DCD trajectories"),
-    (0, &1995_u32.to_be_bytes(), "XTC trajectories"),
-    (0, &2023_u32.to_be_bytes(), "XTC trajectories"),
-    (0, &1993_u32.to_be_bytes(), "TRR trajectories"),
+    (0, b"\x89HDF", "HDF5 and NetCDF-4 files: convert an Amber trajectory with `nccopy -k 64-bit-offset`"),
     (8, b"VERSION", "GROMACS TPR files"),
     (4, b"1AY&SY", "bzip2 compression: unpack the file, or use gzip"),
     (0, b"\xfd7zXZ", "xz compression: unpack the file, or use gzip"),
@@ -77,7 +69,11 @@ fn binary_name(head: &[u8]) -> Option<&'static str> {
 /// Recognises a file from its head.
 pub fn identify(origin: &Origin) -> Result<Format> {
     let mut input = origin.preview()?;
-    if let Some(name) = binary_name(input.peek(MAGIC_BYTES)?) {
+    let magic = input.peek(MAGIC_BYTES)?;
+    if let Some(binary) = Binary::recognise(magic) {
+        return Ok(Format::Binary(binary));
+    }
+    if let Some(name) = binary_name(magic) {
         return Err(Error::unsupported(origin.path(), None, name));
     }
     let mut lines = Lines::new(input);

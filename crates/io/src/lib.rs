@@ -21,6 +21,7 @@
 //! ```
 
 mod amber;
+mod binary;
 mod charmm;
 mod coordinates;
 mod error;

@@ -33,6 +33,11 @@ pub trait Splitter: Send {
     fn skip(&mut self, notices: &mut Vec<String>) -> Result<Split<()>>;
 
     fn input(&self) -> &Input;
+
+    /// Whether the file's header makes it a trajectory, even if it has only one frame.
+    fn is_trajectory(&self) -> bool {
+        false
+    }
 }
 
 type Decode = dyn FnOnce(&mut Frame) -> Result<()> + Send;
@@ -96,10 +101,20 @@ pub struct Frame<'a> {
     pub line: Option<usize>,
     /// Notices that differ only in their numbers are shown once for each file.
     pub notices: Vec<String>,
+    /// Room to read bytes into, which is kept from frame to frame.
+    pub scratch: Vec<u8>,
 }
 
 impl<'a> Frame<'a> {
     pub fn new(wanted: Wanted<'a>) -> Self {
-        Self { wanted, positions: Vec::new(), cell: None, atoms: None, line: None, notices: Vec::new() }
+        Self {
+            wanted,
+            positions: Vec::new(),
+            cell: None,
+            atoms: None,
+            line: None,
+            notices: Vec::new(),
+            scratch: Vec::new(),
+        }
     }
 }

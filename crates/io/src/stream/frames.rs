@@ -14,7 +14,7 @@ use crate::slice::FrameSlice;
 use crate::snapshot::Snapshot;
 
 /// More threads than this would only wait for the file or for the consumer.
-const MOST_THREADS: usize = 64;
+const MOST_THREADS: usize = 32;
 
 /// The chosen frames of a run, in order.
 ///
@@ -32,6 +32,7 @@ pub struct Frames {
     spare: Vec<Vec<[f64; 3]>>,
     /// How many frames are out and may come back to be recycled.
     lent: usize,
+    scratch: Vec<u8>,
     notices: Vec<String>,
     given: Notices,
     progress: Option<f64>,
@@ -61,6 +62,7 @@ impl Frames {
             has_ended: false,
             spare: Vec::new(),
             lent: 0,
+            scratch: Vec::new(),
             notices: Vec::new(),
             given,
             progress: (!reads_a_pipe).then_some(0.0),
@@ -89,7 +91,7 @@ impl Frames {
 
     fn receive(&mut self) -> Option<Batch<Decoded>> {
         self.work.recycle(&mut self.spare);
-        let Some(tickets) = &self.tickets else { return self.work.read_one() };
+        let Some(tickets) = &self.tickets else { return self.work.read_one(&mut self.scratch) };
         let batch = tickets.recv().and_then(|ticket| ticket.recv()).ok()?;
         self.work.release(batch.weight);
         Some(batch)

@@ -1,5 +1,4 @@
 //! The bytes of a file, unzipped, read from start to end.
-#![allow(dead_code)]
 
 use std::fmt::Display;
 use std::fs::File;
@@ -10,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use flate2::read::MultiGzDecoder;
 
+use super::bytes::{Bytes, Section};
 use crate::error::{Error, Result};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -41,11 +41,11 @@ enum Supply {
 
 impl Input {
     pub fn from_file(path: Arc<Path>, file: File, length: u64) -> Result<Self> {
-        let mut magic = [0; 2];
-        if read_at(&file, &mut magic, 0).is_ok_and(|count| magic[..count] == *GZIP_MAGIC) {
-            return Self::from_pipe(path, Box::new(Section { file: Arc::new(file), at: 0 }.take(length)));
+        let (mut magic, start) = ([0; 2], Section { file: Arc::new(file), at: 0 });
+        if start.clone().read_exact(&mut magic).is_ok() && magic == GZIP_MAGIC {
+            return Self::from_pipe(path, Box::new(start.take(length)));
         }
-        Ok(Self::new(path, Supply::File { file: Arc::new(file), length }))
+        Ok(Self::new(path, Supply::File { file: start.file, length }))
     }
 
     pub fn from_pipe(path: Arc<Path>, mut pipe: Box<dyn Read + Send>) -> Result<Self> {
@@ -117,6 +117,55 @@ impl Input {
         self.position += count as u64;
     }
 
+    /// Whether there are `count` more bytes. To find out, a stream reads them.
+    pub fn has(&mut self, count: u64) -> Result<bool> {
+        Ok(match self.supply {
+            Supply::File { length, .. } => count <= length - self.position,
+            Supply::Stream { .. } => self.peek(usize::try_from(count).unwrap_or(usize::MAX))?.len() as u64 == count,
+        })
+    }
+
+    /// Consumes `count` bytes and gives them, unless the file ends first.
+    pub fn take(&mut self, count: u64) -> Result<Option<Bytes>> {
+        let (true, Ok(size)) = (self.has(count)?, usize::try_from(count)) else { return Ok(None) };
+        let bytes = match &self.supply {
+            Supply::File { file, .. } if size > BUFFER => {
+                let section = Section { file: file.clone(), at: self.position };
+                Bytes::InFile { path: self.path.clone(), section, count: size }
+            }
+            _ => Bytes::Held(self.peek(size)?.to_vec()),
+        };
+        Ok(self.skip(count)?.then_some(bytes))
+    }
+
+    /// Consumes `count` bytes, or all that are left. Returns whether there were enough.
+    pub fn skip(&mut self, count: u64) -> Result<bool> {
+        self.seek(self.position.saturating_add(count))
+    }
+
+    /// Moves to a place in the file, or to its end. Returns whether the place exists.
+    pub fn seek(&mut self, place: u64) -> Result<bool> {
+        let buffered = |input: &Self| (input.end - input.at) as u64;
+        match (&self.supply, place.checked_sub(self.position)) {
+            (_, Some(ahead)) if ahead <= buffered(self) => self.consume(ahead as usize),
+            (&Supply::File { length, .. }, _) => {
+                (self.at, self.end, self.position) = (0, 0, place.min(length));
+                (self.read_size, self.has_ended) = (AFTER_JUMP, false);
+            }
+            (Supply::Stream { .. }, Some(_)) => {
+                while self.position < place && !self.peek(1)?.is_empty() {
+                    self.consume(buffered(self).min(place - self.position) as usize);
+                }
+            }
+            (Supply::Stream { .. }, None) => {
+                let what =
+                    "this file's layout in a pipe or in gzip data, since it is not in order: give the plain file";
+                return Err(Error::unsupported(&self.path, None, what));
+            }
+        }
+        Ok(self.position == place)
+    }
+
     /// Reads more into the buffer, unless the file has ended. The buffer grows only with bytes that exist.
     fn fill(&mut self) -> Result<bool> {
         if self.has_ended {
@@ -132,7 +181,10 @@ impl Input {
         let (read, is_zipped) = match &mut self.supply {
             Supply::File { file, length } => {
                 let at = self.position + self.end as u64;
-                (Section { file: file.clone(), at }.take(*length - at).read(room), false)
+                match (Section { file: file.clone(), at }).take(*length - at).read(room) {
+                    Ok(0) if at < *length => (Err(io::Error::other("the file has shrunk since it was opened")), false),
+                    read => (read, false),
+                }
             }
             Supply::Stream { stream, is_zipped, .. } => (stream.read(room), *is_zipped),
         };
@@ -149,25 +201,6 @@ impl Input {
         }
         Ok(!self.has_ended)
     }
-}
-
-/// Reads a file from some place on, while other threads read it elsewhere.
-struct Section {
-    file: Arc<File>,
-    at: u64,
-}
-
-impl Read for Section {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        read_at(&self.file, buffer, self.at).inspect(|&count| self.at += count as u64)
-    }
-}
-
-fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-    #[cfg(unix)]
-    return std::os::unix::fs::FileExt::read_at(file, buffer, offset);
-    #[cfg(windows)]
-    return std::os::windows::fs::FileExt::seek_read(file, buffer, offset);
 }
 
 struct Counted<R> {

@@ -4,6 +4,7 @@
 //! decoded on any thread. The [`cursor`] walks the splitters of a run through a slice, and [`Frames`] has threads take
 //! turns at the cursor and decode what they took.
 
+mod bytes;
 mod cursor;
 mod frame;
 mod frames;
@@ -14,6 +15,7 @@ mod origin;
 mod text;
 mod workers;
 
+pub use bytes::Bytes;
 pub use cursor::count;
 pub use frame::{Frame, Split, Splitter, Undecoded, Wanted};
 pub use frames::Frames;

@@ -59,6 +59,7 @@ impl Work {
 
     /// A thread's whole life.
     pub fn serve(&self, tickets: &SyncSender<Ticket>) {
+        let mut scratch = Vec::new();
         loop {
             let Ok(mut cursor) = self.cursor.lock() else { return };
             let Some(batch) = take_batch(&mut cursor, BATCH_BYTES) else { return };
@@ -68,15 +69,15 @@ impl Work {
                 return;
             }
             drop(cursor);
-            if sender.send(self.decode(batch)).is_err() {
+            if sender.send(self.decode(batch, &mut scratch)).is_err() {
                 return;
             }
         }
     }
 
     /// Reads one frame on the caller's thread.
-    pub fn read_one(&self) -> Option<Batch<Decoded>> {
-        take_batch(&mut lock(&self.cursor), 1).map(|batch| self.decode(batch))
+    pub fn read_one(&self, scratch: &mut Vec<u8>) -> Option<Batch<Decoded>> {
+        take_batch(&mut lock(&self.cursor), 1).map(|batch| self.decode(batch, scratch))
     }
 
     fn wait_for_room(&self, weight: usize) {
@@ -105,7 +106,7 @@ impl Work {
         lock(&self.spare).append(buffers);
     }
 
-    fn decode(&self, batch: Batch<(Item, Vec<String>)>) -> Batch<Decoded> {
+    fn decode(&self, batch: Batch<(Item, Vec<String>)>, scratch: &mut Vec<u8>) -> Batch<Decoded> {
         let mut buffers = {
             let mut spare = lock(&self.spare);
             let kept = spare.len().saturating_sub(batch.frames.len());
@@ -114,7 +115,7 @@ impl Work {
         let (mut frames, mut ending) = (Vec::with_capacity(batch.frames.len()), batch.ending);
         for (item, mut notices) in batch.frames {
             let (index, progress) = (item.index, item.progress);
-            match self.decode_frame(item, buffers.pop().unwrap_or_default(), &mut notices) {
+            match self.decode_frame(item, buffers.pop().unwrap_or_default(), scratch, &mut notices) {
                 Ok(snapshot) => frames.push(Decoded { snapshot, notices, progress }),
                 Err(error) => {
                     ending = Some(Ending { notices, error: Some(error.in_frame(index)) });
@@ -125,19 +126,26 @@ impl Work {
         Batch { frames, ending, weight: batch.weight }
     }
 
-    fn decode_frame(&self, item: Item, mut positions: Vec<[f64; 3]>, notices: &mut Vec<String>) -> Result<Snapshot> {
+    fn decode_frame(
+        &self,
+        item: Item,
+        mut positions: Vec<[f64; 3]>,
+        scratch: &mut Vec<u8>,
+        notices: &mut Vec<String>,
+    ) -> Result<Snapshot> {
         let (contents, part) = (&self.contents, &self.contents.parts[item.part]);
         if let Some(count) = item.frame.atom_count() {
             contents.check_count(part, None, count)?;
         }
         positions.clear();
-        let mut frame = Frame { positions, ..Frame::new(contents.wanted(part)) };
+        let mut frame = Frame { positions, scratch: std::mem::take(scratch), ..Frame::new(contents.wanted(part)) };
         item.frame.decode(&mut frame)?;
         if frame.atoms.is_none() {
             contents.check_count(part, frame.line, frame.positions.len())?;
         }
         contents.settle_cell(part, &mut frame);
         notices.append(&mut frame.notices);
+        *scratch = frame.scratch;
         Ok(Snapshot { index: item.index, positions: frame.positions, cell: frame.cell, atoms: frame.atoms })
     }
 }

@@ -137,13 +137,8 @@ fn a_stray_character_anywhere_gives_a_whole_system_or_an_error_that_names_a_file
 
 #[test]
 fn formats_without_a_reader_are_named() {
-    let formats: [(&[u8], &str); 15] = [
-        (b"CDF\x02\0\0\0\0", "NetCDF"),
-        (b"\x89HDF\r\n\x1a\n", "HDF5"),
-        (b"T\0\0\0CORD\0\0", "DCD"),
-        (b"\0\0\0\0\0\0\0TCORD", "DCD"),
-        (b"\0\0\x07\xcb\0\0\0\x06", "XTC"),
-        (b"\0\0\x07\xc9\0\0\0\x0d", "TRR"),
+    let formats: &[(&[u8], &str)] = &[
+        (b"\x89HDF\r\n\x1a\n", "NetCDF-4"),
         (b"BZh51AY&SY", "bzip2"),
         (b"data_1ABC\nloop_\n_atom_site.group_PDB\nATOM 1 N\n", "mmCIF"),
         (b"water\n    1\n    1SOL     OW    1   0.126   1.624   1.679\n   1.8   1.8   1.8\n", "GRO"),

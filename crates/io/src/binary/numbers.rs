@@ -1,0 +1,108 @@
+//! Positions and cells from binary numbers.
+
+use std::path::Path;
+
+use molkern_core::Cell;
+use molkern_core::lattice::MAX_COORDINATE;
+
+use crate::error::{Error, Result};
+use crate::stream::Frame;
+
+pub const ANGSTROMS_PER_NM: f64 = 10.0;
+
+/// The big-endian 32-bit words that `bytes` starts with. Those that it lacks are zero.
+pub fn words<const N: usize>(bytes: &[u8]) -> [u32; N] {
+    let whole = bytes.as_chunks().0;
+    std::array::from_fn(|at| whole.get(at).map_or(0, |&word| u32::from_be_bytes(word)))
+}
+
+/// A big-endian floating-point type.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Real {
+    Single,
+    Double,
+}
+
+impl Real {
+    pub fn size(self) -> usize {
+        match self {
+            Self::Single => 4,
+            Self::Double => 8,
+        }
+    }
+
+    /// Fills `values` with scaled numbers. Returns whether all of them could be coordinates.
+    fn convert(self, bytes: &[u8], scale: f64, values: &mut [f64]) -> bool {
+        fn fill(values: &mut [f64], numbers: impl Iterator<Item = f64>) -> bool {
+            values.iter_mut().zip(numbers).fold(true, |all, (value, number)| {
+                *value = number;
+                all & is_coordinate(number)
+            })
+        }
+        match self {
+            Self::Single => fill(values, bytes.as_chunks().0.iter().map(|&b| scale * f64::from(f32::from_be_bytes(b)))),
+            Self::Double => fill(values, bytes.as_chunks().0.iter().map(|&b| scale * f64::from_be_bytes(b))),
+        }
+    }
+
+    pub fn array<const N: usize>(self, bytes: &[u8], scale: f64) -> [f64; N] {
+        let mut values = [0.0; N];
+        self.convert(bytes, scale, &mut values);
+        values
+    }
+
+    /// Reads x, y and z of one atom after another.
+    pub fn positions(self, path: &Path, bytes: &[u8], scale: f64, positions: &mut Vec<[f64; 3]>) -> Result<()> {
+        // Each block is zeroed and then filled while it is in the nearest cache.
+        const BLOCK: usize = 512;
+        let atom_size = 3 * self.size();
+        positions.reserve_exact(bytes.len() / atom_size);
+        for block in bytes.chunks(BLOCK * atom_size) {
+            let done = positions.len();
+            positions.resize(done + block.len() / atom_size, [0.0; 3]);
+            if !self.convert(block, scale, positions[done..].as_flattened_mut()) {
+                return check_positions(path, positions);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+pub fn is_coordinate(value: f64) -> bool {
+    value.abs() <= MAX_COORDINATE
+}
+
+/// Names the first atom that has an impossible coordinate.
+pub fn check_positions(path: &Path, positions: &[[f64; 3]]) -> Result<()> {
+    let values = positions.as_flattened();
+    let Some(at) = values.iter().position(|&value| !is_coordinate(value)) else { return Ok(()) };
+    let (atom, value) = (at / 3 + 1, values[at]);
+    let reason =
+        format!("a coordinate of atom {atom} is {value:e}, but must be finite and within ±{MAX_COORDINATE:e} Å");
+    Err(Error::malformed(path, None, reason))
+}
+
+/// Gives a frame its cell, unless lengths of zero say that it has none.
+pub fn set_cell(
+    path: &Path,
+    frame: &mut Frame,
+    lengths: [f64; 3],
+    make: impl FnOnce() -> molkern_core::Result<Cell>,
+) -> Result<()> {
+    match lengths.iter().filter(|&&length| length == 0.0).count() {
+        0 => frame.cell = Some(make().map_err(|error| Error::malformed(path, None, error))?),
+        3 => {}
+        _ => frame.notices.push(format!(
+            "{}: the cell is ignored, because it has a length of zero: molkern needs three periodic directions or none",
+            path.display()
+        )),
+    }
+    Ok(())
+}
+
+/// Gives a frame the cell of a GROMACS box, which is its three vectors.
+pub fn set_box(path: &Path, frame: &mut Frame, values: [f64; 9]) -> Result<()> {
+    let vectors = [0, 3, 6].map(|at| [values[at], values[at + 1], values[at + 2]]);
+    set_cell(path, frame, vectors.map(|vector| vector.iter().map(|v| v.abs()).sum()), || Cell::new(vectors))
+}
