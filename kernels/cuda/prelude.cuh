@@ -54,6 +54,10 @@ DEVICE void forget_loads() { asm volatile("" ::: "memory"); }
 DEVICE void settle(float&) {}
 
 DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
+// The index of the lowest set bit; there must be one.
+DEVICE u32 lowest_bit(u32 bits) { return __ffs(bits) - 1; }
+// Clamps a number to the range from 0 to 1.
+DEVICE float clamp_to_unit(float value) { return __saturatef(value); }
 DEVICE u32 bits_of(float value) { return __float_as_uint(value); }
 DEVICE float float_of(u32 bits) { return __uint_as_float(bits); }
 // Round to nearest, ties to even. NaN and values out of range give an unspecified result, and do not trap.

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use crate::nonbonded::{NonbondedPlan, NonbondedSpec};
 use crate::pme::{PmePlan, PmeSpec};
+use crate::rdf::{RdfBins, RdfPlan};
 use crate::vector::Vector;
 use crate::{Cell, Energy, Error, Result, Want};
 
@@ -27,6 +28,8 @@ pub trait Backend: Send + Sync {
     fn plan_nonbonded(&self, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>>;
     /// Plans the mesh part of PME.
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>>;
+    /// Plans a histogram of pair distances.
+    fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>>;
     /// The bytes that this device's live objects hold, if it keeps count.
     fn memory_in_use(&self) -> Option<u64>;
 }
@@ -113,6 +116,8 @@ pub enum Stage {
     Gather,
     /// Clearing, merging and converting sums.
     Reduce,
+    /// Moving positions to the device and results back, where kernels do that.
+    Copy,
 }
 
 impl Stage {
@@ -128,6 +133,7 @@ impl Stage {
             Self::Transform => "transform",
             Self::Gather => "gather",
             Self::Reduce => "reduce",
+            Self::Copy => "copy",
         }
     }
 }

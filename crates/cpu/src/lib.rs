@@ -6,6 +6,7 @@ mod memory;
 mod neighbors;
 mod nonbonded;
 mod pme;
+mod rdf;
 #[doc(hidden)]
 pub mod reference;
 mod simd;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
+use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::{Error, Result};
 
 use host::Host;
@@ -81,6 +83,10 @@ impl Backend for CpuBackend {
 
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
         Ok(Box::new(pme::Pme::new(&self.host, spec, charges)?))
+    }
+
+    fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
+        Ok(Box::new(rdf::Rdf::new(&self.host, bins)))
     }
 
     fn memory_in_use(&self) -> Option<u64> {

@@ -59,6 +59,11 @@ impl Gpu {
         self.allocate(1, Placement::Host, "a report")
     }
 
+    /// Allocates `len` zeros on the host, where kernels can address them.
+    pub fn mapped<T: Pod>(&self, len: usize, what: &'static str) -> Result<Buffer<T>> {
+        self.allocate(len, Placement::Host, what)
+    }
+
     fn allocate<T: Pod>(&self, len: usize, placement: Placement, what: &'static str) -> Result<Buffer<T>> {
         let bytes = len.max(1).saturating_mul(size_of::<T>());
         let memory = self.runtime.allocate(bytes, placement, what)?;
@@ -110,6 +115,12 @@ impl<T: Pod> Buffer<T> {
     pub fn read(&self, values: &mut [T]) -> Result<()> {
         assert!(values.len() <= self.len);
         if values.is_empty() { Ok(()) } else { self.memory.read(bytemuck::cast_slice_mut(values)) }
+    }
+
+    /// The elements of a buffer from [`Gpu::mapped`], in place.
+    pub fn on_host(&mut self) -> Result<&mut [T]> {
+        let bytes = self.memory.host_bytes().ok_or_else(|| Error::device("the runtime gave no host memory"))?;
+        Ok(&mut bytemuck::cast_slice_mut(bytes)[..self.len])
     }
 
     pub fn first(&self) -> Result<T> {

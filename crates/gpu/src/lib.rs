@@ -9,6 +9,7 @@ mod neighbors;
 mod nonbonded;
 mod pme;
 mod program;
+mod rdf;
 pub mod runtime;
 mod sums;
 
@@ -18,6 +19,7 @@ use molkern_core::Result;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
+use molkern_core::rdf::{RdfBins, RdfPlan};
 
 use gpu::Gpu;
 use runtime::Runtime;
@@ -55,6 +57,10 @@ impl Backend for GpuBackend {
         Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges)?))
     }
 
+    fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
+        Ok(Box::new(rdf::GpuRdf::new(&self.gpu, bins)?))
+    }
+
     fn memory_in_use(&self) -> Option<u64> {
         Some(self.gpu.bytes_in_use())
     }
@@ -63,6 +69,7 @@ impl Backend for GpuBackend {
 /// Named sources that between them hold every kernel and every compile-time branch, for testing a vendor's compiler.
 pub fn sample_sources() -> Vec<(String, String)> {
     let programs = [sums::program(), neighbors::program()].into_iter();
-    let programs = programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs());
+    let programs =
+        programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs()).chain(rdf::sample_programs());
     programs.map(|program| (program.name(), program.source())).collect()
 }

@@ -35,6 +35,13 @@ const FILES: &[(&str, &str)] = &embed![
     "pme/solve.cu",
     "pme/splines.cuh",
     "pme/waves.cuh",
+    "rdf/batch.cuh",
+    "rdf/count.cu",
+    "rdf/doubts.cuh",
+    "rdf/layout.cuh",
+    "rdf/sort.cuh",
+    "rdf/tile.cuh",
+    "rdf/walk.cuh",
 ];
 
 /// A kernel file, and the constants that it is specialised for.

@@ -36,6 +36,10 @@ pub trait Memory: Send + Sync {
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Copies out its first bytes.
     fn read(&self, bytes: &mut [u8]) -> Result<()>;
+    /// All its bytes in place, if it lies on the host.
+    fn host_bytes(&mut self) -> Option<&mut [u8]> {
+        None
+    }
 }
 
 /// Runs one batch at a time.

@@ -86,4 +86,9 @@ impl Memory for HostMemory {
         unsafe { self.host.raw().cast::<u8>().copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
         Ok(())
     }
+
+    fn host_bytes(&mut self) -> Option<&mut [u8]> {
+        // SAFETY: the allocation is owned and was zeroed, and by the trait's contract the device is not using it.
+        Some(unsafe { std::slice::from_raw_parts_mut(self.host.raw().cast(), self.bytes) })
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use molkern_core::backend::{Backend, mixed_devices};
 use molkern_core::check_atom_count;
 
-use crate::{Cell, Error, Evaluator, Frame, Nonbonded, Pme, Result, Settings, Sums, Topology};
+use crate::{Cell, Error, Evaluator, Frame, Nonbonded, Pme, Rdf, RdfBins, Result, Settings, Sums, Topology};
 
 /// The CPU or one GPU. Clones are cheap and refer to the same device.
 #[derive(Clone)]
@@ -93,6 +93,11 @@ impl Device {
     /// Plans the reciprocal part of an Ewald sum alone. Give it the cell and the settings of its [`Nonbonded`].
     pub fn plan_pme(&self, charges: &[f64], cell: &Cell, settings: &Settings) -> Result<Pme> {
         Pme::new(self, charges, cell, settings)
+    }
+
+    /// Plans a histogram of pair distances, for one pair of selections.
+    pub fn plan_rdf(&self, bins: &RdfBins) -> Result<Rdf> {
+        Rdf::new(self, bins)
     }
 
     /// Makes room on the device for positions.

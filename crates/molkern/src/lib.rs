@@ -1,4 +1,4 @@
-//! Nonbonded energies, forces and virials of molecular systems, on the CPU and on GPUs.
+//! Nonbonded energies, forces and virials of molecular systems, and their radial distribution functions, on the CPU and on GPUs.
 //!
 //! ```
 //! use molkern::{Cell, Device, Settings, Topology, Want};
@@ -14,7 +14,7 @@
 //!
 //! Plan once, then run as often as you like. [`Evaluator`] is the one-call form. An engine that wants the parts
 //! separately, or wants to work while the device does, shares one [`Frame`] and one [`Sums`] between a [`Nonbonded`]
-//! and a [`Pme`] plan. [`io`] reads Amber and CHARMM files.
+//! and a [`Pme`] plan. [`Rdf`] counts pair distances over frames, and [`io`] reads topologies and trajectories.
 //!
 //! Units are Å, kcal/mol and e. The same calls on the same device and build give the same bits. With
 //! [`Precision::Exact`], so does every device.
@@ -33,6 +33,7 @@ mod device;
 mod evaluator;
 mod frame;
 mod plans;
+mod rdf;
 mod sums;
 
 pub use arrays::{Vectors, VectorsMut};
@@ -40,11 +41,12 @@ pub use device::{Device, Probe};
 pub use evaluator::{Evaluation, Evaluator};
 pub use frame::Frame;
 pub use molkern_core::{
-    COULOMB_CONSTANT, Cell, Energy, Error, LennardJones, LjTable, Mesh, NUMERICS_VERSION, OneFour, Precision, Resolved,
-    Result, Settings, Switch, Topology, TopologyBuilder, Totals, Want,
+    COULOMB_CONSTANT, Cell, Distribution, Energy, Error, LennardJones, LjTable, Mesh, NUMERICS_VERSION, OneFour,
+    Precision, RdfBins, RdfPairs, Resolved, Result, Settings, Switch, Topology, TopologyBuilder, Totals, Want,
 };
 pub use molkern_io as io;
 pub use plans::{Nonbonded, Plan, Pme};
+pub use rdf::Rdf;
 pub use sums::{Pending, Sums};
 
 /// These hold device memory, which is nothing to print.
@@ -58,4 +60,4 @@ macro_rules! debug_by_name {
     )*};
 }
 
-debug_by_name!(Evaluator, Frame, Nonbonded, Pending<'_>, Pme, Sums);
+debug_by_name!(Evaluator, Frame, Nonbonded, Pending<'_>, Pme, Rdf, Sums);

@@ -57,7 +57,7 @@ impl Memory for Allocation {
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.check_copy(bytes.len())?;
-        // SAFETY: the length was checked, and no slice of the allocation is ever handed out.
+        // SAFETY: the length was checked, and `bytes` cannot borrow from an allocation that is borrowed mutably.
         unsafe { self.start.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }
@@ -67,6 +67,11 @@ impl Memory for Allocation {
         // SAFETY: as in `write`.
         unsafe { self.start.as_ptr().copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
         Ok(())
+    }
+
+    fn host_bytes(&mut self) -> Option<&mut [u8]> {
+        // SAFETY: the allocation is owned and was zeroed, and no kernel is using it.
+        Some(unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.layout.size()) })
     }
 }
 

@@ -104,6 +104,8 @@ EMULATOR_INLINE void forget_loads() { asm volatile("" ::: "memory"); }
 EMULATOR_INLINE void settle(float&) {}
 
 EMULATOR_INLINE u32 count_bits(u32 bits) { return __builtin_popcount(bits); }
+EMULATOR_INLINE u32 lowest_bit(u32 bits) { return __builtin_ctz(bits); }
+EMULATOR_INLINE float clamp_to_unit(float value) { return fminf(fmaxf(value, 0.0f), 1.0f); }
 EMULATOR_INLINE u32 bits_of(float value) { return __builtin_bit_cast(u32, value); }
 EMULATOR_INLINE float float_of(u32 bits) { return __builtin_bit_cast(float, bits); }
 EMULATOR_INLINE int round_to_int(float value) { return (int)__builtin_llrintf(value); }

@@ -7,6 +7,7 @@ mod fft;
 pub(crate) mod mesh;
 mod neighbors;
 pub(crate) mod pairs;
+mod rdf;
 mod solve;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use molkern_core::backend::{Backend, FrameStore, RawTotals, SumStore};
 use molkern_core::fixed::{Ledger, from_fixed};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
+use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::vector::Vector;
 use molkern_core::{Cell, Result, Want};
 
@@ -42,6 +44,10 @@ impl Backend for Reference {
 
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
         Ok(Box::new(mesh::Mesh::new(spec, charges)))
+    }
+
+    fn plan_rdf(&self, _: &RdfBins) -> Result<Box<dyn RdfPlan>> {
+        Ok(Box::new(rdf::Rdf))
     }
 
     fn memory_in_use(&self) -> Option<u64> {

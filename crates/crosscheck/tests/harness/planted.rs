@@ -8,6 +8,7 @@ use molkern_core::backend::{Backend, ForcePlan, FrameStore, Outcome, RawTotals, 
 use molkern_core::neighbors::{Exclusions, NeighborList};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{Grids, PmePlan, PmeSpec};
+use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::vector::Vector;
 use molkern_core::{Error, Result, Want};
 use molkern_cpu::CpuBackend;
@@ -91,6 +92,10 @@ impl Backend for Planted {
             _ => {}
         }
         Ok(Box::new(Plan { inner: self.cpu.plan_pme(spec, &charges)?, fault }))
+    }
+
+    fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
+        self.cpu.plan_rdf(bins)
     }
 
     fn memory_in_use(&self) -> Option<u64> {

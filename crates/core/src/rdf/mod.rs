@@ -1,0 +1,47 @@
+//! Pair-distance histograms. `docs/rdf.md` gives the definition and the method.
+//!
+//! A pair's squared distance is an exact integer on the [lattice](crate::lattice), and so are the squared edges. Backends
+//! guess each bin in f32, and use the integers wherever the guess could be wrong.
+//!
+//! A histogram has *slots*: one for the pairs below the range, one per bin, and one for those beyond, which is ignored.
+
+mod bins;
+mod grid;
+mod guess;
+mod layout;
+mod pairs;
+mod periodic;
+mod shells;
+mod tally;
+
+pub use bins::RdfBins;
+pub use grid::{CLUSTER, ENTRIES_PER_ATOM, Grid};
+pub use guess::Guess;
+pub use layout::{Image, Layout, Placing, Planner};
+pub use pairs::{Bounds, RdfPairs};
+pub use periodic::{FACES, Periodic, Steps, exact_dot, is_nearest, steps_of};
+pub use tally::{Distribution, Tally, Weight};
+
+use crate::Result;
+use crate::vector::Vector;
+
+/// One frame, whose selections both hold atoms and whose indices have been checked. The coordinates have not.
+pub struct RdfFrame<'a> {
+    /// Those of all atoms, selected or not.
+    pub positions: &'a [Vector],
+    /// The atoms to pair.
+    pub pairs: &'a RdfPairs,
+    /// What to hand to [`Tally::record`] with the frame's slots.
+    pub weight: Weight,
+}
+
+/// Counts the pairs of frames, and records the frames in order.
+///
+/// Within one selection it counts each pair once. Between two it counts every combination, even of an atom with itself.
+pub trait RdfPlan: Send + Sync {
+    /// Takes a frame, and may record earlier ones. Bad coordinates refuse only this frame; a device failure drops those
+    /// that were waiting too.
+    fn add(&mut self, frame: RdfFrame<'_>, tally: &mut Tally) -> Result<()>;
+    /// Records every frame that is still waiting.
+    fn flush(&mut self, tally: &mut Tally) -> Result<()>;
+}

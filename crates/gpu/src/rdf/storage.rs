@@ -1,0 +1,106 @@
+//! The memory of a batch of frames.
+
+use molkern_core::Result;
+use molkern_core::rdf::{ENTRIES_PER_ATOM, Weight};
+
+use super::launches::{ENTRIES_PER_THREAD, SECTION};
+use super::layout::DeviceLayout;
+use crate::gpu::{Buffer, Gpu};
+
+/// What the kernels copy at a time.
+pub type Quad = [u64; 2];
+
+/// About the bytes that a batch moves. Its launches and its wait then cost little beside the copy.
+const BATCH_BYTES: usize = 4 << 20;
+pub const BYTES_PER_ATOM: usize = size_of::<[f64; 3]>();
+
+/// What a batch has room for.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub frames: usize,
+    pub atoms: usize,
+    has_groups: bool,
+}
+
+impl Room {
+    /// `slack` is for selections whose size has been seen to change.
+    pub fn new(atoms: usize, has_groups: bool, slots: usize, slack: bool) -> Self {
+        let one = Self { frames: 1, atoms: if slack { atoms + atoms / 4 + 64 } else { atoms }, has_groups };
+        Self {
+            frames: (BATCH_BYTES / (one.frame_quads() * size_of::<Quad>() + slots * size_of::<u64>())).max(1),
+            ..one
+        }
+    }
+
+    /// Every frame is copied at the full size, so one that is much smaller gets a new room too.
+    pub fn suits(&self, atoms: usize, has_groups: bool) -> bool {
+        atoms <= self.atoms && self.atoms <= 4 * atoms + 1024 && (self.has_groups || !has_groups)
+    }
+
+    pub fn frame_quads(&self) -> usize {
+        let per_atom = BYTES_PER_ATOM + if self.has_groups { size_of::<u32>() } else { 0 };
+        (size_of::<DeviceLayout>() + self.atoms * per_atom).div_ceil(size_of::<Quad>())
+    }
+}
+
+/// The words of a frame's table: its entries, and the end of the last.
+pub fn table_room(entries: usize) -> usize {
+    (entries + 1).next_multiple_of(ENTRIES_PER_THREAD)
+}
+
+/// The host's side of one batch.
+pub struct Tray {
+    pub staged: Buffer<Quad>,
+    pub delivered: Buffer<u64>,
+    /// One for each frame on the tray.
+    pub weights: Vec<Weight>,
+    /// The most that any of them has.
+    pub entries: usize,
+    pub clusters: usize,
+    pub tiles_per_cluster: usize,
+}
+
+impl Tray {
+    fn new(gpu: &Gpu, room: Room, slots: usize) -> Result<Self> {
+        let staged = gpu.mapped(room.frames * room.frame_quads(), "frames on their way")?;
+        let delivered = gpu.mapped(room.frames * slots, "histograms")?;
+        Ok(Self { staged, delivered, weights: Vec::new(), entries: 0, clusters: 0, tiles_per_cluster: 0 })
+    }
+
+    /// Returns the weights.
+    pub fn clear(&mut self) -> Vec<Weight> {
+        (self.entries, self.clusters, self.tiles_per_cluster) = (0, 0, 0);
+        std::mem::take(&mut self.weights)
+    }
+}
+
+/// `kernels/shared/rdf/batch.cuh` describes the device's arrays.
+pub struct Storage {
+    pub room: Room,
+    /// The host fills one tray while the device works on the other.
+    pub filling: Tray,
+    pub running: Tray,
+    pub frames: Buffer<Quad>,
+    pub table: Buffer<u32>,
+    pub section_sums: Buffer<u32>,
+    pub tickets: Buffer<[u32; 2]>,
+    pub sorted: Buffer<[u64; 4]>,
+    pub slots: Buffer<u64>,
+}
+
+impl Storage {
+    pub fn new(gpu: &Gpu, room: Room, slots: usize) -> Result<Self> {
+        let table = table_room(2 * ENTRIES_PER_ATOM * room.atoms);
+        Ok(Self {
+            room,
+            filling: Tray::new(gpu, room, slots)?,
+            running: Tray::new(gpu, room, slots)?,
+            frames: gpu.zeros(room.frames * room.frame_quads(), "frames")?,
+            table: gpu.zeros(room.frames * table, "grids")?,
+            section_sums: gpu.zeros(room.frames * table.div_ceil(SECTION), "grids")?,
+            tickets: gpu.zeros(room.frames * room.atoms, "sorted atoms")?,
+            sorted: gpu.zeros(room.frames * room.atoms, "sorted atoms")?,
+            slots: gpu.zeros(room.frames * slots, "histograms")?,
+        })
+    }
+}
