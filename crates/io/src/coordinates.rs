@@ -32,7 +32,7 @@ pub struct Part {
     pub origin: Origin,
     format: Format,
     /// Whether its frames may bring their own atoms.
-    may_relabel: bool,
+    pub may_relabel: bool,
 }
 
 /// All that a stream of frames needs.

@@ -27,6 +27,11 @@ impl Run {
         self.has_labels
     }
 
+    /// Whether a frame may bring its own atoms, as those of LAMMPS dumps and XYZ files can.
+    pub fn may_relabel(&self) -> bool {
+        self.contents.parts.iter().any(|part| part.may_relabel)
+    }
+
     /// Whatever was assumed or left out while opening. Show these to the user, and those of [`Frames`] too.
     pub fn notices(&self) -> &[String] {
         &self.notices
