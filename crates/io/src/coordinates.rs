@@ -7,20 +7,27 @@ use molkern_core::Cell;
 
 use crate::error::{Error, Result, place};
 use crate::format::Format;
-use crate::legacy::WholeFile;
+use crate::pdb::Pdb;
 use crate::run::Run;
 use crate::stream::{Frame, Input, Notices, Origin, Split, Splitter, Wanted, text_splitter};
 use crate::system::{Atom, Boundary};
+use crate::text::{WholeFile, dump::Dump, gro::Gro, xyz::Xyz};
 
 /// Starts the reader of a coordinate file.
 fn splitter(format: Format, input: Input, boundary: Boundary) -> Result<Box<dyn Splitter>> {
-    match format {
-        Format::Binary(binary) => binary.splitter(input),
-        _ => Ok(text_splitter(input, WholeFile::new(format, boundary))),
-    }
+    Ok(match format {
+        Format::Binary(binary) => return binary.splitter(input),
+        Format::Pdb => text_splitter(input, Pdb::default()),
+        Format::Gro => text_splitter(input, Gro::default()),
+        Format::Xyz => text_splitter(input, Xyz::default()),
+        Format::Dump => text_splitter(input, Dump::default()),
+        Format::Crd => text_splitter(input, WholeFile::Crd),
+        _ => text_splitter(input, WholeFile::Inpcrd(boundary)),
+    })
 }
 
 /// The run's atoms, and the file that gave them.
+#[derive(Clone)]
 pub struct Labels {
     pub path: Arc<Path>,
     pub atoms: Vec<Atom>,
@@ -28,6 +35,7 @@ pub struct Labels {
 }
 
 /// A file that gives frames.
+#[derive(Clone)]
 pub struct Part {
     pub origin: Origin,
     format: Format,
@@ -36,11 +44,14 @@ pub struct Part {
 }
 
 /// All that a stream of frames needs.
+#[derive(Clone)]
 pub struct Contents {
     pub labels: Labels,
     pub parts: Vec<Part>,
     /// The cell of a structure file that gives no frame.
     spare_cell: Option<(Arc<Path>, Cell)>,
+    /// What the caller has put in place of every frame's cell.
+    pub given_cell: Option<Option<Cell>>,
 }
 
 /// What the start of a coordinate file shows.
@@ -81,7 +92,7 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
 
     let label_format = labelled_by.map(|at| previews[at].part.format);
     let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
-    let mut contents = Contents { labels, parts: Vec::new(), spare_cell: None };
+    let mut contents = Contents { labels, parts: Vec::new(), spare_cell: None, given_cell: None };
     for mut preview in previews {
         let gives_frames = preview.is_trajectory || !has_trajectory;
         preview.part.may_relabel = gives_frames && label_format == Some(preview.part.format);

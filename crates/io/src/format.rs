@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::fields::{self, is_integer, real, starts_with};
 use crate::source::Source;
 use crate::stream::{Lines, Origin};
+use crate::text::{dump, gro, xyz};
 
 /// A format that has a reader.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -17,13 +18,17 @@ pub enum Format {
     Inpcrd,
     Pdb,
     Crd,
+    Gro,
+    Xyz,
+    /// A LAMMPS text dump.
+    Dump,
     Binary(Binary),
 }
 
 impl Format {
     /// Whether a file in this format is a trajectory even if it has only one frame.
     pub fn is_trajectory(self) -> bool {
-        false
+        self == Self::Dump
     }
 }
 
@@ -51,7 +56,6 @@ const TEXT_FORMATS: &[(&str, &str)] = &[
     ("[ ", "GROMACS topologies"),
     ("#include", "GROMACS topologies"),
     ("<?xml", "XML files"),
-    ("ITEM: ", "LAMMPS dumps"),
     ("!CRYSTAL PARAMETERS", "CHARMM restart files"),
     ("!NATOM,NPRIV", "CHARMM restart files"),
     ("# NAMD extended system", "NAMD XSC files"),
@@ -103,6 +107,16 @@ fn recognise(source: &Source) -> Result<Format> {
     if inpcrd_header(source).is_some() {
         return Ok(Format::Inpcrd);
     }
+    // So are the title of a GRO file and the comment of an XYZ file.
+    if gro::starts(&source.text) && !charmm::crd::starts(source) {
+        return Ok(Format::Gro);
+    }
+    if xyz::starts(&source.text) {
+        return Ok(Format::Xyz);
+    }
+    if dump::starts(&source.text) {
+        return Ok(Format::Dump);
+    }
     if line(0).split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("PSF")) {
         return Ok(Format::Psf);
     }
@@ -119,7 +133,8 @@ fn recognise(source: &Source) -> Result<Format> {
     if charmm::script::starts(source) {
         return Ok(Format::Parameters);
     }
-    if let Some(name) = name_by_layout([0, 1, 2].map(|index| source.text.lines().nth(index).unwrap_or_default())) {
+    let first_lines = [0, 1, 2].map(|index| source.text.lines().nth(index).unwrap_or_default());
+    if let Some(name) = name_by_layout(first_lines) {
         return Err(source.unsupported(name));
     }
     let is_atom = |line: &&str| ["ATOM ", "ATOM\t", "HETATM"].iter().any(|record| starts_with(line, record));
@@ -129,10 +144,15 @@ fn recognise(source: &Source) -> Result<Format> {
         None if lines().any(|line| starts_with(line, "CRYST1")) => return Ok(Format::Pdb),
         None => {}
     }
-    Err(source.malformed(
-        "the format is not recognised, or the file is cut short: expected an Amber prmtop, inpcrd or rst7, a PSF, a \
-         PDB, or a CHARMM parameter, topology, stream or CRD file",
-    ))
+    // These are damaged in their first atom, and their readers say how.
+    match first_lines.map(str::trim) {
+        [count, _, atom] if is_integer(count) && atom.split_whitespace().count() >= 3 => Ok(Format::Xyz),
+        [_, count, atom] if is_integer(count) && atom.len() > 30 && atom.contains('.') => Ok(Format::Gro),
+        _ => Err(source.malformed(
+            "the format is not recognised, or the file is cut short: expected an Amber prmtop, inpcrd or rst7, a PSF, \
+             a CHARMM parameter, topology, stream or CRD file, a PDB, GRO or XYZ file, or a trajectory",
+        )),
+    }
 }
 
 /// The line of an inpcrd that holds the atom count: it follows the title, which may be blank, and numbers follow it.
@@ -161,10 +181,9 @@ fn is_pqr(line: &str) -> bool {
 /// Names the formats that have no keyword, from their first three lines.
 fn name_by_layout([first, second, third]: [&str; 3]) -> Option<&'static str> {
     let words = |line: &str| line.split_whitespace().count();
-    if is_integer(second.trim()) && fields::columns(third, 20..44).contains('.') && !is_integer(first.trim()) {
-        Some("GRO files")
-    } else if is_integer(first.trim()) && words(third) >= 4 {
-        Some("XYZ files")
+    let is_numbered = |line: &str| line.split_whitespace().next() == Some("1") && words(line) >= 6;
+    if first.split_whitespace().next().is_some_and(is_integer) && (is_numbered(second) || is_numbered(third)) {
+        Some("Tinker XYZ files")
     } else if words(second) >= 10 && second.split_whitespace().all(is_integer) {
         Some("the prmtop format from before Amber 7: convert it with ParmEd")
     } else if words(second) >= 3 && fields::numbers(second, 8).all(|word| word.contains('.') && real(word).is_some()) {

@@ -28,7 +28,6 @@ mod error;
 mod fields;
 mod format;
 mod labels;
-mod legacy;
 mod lj_types;
 mod load;
 mod open;
@@ -40,6 +39,7 @@ mod snapshot;
 mod source;
 mod stream;
 mod system;
+mod text;
 
 pub use error::Error;
 pub use labels::{Element, ResidueKind, unknown_elements};

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use molkern_core::Cell;
+
 use crate::coordinates::Contents;
 use crate::error::Error;
 use crate::slice::FrameSlice;
@@ -35,6 +37,11 @@ impl Run {
     /// Whatever was assumed or left out while opening. Show these to the user, and those of [`Frames`] too.
     pub fn notices(&self) -> &[String] {
         &self.notices
+    }
+
+    /// Gives every frame this cell, or none, whatever the files say. A box that is only partly periodic needs this.
+    pub fn set_cell(&mut self, cell: Option<Cell>) {
+        Arc::make_mut(&mut self.contents).given_cell = Some(cell);
     }
 
     /// Starts to read the chosen frames, on `threads` threads that work ahead of the caller.

@@ -17,9 +17,3 @@ pub struct Snapshot {
     /// The frame's own atoms, only if they differ from the run's in number or in labels.
     pub atoms: Option<Vec<Atom>>,
 }
-
-impl Snapshot {
-    pub(crate) fn new(positions: Vec<[f64; 3]>, cell: Option<Cell>) -> Self {
-        Self { index: 0, positions, cell, atoms: None }
-    }
-}

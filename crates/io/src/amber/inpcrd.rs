@@ -5,16 +5,16 @@ use molkern_core::Cell;
 use crate::error::Result;
 use crate::fields::{self, real};
 use crate::format::inpcrd_header;
-use crate::legacy::Model;
-use crate::snapshot::Snapshot;
 use crate::source::Source;
+use crate::stream::Frame;
 use crate::system::Boundary;
 
 const WIDTH: usize = 12;
 /// No box has a smaller angle. As a velocity, in Amber's unit of 20.455 Å/ps, no atom reaches it.
 const LEAST_ANGLE: f64 = 10.0;
 
-pub fn read<'a>(source: &'a Source, boundary: Boundary, notices: &mut Vec<String>) -> Result<Model<'a>> {
+pub fn read(source: &Source, boundary: Boundary, frame: &mut Frame) -> Result<()> {
+    let notices = &mut frame.notices;
     let header = inpcrd_header(source).ok_or_else(|| source.malformed("there is no atom count"))?;
     let count = header.split_whitespace().next().unwrap_or(header);
     let atoms = count.parse::<u32>().map_err(|_| source.expected("an atom count", count))? as usize;
@@ -62,8 +62,9 @@ pub fn read<'a>(source: &'a Source, boundary: Boundary, notices: &mut Vec<String
         );
         return Err(source.malformed_at(last_line, reason));
     };
-    let positions = values.as_chunks().0.to_vec();
-    Ok(Model { start: header, names: Vec::new(), snapshot: Snapshot::new(positions, cell) })
+    frame.positions.extend_from_slice(values.as_chunks().0);
+    (frame.cell, frame.line) = (cell, Some(source.line(header)));
+    Ok(())
 }
 
 /// Reads three lengths and three angles, or three lengths that take the topology's angles.

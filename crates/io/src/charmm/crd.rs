@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::fields::{self, columns, is_integer, three_columns};
-use crate::legacy::Model;
-use crate::snapshot::Snapshot;
+use crate::labels::{self, Atom};
 use crate::source::Source;
+use crate::stream::{Frame, Wanted};
 
 /// The lines after the title.
 fn records(source: &Source) -> impl Iterator<Item = &str> {
@@ -27,15 +27,16 @@ pub fn starts(source: &Source) -> bool {
     records.next().and_then(count).is_some() && records.next().is_some_and(is_atom)
 }
 
-pub fn read(source: &Source) -> Result<Model<'_>> {
+pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
     let mut records = records(source);
     let start = records.next().unwrap_or(&source.text);
     let announced = count(start).ok_or_else(|| source.expected("an atom count", start))?;
-    let (mut names, mut positions) = (Vec::new(), Vec::new());
+    let (mut atoms, positions) = (Vec::new(), &mut frame.positions);
+    let wants_labels = matches!(frame.wanted, Wanted::Labels);
     for line in records {
-        let (name, fields) = split(source, line)
+        let (labels, fields) = split(source, line)
             .ok_or_else(|| source.malformed_at(line, "the record is cut short, or lacks one of three coordinates"))?;
-        names.push(name);
+        atoms.extend(wants_labels.then(|| atom(labels)));
         positions.push(source.position(fields, positions.len())?);
     }
     // CHARMM takes a count of zero to mean all that follow.
@@ -45,16 +46,35 @@ pub fn read(source: &Source) -> Result<Model<'_>> {
             source.malformed_at(start, format!("{cause} announces {announced} atoms, but has {}", positions.len()))
         );
     }
-    Ok(Model { start, names, snapshot: Snapshot::new(positions, None) })
+    frame.line = Some(source.line(start));
+    if wants_labels {
+        labels::complete_without_bonds(&mut atoms, &[]);
+        frame.atoms = Some(atoms);
+    }
+    Ok(())
 }
 
-/// An atom's name and coordinates. Fields can touch only in the standard layout; any other is split at blanks.
-fn split<'a>(source: &Source, line: &'a str) -> Option<(&'a str, [&'a str; 3])> {
+/// `count` numbers the residues through the whole file. `id`, which may be missing, numbers them as the PSF does.
+fn atom([count, residue_name, name, segment, id]: [&str; 5]) -> Atom {
+    let [residue_name, name, segment] = [residue_name, name, segment].map(str::to_owned);
+    Atom { name, residue_name, segment, ..Atom::default() }.with_residue_id(if id.is_empty() { count } else { id })
+}
+
+/// An atom's labels and coordinates. Fields can touch only in the standard layout; any other is split at blanks.
+fn split<'a>(source: &Source, line: &'a str) -> Option<([&'a str; 5], [&'a str; 3])> {
     let fixed = three_columns(line, 20, 10);
     if fixed.iter().all(|field| field.len() == 10 && matches!(field.as_bytes()[4], b'.' | b'*')) {
-        return Some((columns(line, 16..20).trim(), fixed));
+        return Some(([5..10, 11..15, 16..20, 51..55, 56..60].map(|range| columns(line, range).trim()), fixed));
     }
-    let mut words = line.split_whitespace().skip(3);
-    let (name, fields) = (words.next()?, [words.next()?, words.next()?, words.next()?]);
-    (!source.after(fields[2]).is_empty()).then_some((name, fields))
+    let mut words = line.split_whitespace().skip(1);
+    let mut next = || words.next();
+    let ([count, residue_name, name], fields) = ([next()?, next()?, next()?], [next()?, next()?, next()?]);
+    // The weight, which comes last, is the only one of these words with a point.
+    let (segment, id) = match words.take_while(|word| !word.contains('.')).collect::<Vec<_>>()[..] {
+        [segment, id, ..] => (segment, id),
+        [id] if is_integer(id) => ("", id),
+        [segment] => (segment, ""),
+        [] => ("", ""),
+    };
+    (!source.after(fields[2]).is_empty()).then_some(([count, residue_name, name, segment, id], fields))
 }

@@ -3,7 +3,7 @@
 use molkern_core::Cell;
 
 use super::Input;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::system::Atom;
 
 /// What comes next in a file.
@@ -96,6 +96,8 @@ pub struct Frame<'a> {
     /// In Å. It starts empty, often with room from an earlier frame.
     pub positions: Vec<[f64; 3]>,
     pub cell: Option<Cell>,
+    /// Why the frame's box cannot be used. This is no error if the caller supplies a cell.
+    pub cell_error: Option<Error>,
     pub atoms: Option<Vec<Atom>>,
     /// The line that a wrong number of atoms is blamed on. In a text file, it starts as the frame's first.
     pub line: Option<usize>,
@@ -111,6 +113,7 @@ impl<'a> Frame<'a> {
             wanted,
             positions: Vec::new(),
             cell: None,
+            cell_error: None,
             atoms: None,
             line: None,
             notices: Vec::new(),

@@ -9,11 +9,13 @@ use super::{Input, lock};
 use crate::error::{Error, Result};
 
 /// Where bytes come from. A file is not held open, so that a run may have any number of them.
+#[derive(Clone)]
 pub struct Origin {
     path: Arc<Path>,
     kind: Kind,
 }
 
+#[derive(Clone)]
 enum Kind {
     File { length: u64 },
     Pipe(Arc<Mutex<Tape>>),

@@ -143,7 +143,11 @@ impl Work {
         if frame.atoms.is_none() {
             contents.check_count(part, frame.line, frame.positions.len())?;
         }
-        contents.settle_cell(part, &mut frame);
+        match (contents.given_cell, frame.cell_error.take()) {
+            (Some(cell), _) => frame.cell = cell,
+            (None, Some(error)) => return Err(error),
+            (None, None) => contents.settle_cell(part, &mut frame),
+        }
         notices.append(&mut frame.notices);
         *scratch = frame.scratch;
         Ok(Snapshot { index: item.index, positions: frame.positions, cell: frame.cell, atoms: frame.atoms })

@@ -153,7 +153,7 @@ fn a_pdb_cut_in_a_later_model_gives_its_whole_models_and_a_notice() {
     for length in whole.find("MODEL 2").unwrap() + 5..whole.rfind("  1.00").unwrap() {
         let system = read(2, &whole[..length]).unwrap();
         assert_eq!(system.frames.len(), 1);
-        assert_notice(&system, "cut short in model 2");
+        assert_notice(&system, "cut short after 1 whole frame");
     }
     assert_refused(
         read(2, &format!("{}END\n{}END\n", pdb_atoms(2), pdb_atoms(1))),

@@ -106,7 +106,11 @@ fn cut_and_damaged_gzip_data_and_empty_files_are_errors() {
     for_each_file(|_, file, load_with| {
         let mut zipped = gzip(file.as_bytes());
         for length in [2, 11, zipped.len() / 2, zipped.len() - 8, zipped.len() - 1] {
-            assert_refused(load_with(&zipped[..length]), "the gzip data is cut short");
+            match load_with(&zipped[..length]) {
+                // A model that has reached its END is a whole frame of what may be a trajectory.
+                Ok(system) if file.starts_with("REMARK") => assert_notice(&system, "cut short after 1 whole frame"),
+                result => assert_refused(result, "the gzip data is cut short"),
+            }
         }
         let checksum = zipped.len() - 8;
         zipped[checksum] ^= 1;
@@ -141,8 +145,7 @@ fn formats_without_a_reader_are_named() {
         (b"\x89HDF\r\n\x1a\n", "NetCDF-4"),
         (b"BZh51AY&SY", "bzip2"),
         (b"data_1ABC\nloop_\n_atom_site.group_PDB\nATOM 1 N\n", "mmCIF"),
-        (b"water\n    1\n    1SOL     OW    1   0.126   1.624   1.679\n   1.8   1.8   1.8\n", "GRO"),
-        (b"1\n\nO 0.0 0.0 0.0\n", "XYZ"),
+        (b"1 water\n1 O 0.0 0.0 0.0 34\n", "Tinker XYZ"),
         (b"title\n   1.000   2.000   3.000\n", "mdcrd"),
         (b"; water\n[ moleculetype ]\nSOL 2\n", "GROMACS topologies"),
         (b"ATOM 1 N MET 1 -11.921 26.307 10.410 -0.3000 1.8500\n", "PQR"),

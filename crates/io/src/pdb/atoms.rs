@@ -1,0 +1,158 @@
+//! The atoms of one model. Serial numbers are never parsed, so it does not matter how they overflow.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::Record;
+use crate::error::Result;
+use crate::fields::{columns, three_columns};
+use crate::labels::{self, Atom, Element, Numbering};
+use crate::source::Source;
+use crate::stream::{Frame, Wanted};
+use crate::text::decimal;
+use crate::text::words::Words;
+
+const SERIAL: Range<usize> = 6..11;
+const ALTERNATE: usize = 16;
+const X_COLUMN: usize = 30;
+const WIDTH: usize = 8;
+
+pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
+    let wants_labels = matches!(frame.wanted, Wanted::Labels);
+    let (mut atoms, mut breaks) = (Vec::new(), Vec::new());
+    let (mut alternates, mut numbering) = (Alternates::default(), Numbering::new(4));
+    let mut lines = Words::new(&source.text);
+    while !lines.is_finished() {
+        let line = lines.next_line();
+        match Record::of(line) {
+            Record::Atom => {}
+            Record::Ter if wants_labels => {
+                breaks.push(atoms.len());
+                continue;
+            }
+            _ => continue,
+        }
+        if let Some(position) = usual_position(line).filter(|_| !wants_labels) {
+            frame.positions.push(position);
+            continue;
+        }
+        let line = realigned(line.trim_start());
+        let fields = coordinate_fields(line).map_err(|reason| source.malformed_at(line, reason))?;
+        if alternates.keeps(line) {
+            frame.positions.push(source.position(fields, frame.positions.len())?);
+            if wants_labels {
+                let end = source.offset(fields[2]) + fields[2].len() - source.offset(line);
+                atoms.push(atom(line, &line[end..], &mut numbering));
+            }
+        }
+    }
+    if let Some(line) = alternates.first_dropped {
+        frame.notices.push(source.notice_at(line, "of an atom's alternate locations, only the first is kept"));
+    }
+    if wants_labels {
+        labels::complete_without_bonds(&mut atoms, &breaks);
+        frame.atoms = Some(atoms);
+    }
+    Ok(())
+}
+
+/// The position of a record that has every field in its place, and no alternate location.
+#[inline(always)]
+fn usual_position(line: &str) -> Option<[f64; 3]> {
+    let labels = line.as_bytes().first_chunk::<X_COLUMN>()?;
+    let is_plain = labels[0] != b' ' && labels[SERIAL.end] == b' ' && labels[ALTERNATE] == b' ' && labels.is_ascii();
+    // The slower path reports CHARMM's mark for an undefined position.
+    decimal::three_fields(line, X_COLUMN, 1000.0).filter(|position| is_plain && position[0] < 9999.0)
+}
+
+/// `tail` follows the coordinates, and has moved with them if they were pushed to the right.
+fn atom<'a>(line: &'a str, tail: &str, numbering: &mut Numbering<'a>) -> Atom {
+    // A residue's number of five or more digits runs on into the column of the insertion code.
+    let overflow = columns(line, 26..X_COLUMN).bytes().take_while(u8::is_ascii_digit).count();
+    let code = columns(line, 26 + overflow..27 + overflow).chars().next();
+    let residue_name = columns(line, 17..21);
+    // Some programs put a chain's name of two letters after a residue's name of up to three.
+    let chain_start = if residue_name.get(2..3) == Some(" ") { 20 } else { 21 };
+    // Before 1996, these columns held the entry's code and the line's number.
+    let is_old = columns(tail, 22..26).trim().parse::<u32>().is_ok() && columns(tail, 25..26).trim() != "";
+    Atom {
+        name: columns(line, 12..16).trim().to_owned(),
+        residue_name: columns(line, 17..chain_start).trim().to_owned(),
+        chain: columns(line, chain_start..22).trim().to_owned(),
+        residue_number: numbering.read(columns(line, 22..26 + overflow)),
+        insertion_code: code.filter(|code| code.is_alphabetic()),
+        segment: if is_old { "" } else { columns(tail, 18..22).trim() }.to_owned(),
+        element: Element::from_symbol(columns(tail, 22..24).trim()),
+        ..Atom::default()
+    }
+}
+
+/// The line without as many leading characters as an overlong serial number has pushed the other fields to the right.
+fn realigned(line: &str) -> &str {
+    let digits = line.bytes().skip(SERIAL.start).take_while(u8::is_ascii_digit).count();
+    let is_serial = digits > SERIAL.len() && line.as_bytes().get(SERIAL.start + digits) == Some(&b' ');
+    if is_serial { line.get(digits - SERIAL.len()..).unwrap_or(line) } else { line }
+}
+
+/// Splits x, y and z after their third decimals, which holds even where a long name or number has widened a field.
+fn split_at_third_decimals(line: &str) -> Option<[&str; 3]> {
+    let mut rest = line.get(X_COLUMN..)?;
+    let mut next = || {
+        let end = rest.find('.')? + 4;
+        let (field, after) = rest.split_at_checked(end)?;
+        rest = after;
+        let has_decimals = field.as_bytes()[end - 3..].iter().all(u8::is_ascii_digit);
+        (has_decimals && (WIDTH..WIDTH + 4).contains(&end)).then_some(field)
+    };
+    Some([next()?, next()?, next()?])
+}
+
+/// The error says why the line has none.
+fn coordinate_fields(line: &str) -> std::result::Result<[&str; 3], &'static str> {
+    if let Some(fields) = split_at_third_decimals(line).filter(|_| line.is_ascii()) {
+        return Ok(fields);
+    }
+    let fields = three_columns(line, X_COLUMN, WIDTH);
+    if line.contains('\t') {
+        return Err("the record has tabs, but PDB coordinates belong in columns 31 to 54");
+    }
+    if fields[2].len() < WIDTH {
+        return Err("the record is cut short: PDB coordinates belong in columns 31 to 54");
+    }
+    Ok(fields)
+}
+
+/// Whether a record that the file stops in has all of its coordinates, even if they were pushed to the right.
+pub fn has_coordinates(line: &str) -> bool {
+    let line = realigned(line.trim_start());
+    let is_aligned = |fields: [&str; 3]| fields.iter().all(|field| field.find('.') == fields[0].find('.'));
+    split_at_third_decimals(line).is_some() || coordinate_fields(line).is_ok_and(is_aligned)
+}
+
+/// Picks one location of each atom in a model.
+#[derive(Default)]
+struct Alternates<'a> {
+    /// The label first seen for each residue and atom name.
+    labels: HashMap<([&'a str; 2], &'a str), &'a str>,
+    /// The label and the name first seen for each residue, since its alternatives may be different amino acids.
+    residues: HashMap<[&'a str; 2], (&'a str, &'a str)>,
+    first_dropped: Option<&'a str>,
+}
+
+impl<'a> Alternates<'a> {
+    fn keeps(&mut self, line: &'a str) -> bool {
+        let label = columns(line, ALTERNATE..ALTERNATE + 1);
+        if label == " " {
+            return true;
+        }
+        let residue = [columns(line, 21..27), columns(line, 72..76).trim()];
+        let residue_name = columns(line, 17..21);
+        let (first_label, first_name) = *self.residues.entry(residue).or_insert((label, residue_name));
+        let keep = (label == first_label || residue_name == first_name)
+            && *self.labels.entry((residue, columns(line, 12..16))).or_insert(label) == label;
+        if !keep {
+            self.first_dropped.get_or_insert(line);
+        }
+        keep
+    }
+}

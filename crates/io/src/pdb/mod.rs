@@ -1,0 +1,196 @@
+//! Finds the models of a PDB file, and the cell of each.
+
+mod atoms;
+
+use molkern_core::Cell;
+
+use crate::error::Result;
+use crate::fields::{columns, real, starts_with, three_columns};
+use crate::source::Source;
+use crate::stream::{Frame, Lines, Split, TextFormat};
+use crate::text::rows::notice;
+
+/// The kinds of record that matter.
+#[derive(Clone, Copy, PartialEq)]
+enum Record {
+    Atom,
+    Ter,
+    Crystal,
+    Model,
+    /// ENDMDL, or END, with which VMD ends every frame.
+    End,
+    /// HEADER or TITLE, which start a file or a frame.
+    Title,
+    Other,
+}
+
+impl Record {
+    #[inline]
+    fn of(line: &str) -> Self {
+        if line.starts_with("ATOM") {
+            return Self::Atom;
+        }
+        const KEYWORDS: [(&str, Record); 8] = [
+            ("HETATM", Record::Atom),
+            ("ATOM", Record::Atom),
+            ("TER", Record::Ter),
+            ("CRYST1", Record::Crystal),
+            ("MODEL", Record::Model),
+            ("ENDMDL", Record::End),
+            ("HEADER", Record::Title),
+            ("TITLE", Record::Title),
+        ];
+        let line = line.trim_start();
+        match KEYWORDS.iter().find(|(keyword, _)| starts_with(line, keyword)) {
+            Some(&(_, record)) => record,
+            // ENDROOT, ENDBRANCH and the like end no frame.
+            None if columns(line, 0..6).trim_end().eq_ignore_ascii_case("END") => Self::End,
+            None => Self::Other,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Pdb {
+    /// The number of atom records in the first model.
+    first_count: Option<usize>,
+    /// The latest CRYST1, which holds until the next.
+    cell: Option<Cell>,
+    /// Whether the next model has had a CRYST1 of its own.
+    next_has_cell: bool,
+    /// Whether the previous model's CRYST1 came after its atoms, as some programs write it.
+    cell_came_last: bool,
+    /// Whether a record has announced the next model.
+    expects_atoms: bool,
+}
+
+/// A model whose end has not been reached.
+struct Open {
+    count: usize,
+    cell: Option<Cell>,
+    has_cell: bool,
+    cell_came_last: bool,
+    /// Whether it started with a MODEL record, and so should end with ENDMDL.
+    expects_end: bool,
+}
+
+impl TextFormat for Pdb {
+    type Head = Option<Cell>;
+
+    fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Option<Cell>>> {
+        let mut expects_end = self.expects_atoms;
+        loop {
+            lines.discard();
+            let Some(line) = lines.next()? else { return self.end_before_atoms(lines) };
+            let record = Record::of(line);
+            let is_partial = starts_frame(line) || starts_with(line, "REMARK");
+            match record {
+                Record::Atom => break,
+                Record::Crystal if !self.read_crystal(lines, notices)? => return Ok(Split::Cut),
+                Record::Crystal => (self.next_has_cell, self.expects_atoms) = (true, true),
+                Record::Model => (self.expects_atoms, expects_end) = (true, true),
+                Record::End => (self.expects_atoms, expects_end) = (false, false),
+                Record::Title => self.expects_atoms = true,
+                _ if is_partial && lines.is_open_ended() => self.expects_atoms = true,
+                _ => {}
+            }
+        }
+        let has_cell = std::mem::take(&mut self.next_has_cell);
+        let mut open = Open { count: 1, cell: self.cell, has_cell, cell_came_last: false, expects_end };
+        self.expects_atoms = false;
+        loop {
+            let Some(line) = lines.next()? else {
+                if !self.is_whole_without_end(&open, lines, notices) {
+                    return Ok(Split::Cut);
+                }
+                break;
+            };
+            match Record::of(line) {
+                Record::Atom => open.count += 1,
+                Record::Crystal => {
+                    let is_whole = self.read_crystal(lines, notices)?;
+                    if open.has_cell {
+                        (self.next_has_cell, self.expects_atoms) = (true, !is_whole);
+                    } else if is_whole {
+                        (open.cell, open.has_cell, open.cell_came_last) = (self.cell, true, true);
+                    } else {
+                        return Ok(Split::Cut);
+                    }
+                }
+                record @ (Record::Model | Record::End) => {
+                    self.expects_atoms = record == Record::Model;
+                    break;
+                }
+                _ => {}
+            }
+        }
+        self.first_count.get_or_insert(open.count);
+        self.cell_came_last = open.cell_came_last;
+        Ok(Split::Frame(open.cell))
+    }
+
+    fn decode(cell: Option<Cell>, source: &Source, frame: &mut Frame) -> Result<()> {
+        frame.cell = cell;
+        atoms::read(source, frame)
+    }
+}
+
+/// Whether a line could be what is left of a frame's first record, or of an atom's.
+fn starts_frame(line: &str) -> bool {
+    !line.is_empty()
+        && ["ATOM", "HETATM", "MODEL", "CRYST1", "TITLE", "REMARK"].iter().any(|word| starts_with(word, line))
+}
+
+impl Pdb {
+    fn end_before_atoms<T>(&self, lines: &Lines) -> Result<Split<T>> {
+        if self.first_count.is_none() {
+            return Err(lines.input().malformed("the file has no ATOM or HETATM records: it may be cut short"));
+        }
+        Ok(if self.expects_atoms { Split::Cut } else { Split::End })
+    }
+
+    /// Judges a model that the end of the file ends.
+    fn is_whole_without_end(&self, open: &Open, lines: &Lines, notices: &mut Vec<String>) -> bool {
+        let mut earlier = lines.passed().lines();
+        let unfinished = earlier.next_back().filter(|_| lines.is_open_ended()).unwrap_or_default();
+        let is_atom = Record::of(unfinished) == Record::Atom;
+        if is_atom && !atoms::has_coordinates(unfinished) {
+            return false;
+        }
+        if let Some(first_count) = self.first_count {
+            return open.count >= first_count && (open.cell_came_last || !self.cell_came_last);
+        }
+        let atoms = earlier.filter(|line| Record::of(line) == Record::Atom);
+        let is_short =
+            is_atom && atoms.map(|line| line.trim_end().len()).min().is_some_and(|least| unfinished.len() < least);
+        if open.expects_end {
+            notices.push(notice(lines, "the model has no ENDMDL: check that the file is not cut short"));
+        }
+        !(is_short || (!is_atom && starts_frame(unfinished)))
+    }
+
+    /// Reads the line last passed, and tells whether it is whole.
+    fn read_crystal(&mut self, lines: &Lines, notices: &mut Vec<String>) -> Result<bool> {
+        let line = lines.passed().lines().next_back().unwrap_or_default().trim_start();
+        let parse = |fields: &[&str]| fields.iter().map(|field| real(field.trim())).collect::<Option<Vec<f64>>>();
+        let words: Vec<&str> = line["CRYST1".len()..].split_whitespace().take(6).collect();
+        let fixed = [three_columns(line, 6, 9), three_columns(line, 33, 7)];
+        let values = parse(&words).filter(|values| values.len() == 6).or_else(|| parse(fixed.as_flattened()));
+        if lines.is_open_ended() && (values.is_none() || line.len() < 54) {
+            return Ok(false);
+        }
+        let values = values.ok_or_else(|| lines.malformed("CRYST1 needs three lengths and three angles"))?;
+        let [lengths, angles] = [0, 3].map(|at| [values[at], values[at + 1], values[at + 2]]);
+        if lengths == [0.0; 3] || lengths == [1.0; 3] {
+            notices.push(notice(lines, "CRYST1 is a placeholder, not a cell, and is ignored"));
+            self.cell = None;
+            return Ok(true);
+        }
+        let group = columns(line, 55..66).replace(' ', "");
+        if group.starts_with(char::is_alphabetic) && !starts_with("P1", &group) {
+            notices.push(notice(lines, "the cell is used as if its space group were P 1: no copies are made"));
+        }
+        self.cell = Some(Cell::from_lengths_and_angles(lengths, angles).map_err(|error| lines.malformed(error))?);
+        Ok(true)
+    }
+}

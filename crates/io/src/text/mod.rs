@@ -1,0 +1,45 @@
+//! The text trajectories that have a count of atoms and then a line for each: GRO, XYZ and LAMMPS dumps.
+
+pub mod decimal;
+pub mod dump;
+pub mod gro;
+pub mod rows;
+mod whole;
+pub mod words;
+pub mod xyz;
+
+pub use whole::WholeFile;
+
+use molkern_core::Cell;
+use molkern_core::lattice::MAX_COORDINATE;
+
+use crate::error::Result;
+use crate::source::Source;
+use crate::stream::Frame;
+
+/// Gives a frame the cell that `part` describes. Vectors that are all zero mean no cell.
+///
+/// No cell stands for a box that repeats along only some of its vectors, so the caller must then supply one.
+fn set_cell(source: &Source, part: &str, vectors: [[f64; 3]; 3], periodic: [bool; 3], frame: &mut Frame) -> Result<()> {
+    if periodic == [false; 3] {
+        frame.notices.push(source.notice_at(part, "the box is not periodic, so there is no cell"));
+    } else if vectors == [[0.0; 3]; 3] {
+        frame.notices.push(source.notice_at(part, "the box is all zeros, and is ignored"));
+    } else if periodic != [true; 3] {
+        let open: Vec<&str> = (0..3).filter(|&axis| !periodic[axis]).map(|axis| ["a", "b", "c"][axis]).collect();
+        let [a, b, c] = vectors.map(|vector| vector.iter().map(|v| v * v).sum::<f64>().sqrt());
+        let what = format!(
+            "a box that is only partly periodic: this one, of {a:.4} x {b:.4} x {c:.4} Å, is open along {}. Supply a \
+             cell (--cell) that adds more vacuum there than the longest distance of interest",
+            open.join(" and ")
+        );
+        frame.cell_error = Some(source.unsupported_at(part, what));
+    } else {
+        frame.cell = Some(Cell::new(vectors).map_err(|error| source.malformed_at(part, error))?);
+    }
+    Ok(())
+}
+
+fn is_in_range(position: &[f64; 3]) -> bool {
+    position.iter().all(|value| value.abs() <= MAX_COORDINATE)
+}

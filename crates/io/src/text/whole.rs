@@ -1,0 +1,28 @@
+//! Streams the formats that hold one frame.
+
+use crate::error::Result;
+use crate::source::Source;
+use crate::stream::{Frame, Lines, Split, TextFormat};
+use crate::system::Boundary;
+use crate::{amber, charmm};
+
+#[derive(Clone, Copy)]
+pub enum WholeFile {
+    Inpcrd(Boundary),
+    Crd,
+}
+
+impl TextFormat for WholeFile {
+    type Head = Self;
+
+    fn split(&mut self, lines: &mut Lines, _: &mut Vec<String>) -> Result<Split<Self>> {
+        Ok(if lines.advance(usize::MAX)? == 0 { Split::End } else { Split::Frame(*self) })
+    }
+
+    fn decode(format: Self, source: &Source, frame: &mut Frame) -> Result<()> {
+        match format {
+            Self::Inpcrd(boundary) => amber::inpcrd::read(source, boundary, frame),
+            Self::Crd => charmm::crd::read(source, frame),
+        }
+    }
+}

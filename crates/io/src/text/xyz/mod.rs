@@ -1,0 +1,156 @@
+//! XYZ and extended XYZ. Each frame is a count, a comment, and a line for each atom, in Å.
+
+mod comment;
+
+use molkern_core::lattice::MAX_COORDINATE;
+
+use self::comment::{Columns, Comment};
+use super::rows::{self, Rows};
+use super::set_cell;
+use super::words::Words;
+use crate::error::Result;
+use crate::fields::{is_integer, real};
+use crate::labels::{self, Atom, Element};
+use crate::source::Source;
+use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
+
+/// Whether a text starts as an XYZ file does.
+pub fn starts(text: &str) -> bool {
+    let mut lines = text.trim_start().lines();
+    let (Some(atoms), Some(comment)) = (lines.next().and_then(count), lines.next()) else { return false };
+    let is_atom = |line: &str| line.split_whitespace().skip(1).take(3).filter_map(real).count() == 3;
+    Comment::parse(comment).properties.is_some()
+        || lines.next().is_some_and(|line| if atoms == 0 { count(line).is_some() } else { is_atom(line) })
+}
+
+/// The number of atoms, which a remark such as `atoms` may follow, but no number.
+fn count(line: &str) -> Option<usize> {
+    let mut words = line.split_whitespace();
+    let count = words.next()?.parse::<u32>().ok()?;
+    words.all(|word| real(word).is_none()).then_some(count as usize)
+}
+
+#[derive(Default)]
+pub struct Xyz {
+    rows: Rows,
+}
+
+impl TextFormat for Xyz {
+    /// The number of atoms.
+    type Head = usize;
+
+    fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<usize>> {
+        if !rows::skip_blank_lines(lines)? {
+            return Ok(Split::End);
+        }
+        let Some(atoms) = lines.next()?.and_then(count) else {
+            return rows::unexpected(lines, "the number of atoms of a frame, or the end of the file");
+        };
+        if lines.next()?.is_none() || !self.rows.pass(lines, atoms, |line| is_integer(line.trim()))? {
+            return Ok(Split::Cut);
+        }
+        if lines.is_open_ended() {
+            let comment = Comment::parse(lines.passed().lines().nth(1).unwrap_or_default());
+            let used = Columns::new(&comment).map(|columns| columns.used());
+            if atoms == 0 || used.is_ok_and(|used| !self.rows.ends_whole(lines, used, notices)) {
+                return Ok(Split::Cut);
+            }
+        }
+        Ok(Split::Frame(atoms))
+    }
+
+    fn decode(count: usize, source: &Source, frame: &mut Frame) -> Result<()> {
+        let mut words = Words::new(&source.text);
+        words.next_line();
+        let line = words.next_line();
+        let comment = Comment::parse(line);
+        let columns =
+            Columns::new(&comment).map_err(|what| source.expected(what, comment.properties.unwrap_or(line)))?;
+        read_cell(source, &comment, frame)?;
+        check_width(source, &words, count, &columns)?;
+
+        let start = words.clone();
+        let (known, mut needs_labels) = match frame.wanted {
+            Wanted::Nothing => (&[][..], false),
+            Wanted::Labels => (&[][..], true),
+            Wanted::ChangesFrom(known) => (known, known.len() != count),
+        };
+        frame.positions.reserve(count);
+        for index in 0..count {
+            let (species, position) = read_row(source, &mut words, &columns, index)?;
+            frame.positions.push(position);
+            needs_labels |= known.get(index).is_some_and(|atom| !labels::is_same(&atom.type_name, species));
+        }
+        if needs_labels {
+            let mut words = start;
+            let next = |index| read_row(source, &mut words, &columns, index).map(|row| atom(row.0, &columns));
+            frame.atoms = Some((0..count).map(next).collect::<Result<_>>()?);
+        }
+        Ok(())
+    }
+}
+
+fn read_cell(source: &Source, comment: &Comment, frame: &mut Frame) -> Result<()> {
+    let flags = |pbc| comment::periodicity(pbc).ok_or_else(|| source.expected("three flags, T or F, in pbc", pbc));
+    let periodic = comment.pbc.map(flags).transpose()?;
+    match (comment.lattice, comment.pbc) {
+        (Some(value), _) => {
+            let vectors = comment::lattice(value).ok_or_else(|| source.expected("nine numbers in Lattice", value))?;
+            set_cell(source, value, vectors, periodic.unwrap_or([true; 3]), frame)?;
+        }
+        (None, Some(pbc)) if periodic != Some([false; 3]) => {
+            frame.notices.push(source.notice_at(pbc, "pbc is set, but with no Lattice there is no cell"));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Properties that do not describe the lines would give other columns as positions.
+fn check_width(source: &Source, words: &Words, count: usize, columns: &Columns) -> Result<()> {
+    let line = words.clone().next_line();
+    let found = line.split_ascii_whitespace().count();
+    match columns.listed {
+        Some(listed) if count > 1 && found < listed => {
+            Err(source.malformed_at(line, format!("the line has {found} columns, but Properties lists {listed}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[inline(always)]
+fn read_row<'a>(source: &Source, words: &mut Words<'a>, columns: &Columns, atom: usize) -> Result<(&'a str, [f64; 3])> {
+    let (mut species, mut position) = ("", [0.0; 3]);
+    let mut read_others = |words: &mut Words<'a>, range: std::ops::Range<usize>| {
+        for column in range {
+            let word = words.word();
+            if word.is_empty() {
+                return Err(source.malformed_at(word, format!("the line of atom {} has too few columns", atom + 1)));
+            }
+            species = if columns.species == Some(column) { word } else { species };
+        }
+        Ok(())
+    };
+    read_others(words, 0..columns.position)?;
+    for coordinate in &mut position {
+        let mut before = words.clone();
+        *coordinate = match words.real() {
+            Ok(value) if value.abs() <= MAX_COORDINATE => value,
+            _ => source.coordinate(before.word(), atom)?,
+        };
+    }
+    read_others(words, columns.position + 3..columns.used())?;
+    words.next_line();
+    Ok((species, position))
+}
+
+/// An atomic number is named by its symbol. The type is always the word as written.
+fn atom(species: &str, columns: &Columns) -> Atom {
+    let numbered = species.parse().ok().and_then(Element::from_atomic_number).filter(|_| columns.has_atomic_numbers);
+    Atom {
+        name: numbered.map_or(species, |element| element.symbol()).to_owned(),
+        type_name: species.to_owned(),
+        element: numbered.or_else(|| labels::from_species(species)),
+        ..Atom::default()
+    }
+}
