@@ -1,7 +1,8 @@
 //! The options that choose where to compute.
 
 use std::num::NonZero;
-use std::thread::available_parallelism;
+use std::panic::resume_unwind;
+use std::thread::{self, available_parallelism};
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -85,6 +86,21 @@ impl Options {
             console::notice(format_args!("--backend auto chose {}{hint}", backend.device.name()));
         }
         Ok(backend)
+    }
+
+    /// Opens the device while `work` runs on another thread, since a GPU takes about as long to start as files to open.
+    pub fn open_during<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<(Backend, T)> {
+        thread::scope(|scope| {
+            let worker = thread::Builder::new().spawn_scoped(scope, work)?;
+            let backend = self.open();
+            let outcome = worker.join().unwrap_or_else(|panic| resume_unwind(panic));
+            Ok((backend?, outcome))
+        })
+    }
+
+    /// They compute on the CPU, and decode frames on any backend.
+    pub fn threads(&self) -> usize {
+        self.threads.count()
     }
 
     pub fn open_quietly(&self) -> Result<Backend> {

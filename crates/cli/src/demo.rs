@@ -2,18 +2,27 @@
 
 use anyhow::Result;
 use molkern::demo::SaltWater;
-use molkern::{Evaluation, Want};
+use molkern::{Device, Evaluation, RdfBins, RdfPairs, Want};
 use serde_json::json;
 
 use crate::bench::Workload;
 use crate::console::with_commas;
 use crate::energy::record::{self, Record};
 use crate::input::Input;
+use crate::rdf::curve::{Curve, Side};
+use crate::rdf::features::Features;
+use crate::rdf::table;
 use crate::report::Report;
 use crate::{Common, parse, settings};
 
 const TIMING_SECONDS: f64 = 0.2;
 const TIGHT_TOLERANCE: f64 = 1e-5;
+/// The RDF reaches 8 Å in bins of 0.125 Å, so that its sketch fits a terminal.
+const RDF_REACH: f64 = 8.0;
+const RDF_BINS: usize = 64;
+/// The bin that ends at 3.5 Å, where water's first shell is usually taken to end.
+const SHELL_BIN: usize = 27;
+const SKETCH_LINES: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -25,12 +34,13 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let outputs = options.common.output.check(&[], None)?;
+    let outputs = options.common.output.check_with_plots(&[])?;
     let backend = options.common.backend.open()?;
     let system = SaltWater::tiled(options.atoms)?;
     let (atoms, waters) = (system.positions.len(), system.waters.len());
+    let oxygens = oxygen_rdf(&backend.device, &system)?;
     let input = Input::from(system);
-    let (frame, settings) = (input.first(), input.defaults.precision(backend.precision.into()));
+    let (frame, settings) = (&input.first, input.defaults.precision(backend.precision.into()));
     let cell = frame.cell.as_ref();
     let compute =
         |settings| backend.device.plan(&input.topology, cell, &settings)?.compute(&frame.positions, cell, Want::ENERGY);
@@ -47,7 +57,7 @@ pub fn run(options: &Options) -> Result<()> {
     report.describe(&input, resolved);
     report.labelled("Backend", backend.describe());
     report.json["atoms"] = json!(atoms);
-    record::add_to(&mut report, &[Record::new(frame, resolved, &evaluation)?]);
+    record::add_to(&mut report, vec![Record::new(frame.index, frame.cell, resolved, &evaluation)?]);
     report.json["force_error"] = json!(force_error);
     report.json["micros"] = json!(micros);
     report.line("");
@@ -57,9 +67,28 @@ pub fn run(options: &Options) -> Result<()> {
     );
     let rate = atoms as f64 / micros;
     report.labelled("Speed", format!("{:.3} ms for all forces, or {rate:.2} million atoms a second", micros / 1e3));
-    report
-        .line("\nNext, try `molkern demo --atoms 96k`, `molkern bench` or `molkern energy system.prmtop system.rst7`.");
+    add_structure(&mut report, oxygens);
+    report.line("\nNext, try `molkern demo --atoms 96k -o rdf.svg`, `molkern bench`, or your own files:");
+    report.line("  molkern energy system.prmtop system.rst7\n  molkern rdf system.gro run.xtc --a 'name OW'");
     outputs.deliver(&report)
+}
+
+fn oxygen_rdf(device: &Device, system: &SaltWater) -> molkern::Result<Curve> {
+    let oxygens: Vec<_> = system.waters.iter().map(|water| water[0]).collect();
+    let mut rdf = device.plan_rdf(&RdfBins::new(0.0, RDF_REACH, RDF_BINS)?)?;
+    rdf.add(&system.positions, Some(&system.cell), &RdfPairs::new(&oxygens, &oxygens)?)?;
+    let side = Side { text: "water and element O".into(), atoms: oxygens.len() as f64 };
+    Curve::new(side.clone(), side, 1, &rdf.result()?, true)
+}
+
+fn add_structure(report: &mut Report, oxygens: Curve) {
+    let peak =
+        Features::of(&oxygens).peak.map(|peak| format!("peaks with {}; ", table::describe_point(&oxygens, peak)));
+    let shell = table::describe_shell(&oxygens, SHELL_BIN);
+    report.line("");
+    report.labelled("O–O RDF", peak.unwrap_or_default() + &shell);
+    table::add_sketch(report, &oxygens, SKETCH_LINES);
+    report.add_curves(vec![oxygens]);
 }
 
 fn force_difference(evaluation: &Evaluation, reference: &Evaluation) -> f64 {

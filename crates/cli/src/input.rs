@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use molkern::demo::SaltWater;
-use molkern::io::Atom;
+use molkern::io::{self, Atom, FrameSlice, Run};
 use molkern::{Cell, Error, Settings, Topology};
+use serde_json::{Value, json};
 
-use crate::console;
-use crate::frames::FrameSlice;
 use crate::parse::{self, CellChoice};
+use crate::stream::{self, Stream};
 
 /// The cutoff of systems that name no force field, in Å.
 const PLAIN_CUTOFF: f64 = 9.0;
@@ -33,49 +33,49 @@ pub struct Frame {
     pub cell: Option<Cell>,
 }
 
+/// A force field, and the frame to plan for.
 pub struct Input {
     pub topology: Topology,
-    /// At least one. Either all have a cell or none has.
-    pub frames: Vec<Frame>,
+    pub first: Frame,
     /// What the force field is usually run with.
     pub defaults: Settings,
-    /// Empty if the atoms have no names.
-    atoms: Vec<Atom>,
+    /// `None` if the atoms have no names.
+    run: Option<Run>,
 }
 
 impl Options {
-    /// Reads a topology, coordinates and parameters.
-    pub fn load(&self, files: &[PathBuf]) -> Result<Input> {
-        let system = molkern::io::load(files)?;
-        system.notices.iter().for_each(console::notice);
-        let frames = system.frames.into_iter().enumerate();
-        let frames = frames.map(|(index, frame)| Frame { index, positions: frame.positions, cell: frame.cell });
-        let defaults = system.force_field.default_settings();
-        self.apply(Input { topology: system.topology, frames: frames.collect(), defaults, atoms: system.atoms })
+    /// Reads a topology, its parameters and the first chosen frame.
+    pub fn open_system(&self, files: &[PathBuf], threads: usize) -> Result<(Input, Stream)> {
+        let io::OpenSystem { topology, force_field, mut run, .. } = io::open_system(files)?;
+        let stream = self.stream(&mut run, threads)?;
+        let first = stream.first();
+        let first = Frame { index: first.index, positions: first.positions.clone(), cell: first.cell };
+        Ok((Input { topology, first, defaults: force_field.default_settings(), run: Some(run) }, stream))
     }
 
-    /// Keeps the chosen frames, and gives them the chosen cell.
-    pub fn apply(&self, mut input: Input) -> Result<Input> {
-        let mut all: Vec<_> = input.frames.drain(..).map(Some).collect();
-        input.frames = self.slice().indices(all.len()).into_iter().filter_map(|index| all[index].take()).collect();
-        if input.frames.is_empty() {
-            bail!("--frames {} selects none of the input's {} frame(s)", self.slice(), all.len());
-        }
+    pub fn stream(&self, run: &mut Run, threads: usize) -> Result<Stream> {
         if let Some(CellChoice(cell)) = self.cell {
-            input.frames.iter_mut().for_each(|frame| frame.cell = cell);
+            run.set_cell(cell);
         }
-        let first_that = |periodic: bool| input.frames.iter().find(|frame| frame.cell.is_some() == periodic);
-        if let (Some(with), Some(without)) = (first_that(true), first_that(false)) {
-            bail!(
-                "frame {} has a cell, but frame {} has none; choose with --cell or --frames",
-                with.index,
-                without.index
-            );
+        Stream::start(run, self.slice(), threads)
+    }
+
+    /// Applies the options to a system that has only its first frame.
+    pub fn apply(&self, mut input: Input) -> Result<Input> {
+        if self.slice().indices(1).len() == 0 {
+            return Err(stream::no_frames(self.slice(), Some(1)));
         }
+        input.first.cell = self.cell.map_or(input.first.cell, |choice| choice.0);
         Ok(input)
     }
 
-    pub fn slice(&self) -> FrameSlice {
+    /// Adds the first frame's cell and the slice to `settings`.
+    pub fn record(&self, settings: &mut Value, cell: Option<Cell>) {
+        settings["cell"] = json!(cell.map(|cell| cell.vectors()));
+        settings["frames"] = json!(self.slice().to_string());
+    }
+
+    fn slice(&self) -> FrameSlice {
         self.frames.unwrap_or(FrameSlice::ALL)
     }
 }
@@ -83,25 +83,26 @@ impl Options {
 impl Input {
     /// One frame of nameless atoms.
     pub fn plain(topology: Topology, positions: Vec<[f64; 3]>, cell: Cell) -> Self {
-        let frames = vec![Frame { index: 0, positions, cell: Some(cell) }];
-        Self { topology, frames, defaults: Settings::new(PLAIN_CUTOFF), atoms: Vec::new() }
+        let first = Frame { index: 0, positions, cell: Some(cell) };
+        Self { topology, first, defaults: Settings::new(PLAIN_CUTOFF), run: None }
     }
 
-    pub fn first(&self) -> &Frame {
-        &self.frames[0]
+    pub fn locate(&self, frame: usize, error: Error) -> anyhow::Error {
+        locate(self.run.as_ref().map_or(&[], Run::atoms), frame, error)
     }
+}
 
-    /// Adds the frame, and the names of any atoms at fault, to an error.
-    pub fn locate(&self, frame: &Frame, error: Error) -> anyhow::Error {
-        let culprits = match &error {
-            Error::Clash { atoms, .. } => &atoms[..],
-            Error::BadAtom { atom, .. } => std::slice::from_ref(atom),
-            _ => &[],
-        };
-        let names: Vec<_> = culprits.iter().filter_map(|&atom| self.atoms.get(atom)).map(Atom::to_string).collect();
-        let separator = if names.is_empty() { "" } else { ", " };
-        anyhow::Error::new(error).context(format!("frame {}{separator}{}", frame.index, names.join(" and ")))
-    }
+/// Adds the frame, and the names of any atoms at fault, to an error.
+pub fn locate(atoms: &[Atom], frame: usize, error: Error) -> anyhow::Error {
+    let culprits = match &error {
+        Error::Clash { atoms, .. } => &atoms[..],
+        Error::BadAtom { atom, .. } => std::slice::from_ref(atom),
+        _ => &[],
+    };
+    let named = culprits.iter().filter_map(|&atom| atoms.get(atom)).filter(|atom| !atom.name.is_empty());
+    let names: Vec<_> = named.map(Atom::to_string).collect();
+    let separator = if names.is_empty() { "" } else { ", " };
+    anyhow::Error::new(error).context(format!("frame {frame}{separator}{}", names.join(" and ")))
 }
 
 impl From<SaltWater> for Input {

@@ -6,12 +6,14 @@ mod console;
 mod demo;
 mod devices;
 mod energy;
-mod frames;
+mod forces;
 mod input;
 mod output;
 mod parse;
+mod rdf;
 mod report;
 mod settings;
+mod stream;
 mod validate;
 
 use std::path::PathBuf;
@@ -19,7 +21,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Nonbonded energies and forces of molecular systems, on the CPU and on GPUs. Units are Å, kcal/mol and e.
+/// Nonbonded energies, forces and radial distributions of molecular systems, on the CPU and on GPUs. Units are Å,
+/// kcal/mol and e.
 #[derive(Parser)]
 #[command(name = "molkern", version, propagate_version = true)]
 struct Program {
@@ -31,6 +34,8 @@ struct Program {
 enum Command {
     /// Compute the energy, forces and virial of an Amber or CHARMM system
     Energy(energy::Options),
+    /// Compute radial distribution functions and coordination numbers over a trajectory
+    Rdf(rdf::Options),
     /// Try molkern on built-in salt water
     Demo(demo::Options),
     /// List the backends, and say why any is unavailable
@@ -83,6 +88,7 @@ fn usage(message: impl ToString) -> anyhow::Error {
 fn main() -> ExitCode {
     let outcome = match Program::parse().command {
         Command::Energy(options) => energy::run(&options),
+        Command::Rdf(options) => rdf::run(&options),
         Command::Demo(options) => demo::run(&options),
         Command::Devices(options) => devices::run(&options),
         Command::Bench(options) => bench::run(&options),

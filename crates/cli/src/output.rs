@@ -5,9 +5,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use npyz::WriterBuilder;
 use tempfile::NamedTempFile;
 
+use crate::forces::Forces;
+use crate::rdf::{curve, plot};
 use crate::report::Report;
 use crate::{console, usage};
 
@@ -15,7 +16,7 @@ use crate::{console, usage};
 #[group(skip)]
 #[command(next_help_heading = "Output")]
 pub struct Options {
-    /// Also write the result to a .csv or .json file; repeatable
+    /// Also write the result to a .csv or .json file, or an RDF to an .xvg file or an .svg plot; repeatable
     #[arg(short, long, value_name = "FILE")]
     output: Vec<PathBuf>,
     /// Print one JSON document instead of the table
@@ -27,23 +28,39 @@ pub struct Options {
 enum Format {
     Csv,
     Json,
+    Xvg,
+    Svg,
     Forces,
 }
 
 /// Destinations that have been checked, so that a long run does not end on a mistyped path.
 pub struct Outputs {
+    /// That of the forces is the last.
     files: Vec<(PathBuf, Format)>,
+    forces: Option<Forces>,
     json: bool,
 }
 
 impl Options {
     pub fn check(&self, inputs: &[PathBuf], forces: Option<&Path>) -> Result<Outputs> {
+        self.check_formats(inputs, forces, false)
+    }
+
+    /// For a command whose report has curves.
+    pub fn check_with_plots(&self, inputs: &[PathBuf]) -> Result<Outputs> {
+        self.check_formats(inputs, None, true)
+    }
+
+    fn check_formats(&self, inputs: &[PathBuf], forces: Option<&Path>, plots: bool) -> Result<Outputs> {
+        let allowed = if plots { ".csv, .json, .xvg or .svg" } else { ".csv or .json" };
         let mut wanted = Vec::new();
         for path in &self.output {
             match extension(path).as_str() {
                 "csv" => wanted.push((path.as_path(), Format::Csv)),
                 "json" => wanted.push((path, Format::Json)),
-                _ => return Err(usage(format!("-o {}: the extension must be .csv or .json", path.display()))),
+                "xvg" if plots => wanted.push((path, Format::Xvg)),
+                "svg" if plots => wanted.push((path, Format::Svg)),
+                _ => return Err(usage(format!("-o {}: the extension must be {allowed}", path.display()))),
             }
         }
         wanted.extend(forces.map(|path| (path, Format::Forces)));
@@ -65,33 +82,43 @@ impl Options {
             };
             return Err(usage(format!("{} {mistake}", path.display())));
         }
-        Ok(Outputs { files, json: self.json })
+        let forces = files.last().filter(|_| forces.is_some());
+        let forces =
+            forces.map(|(path, _)| Forces::new(folder_of(path)).with_context(|| cannot_write(path))).transpose()?;
+        Ok(Outputs { files, forces, json: self.json })
     }
 }
 
 impl Outputs {
+    /// Adds a frame to the file of forces, if one was asked for.
+    pub fn add_forces(&mut self, forces: &[[f64; 3]]) -> Result<()> {
+        let Some((spool, (path, _))) = self.forces.as_mut().zip(self.files.last()) else { return Ok(()) };
+        spool.add(forces).with_context(|| cannot_write(path))
+    }
+
     /// Writes every file under another name, renames them all, and then prints.
-    pub fn deliver(self, report: &Report) -> Result<()> {
-        let json = format!("{:#}\n", report.json);
-        let stage = |target: &Path, format: Format| -> Result<NamedTempFile> {
-            let mut file = temporary_beside(target)?;
-            let writer = file.as_file_mut();
+    pub fn deliver(mut self, report: &Report) -> Result<()> {
+        let mut stage = |target: &Path, format: Format| -> Result<NamedTempFile> {
+            let file = temporary_beside(target)?;
             if let Ok(replaced) = target.metadata() {
-                writer.set_permissions(replaced.permissions())?;
+                file.as_file().set_permissions(replaced.permissions())?;
             }
+            let mut writer = BufWriter::new(file.as_file());
             match format {
-                Format::Csv => writer.write_all(report.to_csv().as_bytes())?,
-                Format::Json => writer.write_all(json.as_bytes())?,
-                Format::Forces => write_forces(writer, &report.forces)?,
+                Format::Csv => report.write_csv(&mut writer)?,
+                Format::Json => report.write_json(&mut writer)?,
+                Format::Xvg => curve::write_xvg(&mut writer, &report.curves)?,
+                Format::Svg => writer.write_all(plot::draw(&report.curves)?.as_bytes())?,
+                Format::Forces => self.forces.iter_mut().try_for_each(|forces| forces.write_npy(&mut writer))?,
             }
-            writer.sync_all()?;
+            writer.into_inner().map_err(io::Error::from)?.sync_all()?;
             Ok(file)
         };
         let staged = self.files.iter().map(|(path, format)| stage(path, *format).with_context(|| cannot_write(path)));
         for (file, (path, _)) in staged.collect::<Result<Vec<_>>>()?.into_iter().zip(&self.files) {
             file.persist(path).map_err(io::Error::from).with_context(|| cannot_write(path))?;
         }
-        console::print(if self.json { &json } else { &report.text })
+        if self.json { console::print_with(|stdout| report.write_json(stdout)) } else { console::print(&report.text) }
     }
 }
 
@@ -121,17 +148,9 @@ fn resolve(path: &Path) -> Result<PathBuf> {
 
 /// Renaming is atomic only within one file system. The file is made as any other, not for its owner's eyes alone.
 fn temporary_beside(target: &Path) -> io::Result<NamedTempFile> {
-    let folder = target.parent().unwrap_or(target);
-    tempfile::Builder::new().prefix(".molkern-").make_in(folder, |path| fs::File::create_new(path))
+    tempfile::Builder::new().prefix(".molkern-").make_in(folder_of(target), |path| fs::File::create_new(path))
 }
 
-/// Writes float64 of shape (atoms, 3), with a leading axis if there are several frames.
-fn write_forces(file: &mut fs::File, frames: &[Vec<[f64; 3]>]) -> io::Result<()> {
-    let shape = [frames.len(), frames.first().map_or(0, Vec::len), 3].map(|size| size as u64);
-    let shape = if frames.len() == 1 { &shape[1..] } else { &shape };
-    let mut buffered = BufWriter::new(file);
-    let mut writer = npyz::WriteOptions::new().default_dtype().shape(shape).writer(&mut buffered).begin_nd()?;
-    writer.extend(frames.iter().flat_map(|forces| forces.as_flattened()).copied())?;
-    writer.finish()?;
-    buffered.flush()
+fn folder_of(target: &Path) -> &Path {
+    target.parent().unwrap_or(target)
 }

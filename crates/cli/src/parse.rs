@@ -41,6 +41,16 @@ pub fn atom_count(text: &str) -> Result<usize, String> {
         .ok_or_else(|| format!("expected a count from 1 to {MAX_BUILT_IN_ATOMS}, such as 5000, 96k or 1M"))
 }
 
+pub fn distance(text: &str) -> Result<f64, &'static str> {
+    // The absolute value turns −0 into 0.
+    let distance = text.parse().ok().filter(|distance| (0.0..f64::INFINITY).contains(distance)).map(f64::abs);
+    distance.ok_or("expected a distance in Å, zero or more")
+}
+
+pub fn positive_distance(text: &str) -> Result<f64, &'static str> {
+    distance(text).ok().filter(|&distance| distance > 0.0).ok_or("expected a distance in Å, above zero")
+}
+
 pub fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|seconds| (0.0..=3600.0).contains(seconds)).ok_or("expected a number from 0 to 3600")
 }

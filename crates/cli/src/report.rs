@@ -1,11 +1,16 @@
 //! A command's result, in each form that it can take.
 
+use std::io::{self, Write};
+
 use molkern::{Cell, Resolved};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
 use crate::console::with_commas;
+use crate::energy::record::Record;
 use crate::input::Input;
+use crate::rdf::curve::{self, Curve};
 use crate::settings;
 
 pub struct Report {
@@ -14,8 +19,10 @@ pub struct Report {
     pub json: Value,
     /// The rows of the CSV form: objects with the same keys, which name the columns.
     pub rows: Vec<Value>,
-    /// One entry per frame, if a file of forces was asked for.
-    pub forces: Vec<Vec<[f64; 3]>>,
+    /// The JSON's `frames`, and the CSV's rows. There may be so many that they are converted only as they are written.
+    pub frames: Vec<Record>,
+    /// What is plotted, and the CSV's rows if there are no others.
+    pub curves: Vec<Curve>,
 }
 
 impl Report {
@@ -33,7 +40,7 @@ impl Report {
     }
 
     pub fn from_json(json: Value) -> Self {
-        Self { text: String::new(), json, rows: Vec::new(), forces: Vec::new() }
+        Self { text: String::new(), json, rows: Vec::new(), frames: Vec::new(), curves: Vec::new() }
     }
 
     /// Adds a line to the text.
@@ -53,15 +60,46 @@ impl Report {
         // Adding zero turns −0 into 0.
         let charge = (charge * 1e3).round() / 1e3 + 0.0;
         self.labelled("System", format!("{} atoms, net charge {charge} e", with_commas(input.topology.atoms())));
-        self.labelled("Cell", input.first().cell.as_ref().map_or("none".into(), describe_cell));
+        self.describe_cell(input.first.cell.as_ref());
         self.labelled("Settings", settings::describe(resolved));
     }
 
-    pub fn to_csv(&self) -> String {
-        let rows = || self.rows.iter().filter_map(Value::as_object);
-        let header = rows().take(1).map(|row| row.keys().cloned().collect::<Vec<_>>());
-        let values = rows().map(|row| row.values().map(csv_field).collect());
-        header.chain(values).map(|fields| fields.join(",") + "\n").collect()
+    pub fn describe_cell(&mut self, cell: Option<&Cell>) {
+        self.labelled("Cell", cell.map_or("none".into(), describe_cell));
+    }
+
+    pub fn add_curves(&mut self, curves: Vec<Curve>) {
+        self.json["rdfs"] = curves.iter().map(Curve::to_json).collect();
+        self.curves = curves;
+    }
+
+    pub fn write_json(&self, file: &mut impl Write) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut *file, self)?;
+        writeln!(file)
+    }
+
+    pub fn write_csv(&self, file: &mut impl Write) -> io::Result<()> {
+        let bins = curve::rows(if self.frames.is_empty() { &self.curves } else { &[] });
+        let rows = self.rows.iter().cloned().chain(self.frames.iter().map(Record::to_row)).chain(bins);
+        for (index, row) in rows.enumerate() {
+            let Value::Object(row) = row else { continue };
+            if index == 0 {
+                writeln!(file, "{}", row.keys().cloned().collect::<Vec<_>>().join(","))?;
+            }
+            writeln!(file, "{}", row.values().map(csv_field).collect::<Vec<_>>().join(","))?;
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        self.json.as_object().into_iter().flatten().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        if !self.frames.is_empty() {
+            map.serialize_entry("frames", &self.frames)?;
+        }
+        map.end()
     }
 }
 

@@ -80,7 +80,7 @@ impl Form {
 impl Options {
     /// Completes the options with the input's defaults, and checks them against its first frame.
     pub fn settings_for(&self, input: &Input) -> Result<Settings> {
-        let cell = input.first().cell;
+        let cell = input.first.cell;
         let (cutoff, switch) = self.cutoff_and_switch(&input.defaults.resolve(None)?, cell.is_some())?;
         let mut settings = Settings::new(cutoff)
             .switch(switch)
@@ -91,9 +91,9 @@ impl Options {
         settings = self.order.map_or(settings, |order| settings.order(order));
         settings = self.skin.map_or(settings, |skin| settings.skin(skin));
         settings.resolve(cell.as_ref()).map_err(|error| match error {
-            Error::CutoffTooLong { .. } => input.locate(input.first(), error),
+            Error::CutoffTooLong { .. } => input.locate(input.first.index, error),
             // A derived grid can only be too large, for which the cell is to blame.
-            Error::Invalid { name: "PME grid", .. } if self.grid.is_none() => input.locate(input.first(), error),
+            Error::Invalid { name: "PME grid", .. } if self.grid.is_none() => input.locate(input.first.index, error),
             _ => blame_options(error),
         })?;
         if cell.is_some() && self.tolerance() < 1e-6 {

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 
 use crate::backend::Backend;
 use crate::input::Input;
+use crate::output::Outputs;
 use crate::report::Report;
-use crate::{Job, parse, usage};
+use crate::{Job, parse, rdf, usage};
 pub use workload::Workload;
 
 #[derive(clap::Args)]
@@ -35,13 +36,13 @@ pub fn run(options: &Options) -> Result<()> {
     if options.job.forces.is_some() && options.files.is_empty() && options.atoms.len() > 1 {
         return Err(usage("--forces needs a single system: give files, or one size with --atoms"));
     }
-    let outputs = options.job.check_outputs(&options.files)?;
+    let mut outputs = options.job.check_outputs(&options.files)?;
     let backend = options.job.common.backend.open()?;
     let mut report = Report::new(&backend, json!({"seconds": options.seconds}));
     report.labelled("Backend", backend.describe());
     let mut systems = Vec::new();
     if let Some(first) = options.files.first() {
-        systems.push(measure(options, &backend, &stem(first), &load(options)?, &mut report)?);
+        systems.push(measure(options, &backend, &stem(first), &load(options)?, &mut report, &mut outputs)?);
     } else {
         // Smallest first, so that the process's peak memory is that of the latest system.
         let mut sizes = options.atoms.clone();
@@ -49,7 +50,7 @@ pub fn run(options: &Options) -> Result<()> {
         for atoms in sizes {
             let input = Input::from(SaltWater::tiled(atoms)?);
             let name = format!("salt_water_{}", input.topology.atoms());
-            systems.push(measure(options, &backend, &name, &input, &mut report)?);
+            systems.push(measure(options, &backend, &name, &input, &mut report, &mut outputs)?);
         }
     }
     // A value that differs between systems, as a derived grid does, is found under each.
@@ -70,7 +71,7 @@ fn stem(path: &Path) -> String {
 
 fn load(options: &Options) -> Result<Input> {
     match options.files.iter().find(|path| arrays::is_archive(path)) {
-        None => options.job.input.load(&options.files),
+        None => Ok(options.job.input.open_system(&options.files, 1)?.0),
         Some(path) if options.files.len() == 1 => {
             options.job.input.apply(arrays::read(path).with_context(|| path.display().to_string())?)
         }
@@ -79,11 +80,18 @@ fn load(options: &Options) -> Result<Input> {
 }
 
 /// Adds one system's timings to the report, and returns its entry of `systems`.
-fn measure(options: &Options, backend: &Backend, name: &str, input: &Input, report: &mut Report) -> Result<Value> {
+fn measure(
+    options: &Options,
+    backend: &Backend,
+    name: &str,
+    input: &Input,
+    report: &mut Report,
+    outputs: &mut Outputs,
+) -> Result<Value> {
     let settings = options.job.settings.settings_for(input)?.precision(backend.precision.into());
-    let locate = |error| input.locate(input.first(), error);
+    let locate = |error| input.locate(input.first.index, error);
     let mut workload = Workload::new(&backend.device, input, &settings).map_err(locate)?;
-    let timings = workload.time_all(options.seconds).map_err(locate)?;
+    let mut timings = workload.time_all(0.9 * options.seconds).map_err(locate)?;
     let (source, bytes) = match backend.device.memory_in_use() {
         Some(bytes) => ("device", Some(bytes)),
         None => ("peak_rss", peak_resident_bytes()),
@@ -91,7 +99,12 @@ fn measure(options: &Options, backend: &Backend, name: &str, input: &Input, repo
     let atoms = input.topology.atoms();
     let bytes_per_atom = bytes.filter(|_| atoms > 0).map(|bytes| bytes as f64 / atoms as f64);
     if options.job.forces.is_some() {
-        report.forces.push(workload.forces()?);
+        outputs.add_forces(&workload.forces()?)?;
+    }
+    // This comes after the memory is measured, which is that of the forces alone.
+    if atoms > 1 {
+        let bins = rdf::bins::Options::default().bins(input.first.cell.as_ref())?;
+        timings.push(("rdf", workload::time_rdf(&backend.device, &input.first, &bins, 0.1 * options.seconds)?));
     }
 
     report.line(format!("\n{name}"));

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use molkern::{Device, Frame, Nonbonded, Pme, Resolved, Result, Settings, Sums, Want};
+use molkern::{Device, Frame, Nonbonded, Pme, RdfBins, RdfPairs, Resolved, Result, Settings, Sums, Want};
 
 use crate::input::{self, Input};
 
@@ -25,7 +25,7 @@ pub struct Workload<'a> {
 impl<'a> Workload<'a> {
     /// Plans, and evaluates once to build the list and load the kernels.
     pub fn new(device: &Device, input: &'a Input, settings: &Settings) -> Result<Self> {
-        let (topology, source) = (&input.topology, input.first());
+        let (topology, source) = (&input.topology, &input.first);
         let mut workload = Self {
             source,
             frame: device.frame(topology.atoms())?,
@@ -103,6 +103,16 @@ impl<'a> Workload<'a> {
         self.evaluate(Want::FORCES)?;
         self.sums.read_forces(forces)
     }
+}
+
+/// Microseconds for the RDF of all atoms in one frame, with positions copied in and the result copied out.
+pub fn time_rdf(device: &Device, frame: &input::Frame, bins: &RdfBins, seconds: f64) -> Result<f64> {
+    let all: Vec<_> = (0..frame.positions.len()).collect();
+    let (pairs, mut rdf) = (RdfPairs::new(&all, &all)?, device.plan_rdf(bins)?);
+    median_micros(seconds, || {
+        rdf.add(&frame.positions, frame.cell.as_ref(), &pairs)?;
+        rdf.result().map(drop)
+    })
 }
 
 /// Takes samples for about `seconds`. One more goes first and is dropped, as it may compile a kernel.

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use molkern::{Cell, Energy, Evaluation, Resolved};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::input::Frame;
 use crate::report::Report;
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
@@ -24,10 +24,10 @@ pub struct Record {
 type Term = (&'static str, &'static str, f64);
 
 impl Record {
-    pub fn new(frame: &Frame, settings: &Resolved, evaluation: &Evaluation) -> Result<Self> {
+    pub fn new(index: usize, cell: Option<Cell>, settings: &Resolved, evaluation: &Evaluation) -> Result<Self> {
         Ok(Self {
-            index: frame.index,
-            cell: frame.cell,
+            index,
+            cell,
             grid: settings.mesh.map(|mesh| mesh.grid),
             energy: evaluation.energy.context("the energy was not computed")?,
             virial: evaluation.virial,
@@ -71,7 +71,7 @@ impl Record {
         object
     }
 
-    fn to_row(&self) -> Value {
+    pub fn to_row(&self) -> Value {
         let mut row = self.totals();
         self.terms().into_iter().for_each(|(key, value)| row[key] = value);
         for (index, value) in self.virial.iter().flatten().flatten().enumerate() {
@@ -104,15 +104,19 @@ impl Record {
     }
 }
 
+impl Serialize for Record {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json().serialize(serializer)
+    }
+}
+
 /// People get the terms of a single frame, or a line for each of several.
-pub fn add_to(report: &mut Report, records: &[Record]) {
-    report.json["frames"] = records.iter().map(Record::to_json).collect();
-    report.rows = records.iter().map(Record::to_row).collect();
-    if let [record] = records {
+pub fn add_to(report: &mut Report, records: Vec<Record>) {
+    if let [record] = &records[..] {
         record.add_breakdown(report);
     } else {
         report.line(format!("\n{:<6}{:>18}{:>18}{:>18}  kcal/mol", "Frame", "Lennard-Jones", "Electrostatic", "Total"));
-        for Record { index, energy, .. } in records {
+        for Record { index, energy, .. } in &records {
             report.line(format!(
                 "{index:<6}{:>18.4}{:>18.4}{:>18.4}",
                 energy.lj(),
@@ -122,4 +126,5 @@ pub fn add_to(report: &mut Report, records: &[Record]) {
         }
     }
     records.iter().for_each(|record| record.add_virial(report));
+    report.frames = records;
 }

@@ -27,6 +27,7 @@ fn wrong_usage_has_status_two() {
         ("--order 3", "order"),
         ("--frames ::0", "zero"),
         ("-o out.txt", ".csv or .json"),
+        ("-o out.svg", ".csv or .json"),
         ("--forces out.csv", ".npy"),
         ("-o out.csv -o ./out.csv", "twice"),
     ] {
@@ -70,7 +71,8 @@ fn errors_name_the_frame_and_the_atoms() {
 
     sandbox.write_frames("shrinking", &[([4.0, 0.0, 0.0], Some(30.0)), ([4.0, 0.0, 0.0], Some(20.0))]);
     sandbox.fail("energy psf prm shrinking", 1, &["frame 1", "too long"]);
-    sandbox.fail("energy psf prm shrinking near", 1, &["frame 0 has a cell", "frame 2 has none"]);
+    sandbox.write_frames("boxed", &[([4.0, 0.0, 0.0], Some(30.0))]);
+    sandbox.fail("energy psf prm boxed near", 1, &["frame 0 has a cell", "frame 1 has none"]);
 }
 
 #[test]

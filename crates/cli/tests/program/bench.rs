@@ -15,7 +15,7 @@ fn every_system_gets_whole_times_and_stages() {
     let whole = ["whole", "whole_rebuilt", "whole_energy_virial", "whole_with_copies"];
     for (index, system) in ["salt_water_1516", "salt_water_3032"].into_iter().enumerate() {
         assert_eq!(report["systems"][index]["system"], system);
-        for stage in whole.into_iter().chain(["sort", "search", "pairs", "spread", "transform", "gather"]) {
+        for stage in whole.into_iter().chain(["sort", "search", "pairs", "spread", "transform", "gather", "rdf"]) {
             let found: Vec<_> = rows.iter().filter(|row| row["system"] == system && row["stage"] == stage).collect();
             assert!(found.len() == 1 && number(&found[0]["micros"]) > 0.0, "{system} {stage}: {found:?}");
         }

@@ -15,6 +15,20 @@ fn the_demo_is_liquid_water_at_any_size() {
 }
 
 #[test]
+fn the_demo_shows_the_structure_of_water() {
+    let sandbox = Sandbox::new();
+    let (table, _) = sandbox.succeed("demo --atoms 1 -o demo.json -o demo.svg -o demo.csv");
+    let rdf = &serde_json::from_str::<serde_json::Value>(&sandbox.read("demo.json")).unwrap()["rdfs"][0];
+    // TIP3P peaks at 2.77 Å with g near 2.7, and has about five neighbours within 3.5 Å.
+    assert_close(number(&rdf["first_peak"]["r"]), 2.77, 0.03);
+    assert_close(number(&rdf["first_peak"]["g"]), 2.7, 0.1);
+    assert_eq!(rdf["edges"][28], 3.5);
+    assert_close(number(&rdf["coordination"][27]), 5.1, 0.1);
+    assert!(table.contains("neighbours within 3.500 Å") && table.contains('█'), "{table}");
+    assert!(sandbox.read("demo.svg").contains("g(r)") && sandbox.read("demo.csv").lines().count() == 2);
+}
+
+#[test]
 fn devices_explain_themselves() {
     let sandbox = Sandbox::new();
     let (report, (table, _)) = (sandbox.json("devices"), sandbox.succeed("devices"));

@@ -7,6 +7,7 @@ use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use crate::sandbox::{COULOMB, Sandbox, assert_close, number, read_npy};
+use crate::trajectories;
 
 /// Caesium chloride's Madelung constant, for the distance between neighbours.
 const MADELUNG: f64 = 1.762_674_773;
@@ -106,6 +107,21 @@ fn chosen_frames_keep_their_numbers_and_their_forces() {
     assert_eq!(shape, [2, 2, 3]);
     assert_close(forces[0], COULOMB / 2500.0, 1e-4);
     assert_close(forces[6], COULOMB / 900.0, 1e-4);
+}
+
+#[test]
+fn a_cut_trajectory_gives_the_forces_of_its_whole_frames() {
+    let sandbox = Sandbox::new();
+    let frames: Vec<_> = (0..300).map(|n| (vec![[0.0; 3], [20.0 + n as f64, 0.0, 0.0]], 1000.0)).collect();
+    let dcd = trajectories::dcd(&frames);
+    sandbox.write("run", &dcd[..dcd.len() - 5]);
+    let (_, notices) = sandbox.succeed("energy amber run --cell none --forces f.npy -o e.csv");
+    assert!(notices.contains("run") && notices.contains("cut"), "{notices}");
+    let (shape, forces) = read_npy::<f64>(&sandbox.path("f.npy")).unwrap();
+    assert_eq!((shape, sandbox.read("e.csv").lines().count()), (vec![299, 2, 3], 300));
+    for (frame, forces) in forces.chunks(6).enumerate() {
+        assert_close(forces[0], COULOMB / (20.0 + frame as f64).powi(2), 1e-3);
+    }
 }
 
 #[test]

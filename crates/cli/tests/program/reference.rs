@@ -1,4 +1,4 @@
-//! `molkern energy` on real systems, against independent results.
+//! `molkern energy` and `molkern rdf` on real systems, against independent results.
 //!
 //! Run with `--ignored`. MOLKERN_TEST_DATA names the folder of cases, and MOLKERN_TEST_BACKEND the backend.
 
@@ -7,16 +7,25 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, assert_close, expect_status, number, read_npy};
+use crate::sandbox::{Sandbox, assert_close, expect_status, number, numbers, read_npy};
 
 /// Each form's name in the reference, and on the command line.
 const FORMS: [(&str, &str); 4] =
     [("truncated", "none"), ("switch_charmm", "charmm"), ("force_switch", "force"), ("switch_quintic", "quintic")];
 
-fn check_case(name: &str) {
+fn read_case(name: &str) -> (PathBuf, Value) {
     let folder = PathBuf::from(env::var_os("MOLKERN_TEST_DATA").expect("MOLKERN_TEST_DATA is not set")).join(name);
     let folder = folder.canonicalize().unwrap();
     let case: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
+    (folder, case)
+}
+
+fn backend() -> String {
+    env::var("MOLKERN_TEST_BACKEND").unwrap_or("cpu".into())
+}
+
+fn check_energy(name: &str) {
+    let (folder, case) = read_case(name);
     let forms: Vec<_> = FORMS.into_iter().filter(|(form, _)| case["lj"].get(form).is_some()).collect();
     assert!(!forms.is_empty());
     for (form, switch) in forms {
@@ -41,7 +50,7 @@ fn check_case(name: &str) {
 
 /// The cutoff and the switch distance are left to the defaults, which are those of the reference.
 fn run(folder: &Path, case: &Value, switch: &str) -> (Value, Vec<f64>) {
-    let backend = env::var("MOLKERN_TEST_BACKEND").unwrap_or("cpu".into());
+    let backend = backend();
     let mesh = &case["elec_production"]["settings"];
     let (alpha, grid) = (&mesh["alpha"], &mesh["grid"]);
     let mut line = format!("energy --backend {backend} --switch {switch} --json --virial --forces f.npy");
@@ -79,14 +88,62 @@ fn relative_error(found: &[f64], parts: &[Vec<f64>]) -> f64 {
     (squared_error / expected.map(|value| value * value).sum::<f64>()).sqrt()
 }
 
+fn check_rdfs(name: &str) {
+    let (folder, case) = read_case(name);
+    let mut checked = 0;
+    for (trajectory, facts) in case["trajectories"].as_object().unwrap() {
+        for (label, expected) in facts["rdf"].as_object().unwrap() {
+            let [a, b] = ["selection_a", "selection_b"].map(|key| expected[key].as_str().unwrap());
+            let (backend, r_max, bins) = (backend(), &expected["r_max"], &expected["n_bins"]);
+            let line = format!("rdf --backend {backend} --a '{a}' --b '{b}' --r-max {r_max} --bins {bins} --json");
+            let files = [case["topology"].as_str().unwrap(), trajectory].map(|file| folder.join(file));
+            let (stdout, _) = expect_status(Sandbox::new().command(&line).args(files), 0);
+            let found = &serde_json::from_str::<Value>(&stdout).unwrap()["rdfs"][0];
+            let sizes = [&found["atoms_a"], &found["atoms_b"], &found["frames"]];
+            assert_eq!(sizes, [&expected["n_a"], &expected["n_b"], &facts["n_frames"]], "{trajectory}, {label}");
+            compare_rdf(found, expected, facts, &format!("{trajectory}, {label}"));
+            checked += 1;
+        }
+    }
+    assert!(checked >= 2);
+}
+
+fn compare_rdf(found: &Value, expected: &Value, facts: &Value, label: &str) {
+    let [counts, g, coordination, edges] = ["counts", "g", "coordination", "edges"].map(|key| numbers(&found[key]));
+    let [true_counts, true_g, near] =
+        ["counts", "g_per_frame_volume", "pairs_near_edge"].map(|key| numbers(&expected[key]));
+    assert_eq!(counts.len(), true_counts.len());
+    let (mut below, mut truly_below) = (0.0, 0.0);
+    for bin in 0..counts.len() {
+        (below, truly_below) = (below + counts[bin], truly_below + true_counts[bin]);
+        assert!((below - truly_below).abs() <= near[bin + 1], "{label}, bin {bin}: {below} for {truly_below}");
+        assert_close(coordination[bin], below / number(&facts["n_frames"]) / number(&expected["n_a"]), 1e-12);
+        // A pair that crosses an edge weighs as its frame's volume, which is within a quarter of the mean. The
+        // reference is rounded to seven decimals.
+        let allowed = 5e-8 + true_g[bin] * (1e-6 + 1.25 * (near[bin] + near[bin + 1]) / true_counts[bin].max(1.0));
+        if edges[bin + 1] <= number(&facts["half_least_cell_width"]) {
+            assert!(
+                (g[bin] - true_g[bin]).abs() <= allowed,
+                "{label}, bin {bin}: g is {}, not {}",
+                g[bin],
+                true_g[bin]
+            );
+        } else {
+            // The reference divides by whole spheres, and so decays where the corrected g of water stays at one.
+            assert!((g[bin] - 1.0).abs() < 0.02 && g[bin] >= true_g[bin] - allowed, "{label}, bin {bin}: {}", g[bin]);
+        }
+    }
+}
+
 macro_rules! cases {
-    ($($name:ident),*) => {$(
+    ($check:ident: $($name:ident),*) => {$(
         #[test]
         #[ignore = "needs MOLKERN_TEST_DATA"]
         fn $name() {
-            check_case(stringify!($name));
+            $check(stringify!($name));
         }
     )*};
 }
 
-cases!(amber_dhfr_jac, amber_tz2_truncoct, amber_ff14ipq, charmm_ala3_nbfix, charmm_dhfr);
+cases!(check_rdfs: rdf_cobrotoxin, rdf_ace_tip3p, rdf_tz2_truncoct);
+cases!(check_energy: amber_dhfr_jac, amber_tz2_truncoct, amber_ff14ipq, charmm_ala3_nbfix, charmm_dhfr);

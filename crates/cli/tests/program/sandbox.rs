@@ -60,10 +60,13 @@ impl Sandbox {
         names
     }
 
-    /// Splits `line` at blanks.
+    /// Splits `line` at blanks, except within single quotes.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_molkern"));
-        command.current_dir(self.0.path()).args(line.split_whitespace());
+        for (index, part) in line.split('\'').enumerate() {
+            command.args(if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() });
+        }
+        command.current_dir(self.0.path());
         command
     }
 
@@ -101,6 +104,10 @@ pub fn read_npy<T: npyz::Deserialize>(path: &Path) -> std::io::Result<(Vec<u64>,
 
 pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+}
+
+pub fn numbers(array: &Value) -> Vec<f64> {
+    array.as_array().unwrap_or_else(|| panic!("{array} is not an array")).iter().map(number).collect()
 }
 
 #[track_caller]

@@ -113,6 +113,11 @@ impl Selector {
         Ok(indices(&self.plan.filter(vec![true; self.atoms], positions, cell)).collect())
     }
 
+    /// Whether the labels leave it empty whatever the positions are, so that no frame need be read.
+    pub fn is_always_empty(&self) -> bool {
+        self.plan.is_always_empty()
+    }
+
     /// Where the selection may not mean what its writer thinks, as with a name that no atom has. Show these to the user.
     pub fn notices(&self) -> &[String] {
         &self.notices

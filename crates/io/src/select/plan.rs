@@ -24,6 +24,17 @@ pub(super) enum Plan {
 }
 
 impl Plan {
+    /// Whether the labels alone show that nothing is selected. The fixed parts of an `and` have been merged.
+    pub fn is_always_empty(&self) -> bool {
+        match self {
+            Self::Fixed(mask) => !mask.contains(&true),
+            Self::Not(_) => false,
+            Self::And(parts) => parts.iter().any(Self::is_always_empty),
+            Self::Or(parts) => parts.iter().all(Self::is_always_empty),
+            Self::Within { sources: inner, .. } | Self::Same(_, inner) => inner.is_always_empty(),
+        }
+    }
+
     /// Of the `candidates`, those that are selected. Distances are measured for no others.
     pub fn filter(&self, mut candidates: Mask, positions: &[Vector], cell: Option<&Cell>) -> Mask {
         let atoms = candidates.len();

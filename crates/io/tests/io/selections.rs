@@ -246,6 +246,9 @@ fn an_empty_selection_says_what_exists() {
         ("«none»", "no atom"),
         ("«water and within 1 of index 0»", "distances"),
     ]);
+    let is_always_empty = |text| Selection::parse(text).unwrap().resolve(&atoms()).unwrap().is_always_empty();
+    assert!(is_always_empty("water and ion within 3 of all") && is_always_empty("none or byres around 3 name X"));
+    assert!(!is_always_empty("water within 1 of index 0") && !is_always_empty("not within 3 of name X"));
 }
 
 #[test]

@@ -1,0 +1,63 @@
+//! The atoms of one selection, frame by frame.
+
+use anyhow::{Context, Result};
+use molkern::io::{Atom, Run, Selection, Selector, Snapshot};
+
+use super::curve::Side;
+use crate::console::{self, with_commas};
+
+pub struct Members<'a> {
+    /// The option that gave the selection.
+    option: &'static str,
+    pub selection: &'a Selection,
+    run_atoms: &'a [Atom],
+    /// For frames that have the run's atoms.
+    selector: Selector,
+    /// The indices in the latest frame.
+    pub current: Vec<usize>,
+    /// Whether `current` holds for every frame that has the run's atoms.
+    pub is_settled: bool,
+    total: u64,
+    empty_frames: usize,
+}
+
+impl<'a> Members<'a> {
+    /// Fails at once on a selection that no frame could fill.
+    pub fn new(option: &'static str, selection: &'a Selection, run: &'a Run) -> Result<Self> {
+        let selector = selection.resolve(run.atoms()).context(option)?;
+        if selector.is_always_empty() && !run.may_relabel() {
+            return Err(selection.why_empty(run.atoms())).context(option);
+        }
+        selector.notices().iter().for_each(|notice| console::notice(format_args!("{option}: {notice}")));
+        let (run_atoms, current) = (run.atoms(), Vec::new());
+        Ok(Self { option, selection, run_atoms, selector, current, is_settled: false, total: 0, empty_frames: 0 })
+    }
+
+    pub fn advance(&mut self, frame: &Snapshot) -> Result<()> {
+        if !self.is_settled || frame.atoms.is_some() {
+            let select = |selector: &Selector| selector.select(&frame.positions, frame.cell.as_ref());
+            let selected = match &frame.atoms {
+                Some(own) => self.selection.resolve(own).and_then(|selector| select(&selector)),
+                None => select(&self.selector),
+            };
+            self.current = selected.with_context(|| format!("frame {}, {}", frame.index, self.option))?;
+            self.is_settled = frame.atoms.is_none() && !self.selection.is_dynamic();
+        }
+        self.total += self.current.len() as u64;
+        self.empty_frames += usize::from(self.current.is_empty());
+        Ok(())
+    }
+
+    /// Fails if every frame was empty.
+    pub fn finish(&self, frames: usize) -> Result<Side> {
+        let (option, text) = (self.option, self.selection.to_string());
+        if self.empty_frames == frames {
+            return Err(self.selection.why_empty(self.run_atoms)).context(format!("{option} is empty in every frame"));
+        }
+        if self.empty_frames > 0 {
+            let (empty, frames) = (with_commas(self.empty_frames), with_commas(frames));
+            console::notice(format_args!("{option}: `{text}` is empty in {empty} of {frames} frames"));
+        }
+        Ok(Side { text, atoms: self.total as f64 / frames as f64 })
+    }
+}

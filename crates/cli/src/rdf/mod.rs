@@ -1,0 +1,94 @@
+//! `molkern rdf`.
+
+pub mod bins;
+pub mod curve;
+pub mod features;
+mod members;
+mod pairing;
+mod pass;
+pub mod plot;
+pub mod table;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::console::{self, counted};
+use crate::report::Report;
+use crate::{Common, input};
+use curve::Curve;
+use pairing::Exclude;
+use pass::Pass;
+
+const EXAMPLES: &str = "\
+Examples:
+  molkern rdf system.gro run.xtc --a 'name OW' --b 'name NA' -o rdf.csv -o rdf.svg
+  molkern rdf system.psf run.dcd --a 'name SOD' --b 'name OH2' --b 'name CLA' --frames 100:
+
+Selections:
+  name OW HW*    resname SOL    resid 1 to 20    index 0:99    type, element, chain, segid
+  protein    backbone    nucleic    water    ion    hydrogen    noh    all
+  not A    A and (B or C)    water and within 3.5 of protein    same residue as A";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// Trajectories, and a topology or structure file that names their atoms; in any order, gzipped or not
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    atoms: pairing::Options,
+    #[command(flatten)]
+    bins: bins::Options,
+    #[command(flatten)]
+    input: input::Options,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (pairing, exclude) = (options.atoms.pairing()?, options.atoms.exclude);
+    let outputs = options.common.output.check_with_plots(&options.files)?;
+    let (backend, run) = options.common.backend.open_during(|| molkern::io::open(&options.files))?;
+    let (mut run, threads) = (run?, options.common.backend.threads());
+    let stream = options.input.stream(&mut run, threads)?;
+    let cell = stream.first().cell;
+    let bins = options.bins.bins(cell.as_ref())?;
+    let pass = Pass::new(&backend.device, &run, &pairing, exclude, &bins)?;
+    if cell.is_none() {
+        console::notice(
+            "there is no cell, and g(r) needs a volume, so only counts and coordination numbers are given; --cell a,b,c supplies a cell",
+        );
+    }
+    let curves = pass.run(stream)?;
+
+    let first = &curves[0];
+    let mut used = json!({
+        "a": curves.iter().map(|curve| &curve.a.text).collect::<Vec<_>>(),
+        "b": curves.iter().map(|curve| &curve.b.text).collect::<Vec<_>>(),
+        "exclude": exclude.map(Exclude::name),
+        "r_min": first.r_min(),
+        "r_max": first.r_max(),
+        "bins": first.bins(),
+        "bin_width": first.bin_width(),
+    });
+    options.input.record(&mut used, cell);
+    let mut report = Report::new(&backend, used);
+    report.json["settings"]["threads"] = json!(threads);
+    report.json["atoms"] = json!(run.atoms().len());
+    report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(first.frames, "frame")));
+    report.describe_cell(cell.as_ref());
+    report.labelled("Settings", describe(first, exclude));
+    report.labelled("Backend", backend.describe());
+    table::add_to(&mut report, &curves);
+    report.add_curves(curves);
+    outputs.deliver(&report)
+}
+
+fn describe(curve: &Curve, exclude: Option<Exclude>) -> String {
+    let bins = format!("{} from {} to {} Å", counted(curve.bins(), "bin"), curve.r_min(), curve.r_max());
+    let pairs = exclude
+        .map_or("pairs within a molecule count".into(), |kind| format!("pairs within a {} are left out", kind.name()));
+    format!("{bins}; {pairs}")
+}

@@ -1,0 +1,72 @@
+//! The options that say which pairs of atoms count.
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use molkern::io::{Atom, Selection};
+
+use crate::usage;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Atoms")]
+pub struct Options {
+    /// The atoms at the centre, such as "name OW"; repeat it for several RDFs
+    #[arg(long, value_name = "SELECTION", default_value = "all")]
+    a: Vec<String>,
+    /// The atoms around them; give one, several around one --a, or one for each --a [default: the same as --a]
+    #[arg(long, value_name = "SELECTION")]
+    b: Vec<String>,
+    /// Leave out the pairs within each molecule or residue
+    #[arg(long, value_enum, value_name = "GROUP")]
+    pub exclude: Option<Exclude>,
+}
+
+/// The distinct selections, and how they are paired.
+pub struct Pairing {
+    /// Each has the name of the option that first gave it.
+    pub selections: Vec<(&'static str, Selection)>,
+    /// The places of each RDF's two selections.
+    pub pairs: Vec<[usize; 2]>,
+}
+
+impl Options {
+    pub fn pairing(&self) -> Result<Pairing> {
+        let (a, b) = (&self.a, if self.b.is_empty() { &self.a } else { &self.b });
+        if a.len() != b.len() && a.len() > 1 && b.len() > 1 {
+            let counts = format!("{} --a cannot be paired with {} --b", a.len(), b.len());
+            return Err(usage(format!("{counts}: give one of either, or as many of each")));
+        }
+        let (mut texts, mut selections) = (Vec::new(), Vec::new());
+        let mut place = |option: &'static str, text: &String| -> Result<usize> {
+            if let Some(place) = texts.iter().position(|known| known == text) {
+                return Ok(place);
+            }
+            selections.push((option, Selection::parse(text).map_err(|error| usage(format!("{option}: {error}")))?));
+            texts.push(text.clone());
+            Ok(texts.len() - 1)
+        };
+        let pair = |n: usize| Ok([place("--a", &a[n % a.len()])?, place("--b", &b[n % b.len()])?]);
+        let pairs = (0..a.len().max(b.len())).map(pair).collect::<Result<_>>()?;
+        Ok(Pairing { selections, pairs })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Exclude {
+    Molecule,
+    Residue,
+}
+
+impl Exclude {
+    pub fn name(self) -> &'static str {
+        if self == Self::Molecule { "molecule" } else { "residue" }
+    }
+
+    /// Each atom's group.
+    pub fn groups(self, atoms: &[Atom]) -> Result<Vec<usize>> {
+        let group = |atom: &Atom| if self == Self::Molecule { atom.molecule_index } else { atom.residue_index };
+        let name = self.name();
+        let missing = || format!("--exclude {name}: the files give no {name}s; add a topology or a PDB or GRO file");
+        atoms.iter().map(group).collect::<Option<_>>().with_context(missing)
+    }
+}

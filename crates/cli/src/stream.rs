@@ -1,0 +1,91 @@
+//! The chosen frames of a run, with their notices and a progress bar.
+
+use std::fmt::Display;
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use molkern::io::{FrameSlice, Frames, Run, Snapshot};
+
+use crate::console;
+
+/// The bar's length, since only the fraction done is known.
+const STEPS: u64 = 10_000;
+
+/// At least one frame. Either all have a cell or none has.
+pub struct Stream {
+    frames: Frames,
+    first: Snapshot,
+}
+
+impl Stream {
+    /// Shows the run's notices, and reads the first chosen frame.
+    pub fn start(run: &Run, slice: FrameSlice, threads: usize) -> Result<Self> {
+        run.notices().iter().for_each(console::notice);
+        // One thread means one: the caller's.
+        let mut frames = run.frames(slice, if threads == 1 { 0 } else { threads });
+        let Some(first) = next_frame(&mut frames, &Progress(ProgressBar::hidden()))? else {
+            return Err(no_frames(slice, run.count_frames().ok()));
+        };
+        Ok(Self { frames, first })
+    }
+
+    pub fn first(&self) -> &Snapshot {
+        &self.first
+    }
+
+    /// Visits every frame, the first included, and returns their number.
+    pub fn for_each(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<usize> {
+        let Self { mut frames, first } = self;
+        let (first_index, periodic) = (first.index, first.cell.is_some());
+        let progress = Progress::new(frames.progress().is_some());
+        let (mut next, mut count) = (Some(first), 0);
+        while let Some(frame) = next {
+            if frame.cell.is_some() != periodic {
+                let (with, without) = if periodic { (first_index, frame.index) } else { (frame.index, first_index) };
+                bail!("frame {with} has a cell, but frame {without} has none; choose with --cell or --frames");
+            }
+            visit(&frame, &progress)?;
+            count += 1;
+            progress.update(count, frames.progress());
+            frames.recycle(frame);
+            next = next_frame(&mut frames, &progress)?;
+        }
+        Ok(count)
+    }
+}
+
+fn next_frame(frames: &mut Frames, progress: &Progress) -> Result<Option<Snapshot>> {
+    let next = frames.next();
+    frames.take_notices().iter().for_each(|notice| progress.notice(notice));
+    Ok(next.transpose()?)
+}
+
+/// The frames of a pipe cannot be counted afterwards.
+pub fn no_frames(slice: FrameSlice, count: Option<usize>) -> anyhow::Error {
+    let frames = count.map_or("frames".into(), |count| console::counted(count, "frame"));
+    anyhow::anyhow!("--frames {slice} selects none of the input's {frames}")
+}
+
+/// A bar on standard error, if that is a terminal.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    fn new(has_end: bool) -> Self {
+        let template =
+            if has_end { "{wide_bar} {percent:>3}%  {msg}, {eta} left" } else { "{spinner} {msg}, {elapsed}" };
+        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        Self(ProgressBar::new(STEPS).with_style(style).with_finish(ProgressFinish::AndClear))
+    }
+
+    fn update(&self, frames: usize, fraction: Option<f64>) {
+        if !self.0.is_hidden() {
+            self.0.set_message(console::counted(frames, "frame"));
+            self.0.set_position((fraction.unwrap_or(0.0) * STEPS as f64) as u64);
+        }
+    }
+
+    /// Shows a notice without tearing the bar.
+    pub fn notice(&self, message: impl Display) {
+        self.0.suspend(|| console::notice(message));
+    }
+}
