@@ -28,7 +28,8 @@ impl<'a> Members<'a> {
         if selector.is_always_empty() && !run.may_relabel() {
             return Err(selection.why_empty(run.atoms())).context(option);
         }
-        selector.notices().iter().for_each(|notice| console::notice(format_args!("{option}: {notice}")));
+        let scope = if run.may_relabel() { ", in the first frame" } else { "" };
+        selector.notices().iter().for_each(|notice| console::notice(format_args!("{option}{scope}: {notice}")));
         let (run_atoms, current) = (run.atoms(), Vec::new());
         Ok(Self { option, selection, run_atoms, selector, current, is_settled: false, total: 0, empty_frames: 0 })
     }

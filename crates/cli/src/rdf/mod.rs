@@ -50,8 +50,11 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let (pairing, exclude) = (options.atoms.pairing()?, options.atoms.exclude);
     let outputs = options.common.output.check_with_plots(&options.files)?;
+    let threads = options.common.backend.threads();
+    // Selections and a GPU's copies work in this pool.
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     let (backend, run) = options.common.backend.open_during(|| molkern::io::open(&options.files))?;
-    let (mut run, threads) = (run?, options.common.backend.threads());
+    let mut run = run?;
     let stream = options.input.stream(&mut run, threads)?;
     let cell = stream.first().cell;
     let bins = options.bins.bins(cell.as_ref())?;

@@ -103,6 +103,24 @@ fn frames_with_their_own_atoms_are_selected_anew() {
 }
 
 #[test]
+fn a_dump_is_selected_by_type_and_a_slab_needs_a_cell() {
+    let sandbox = Sandbox::new();
+    let dump = |boundaries: &str| {
+        let head =
+            format!("ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n3\nITEM: BOX BOUNDS {boundaries}\n0 9\n0 9\n0 9\n");
+        head + "ITEM: ATOMS id mol type x y z\n3 2 2 0 0 7.5\n1 1 1 0 0 0\n2 1 2 0.5 0 0\n"
+    };
+    sandbox.write("bulk", dump("pp pp pp"));
+    sandbox.write("slab", dump("pp pp ff"));
+    let counts = |more| {
+        sandbox.json(&format!("rdf --a 'type 1' --b 'type 2' --r-max 2 --bins 2 {more}"))["rdfs"][0]["counts"].take()
+    };
+    assert_eq!([counts("bulk"), counts("bulk --exclude molecule")], [json!([1, 1]), json!([0, 1])]);
+    assert_eq!(counts("slab --cell 9,9,30"), json!([1, 0]));
+    sandbox.fail("rdf slab", 1, &["slab", "periodic"]);
+}
+
+#[test]
 fn frames_and_files_are_chosen() {
     let (sandbox, frames) = liquid();
     check(

@@ -101,6 +101,8 @@ pub struct Selector {
 
 impl Selector {
     /// The indices of the atoms selected in one frame, ascending. There may be none.
+    ///
+    /// Many distances are measured in parallel, in the caller's rayon pool.
     pub fn select(&self, positions: &[[f64; 3]], cell: Option<&Cell>) -> Result<Vec<usize>> {
         if let Plan::Fixed(mask) = &self.plan {
             return Ok(indices(mask).collect());

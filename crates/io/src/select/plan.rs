@@ -3,7 +3,7 @@
 use molkern_core::Cell;
 use molkern_core::vector::Vector;
 
-use super::within::Neighborhood;
+use super::within::are_within;
 
 /// Whether each atom is selected.
 pub(super) type Mask = Vec<bool>;
@@ -56,11 +56,11 @@ impl Plan {
             }
             Self::Within { distance, keep_sources, sources } => {
                 let sources = of_all(sources);
-                let near = Neighborhood::new(indices(&sources).map(|atom| positions[atom]), *distance, cell);
-                for (atom, candidate) in candidates.iter_mut().enumerate().filter(|pair| *pair.1) {
-                    *candidate = if sources[atom] { *keep_sources } else { near.contains(positions[atom]) };
-                }
-                candidates
+                let others: Vec<_> = indices(&candidates).filter(|&atom| !sources[atom]).collect();
+                let points = others.iter().map(|&atom| positions[atom]).collect();
+                let near = are_within(points, indices(&sources).map(|atom| positions[atom]).collect(), *distance, cell);
+                others.into_iter().zip(near).for_each(|(atom, is_near)| candidates[atom] = is_near);
+                if *keep_sources { candidates } else { keep(candidates, &sources, false) }
             }
             Self::Same(groups, inner) => {
                 let mut chosen = vec![false; group_count(groups)];

@@ -4,14 +4,39 @@
 
 use molkern_core::Cell;
 use molkern_core::vector::{Vector, dot, sub};
+use rayon::prelude::*;
 
 const LEAF_ATOMS: usize = 12;
+
+/// Fewer points than this are not worth another thread.
+const POINTS_PER_TASK: usize = 2048;
+
+/// With this many sources for each point, it pays to drop those that are near no point before building their tree.
+const SOURCES_WORTH_SIFTING: usize = 16;
+
+/// In Å.
+const SIFTING_MARGIN: f64 = 1e-3;
 
 /// In a reduced cell, no fractional coordinate of a nearest image exceeds 1.5 in size.
 const FARTHEST_IMAGE: f64 = 2.0;
 
 /// Keeps an image that lies at exactly the distance from being rounded out of the search.
 const MARGIN: f64 = 1e-9;
+
+/// Whether each point is at most `distance` from a source. All are finite.
+pub(super) fn are_within(
+    points: Vec<Vector>,
+    mut sources: Vec<Vector>,
+    distance: f64,
+    cell: Option<&Cell>,
+) -> Vec<bool> {
+    if sources.len() > SOURCES_WORTH_SIFTING * points.len() {
+        // Measured from the other end, a distance rounds differently.
+        let mut matters = Neighborhood::new(points.clone(), distance + SIFTING_MARGIN, cell).test(&sources).into_iter();
+        sources.retain(|_| matters.next() == Some(true));
+    }
+    Neighborhood::new(sources, distance, cell).test(&points)
+}
 
 #[derive(Clone, Copy, Default)]
 struct Bounds {
@@ -81,7 +106,7 @@ impl Tree {
 }
 
 /// The space within a distance of some atoms, its surface included.
-pub(super) struct Neighborhood {
+struct Neighborhood {
     tree: Tree,
     squared: f64,
     /// The reduced cell, and the fractional coordinates outside which no image need be tried.
@@ -89,9 +114,7 @@ pub(super) struct Neighborhood {
 }
 
 impl Neighborhood {
-    /// The positions are finite.
-    pub fn new(sources: impl Iterator<Item = Vector>, distance: f64, cell: Option<&Cell>) -> Self {
-        let mut points: Vec<_> = sources.collect();
+    fn new(mut points: Vec<Vector>, distance: f64, cell: Option<&Cell>) -> Self {
         let periodic = cell.map(Cell::reduced).filter(|_| !points.is_empty()).map(|cell| {
             for point in &mut points {
                 *point = sub(*point, cell.cartesian(cell.fractional(*point).map(f64::floor)));
@@ -107,7 +130,11 @@ impl Neighborhood {
         Self { tree: Tree::new(points), squared: distance * distance, periodic }
     }
 
-    pub fn contains(&self, position: Vector) -> bool {
+    fn test(&self, positions: &[Vector]) -> Vec<bool> {
+        positions.par_iter().with_min_len(POINTS_PER_TASK).map(|&position| self.contains(position)).collect()
+    }
+
+    fn contains(&self, position: Vector) -> bool {
         let reaches = |point| self.tree.reaches(point, self.squared);
         let Some((cell, bounds)) = &self.periodic else { return reaches(position) };
         let fractional = cell.fractional(position);

@@ -149,7 +149,7 @@ fn within_equals_a_search_of_all_images() {
         Some([[10.0, 0.0, 0.0], [25.0, 10.0, 0.0], [-7.0, 14.0, 12.0]]),
         Some([[3.0, 1.0, 0.0], [0.0, 3.0, 1.0], [2.0, 0.0, -90.0]]),
     ];
-    for (rows, sources) in cells.into_iter().flat_map(|rows| [1, 3, 40].map(|sources| (rows, sources))) {
+    for (rows, sources) in cells.into_iter().flat_map(|rows| [1, 3, 40, 116].map(|sources| (rows, sources))) {
         let cell = rows.map(|rows| Cell::new(rows).unwrap());
         let frame = cell.unwrap_or(Cell::orthorhombic([25.0; 3]).unwrap());
         let inside: Vec<_> = (0..120).map(|_| frame.cartesian(random.random())).collect();
