@@ -74,7 +74,7 @@ impl Progress {
         let template =
             if has_end { "{wide_bar} {percent:>3}%  {msg}, {eta} left" } else { "{spinner} {msg}, {elapsed}" };
         let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        Self(ProgressBar::new(STEPS).with_style(style).with_finish(ProgressFinish::AndClear))
+        Self(ProgressBar::new(STEPS).with_style(style).with_message("0 frames").with_finish(ProgressFinish::AndClear))
     }
 
     fn update(&self, frames: usize, fraction: Option<f64>) {

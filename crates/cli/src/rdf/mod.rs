@@ -61,12 +61,20 @@ pub fn run(options: &Options) -> Result<()> {
     let pass = Pass::new(&backend.device, &run, &pairing, exclude, &bins)?;
     if cell.is_none() {
         console::notice(
-            "there is no cell, and g(r) needs a volume, so only counts and coordination numbers are given; --cell a,b,c supplies a cell",
+            "there is no cell, and g(r) needs a volume, so only counts and coordination numbers are given; \
+             --cell a,b,c supplies a cell",
         );
     }
     let curves = pass.run(stream)?;
 
     let first = &curves[0];
+    if curves.iter().all(|curve| curve.counts.iter().all(|&count| count == 0)) {
+        console::notice(format_args!(
+            "no pair lies between {} and {} Å (the unit is Å, not nm)",
+            first.r_min(),
+            first.r_max()
+        ));
+    }
     let mut used = json!({
         "a": curves.iter().map(|curve| &curve.a.text).collect::<Vec<_>>(),
         "b": curves.iter().map(|curve| &curve.b.text).collect::<Vec<_>>(),

@@ -222,5 +222,6 @@ fn mistakes_are_named() {
         sandbox.fail(&format!("rdf system run {options} -o out.csv"), status, words);
     }
     sandbox.fail("rdf run --a 'name OW'", 1, &["no atom names", "add a topology"]);
+    assert!(sandbox.succeed("rdf near --r-max 1.2").1.contains("not nm"));
     assert!(sandbox.succeed("rdf system run --a 'name OW OH2'").1.contains("matches `OH2`"));
 }

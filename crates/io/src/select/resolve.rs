@@ -23,6 +23,9 @@ impl<'a> Resolver<'a> {
         let plan = match &node.kind {
             NodeKind::Class(class) => Plan::Fixed(self.class(*class, &node.span)?),
             NodeKind::Match(field, values) => Plan::Fixed(self.matching(*field, values, &node.span)?),
+            NodeKind::Not(inner) if matches!(inner.kind, NodeKind::Class(Class::Hydrogen)) => {
+                Plan::Fixed(self.class(Class::NotHydrogen, &node.span)?)
+            }
             NodeKind::Not(inner) => Plan::Not(Box::new(self.plan(inner)?)),
             NodeKind::And(parts) => self.chain(parts, Plan::And)?,
             NodeKind::Or(parts) => self.chain(parts, Plan::Or)?,
@@ -113,6 +116,10 @@ impl<'a> Resolver<'a> {
                 let names = self.column(Field::ResidueName, span)?.describe(&vec![true; mask.len()], "");
                 self.notice(format!("`{}` matches no atom; the residue names are {names}", self.quote(span)));
             }
+        }
+        let is_site = |atom: &&Atom| atom.element.is_none() && atom.residue_kind == ResidueKind::Water;
+        if let Some(site) = self.atoms.iter().filter(|_| class == Class::NotHydrogen).find(is_site) {
+            self.notice(format!("`{}` includes water's virtual sites, such as {site}", self.quote(span)));
         }
         if class == Class::Backbone && self.atoms.iter().any(|atom| atom.residue_kind == ResidueKind::Nucleic) {
             self.notice("`backbone` is that of proteins only, and leaves out the nucleic acids".into());

@@ -273,6 +273,11 @@ fn likely_surprises_get_a_notice() {
     ] {
         assert!(notices(text, &atoms()).contains(words), "{text}: {}", notices(text, &atoms()));
     }
+    let mut with_site = atoms();
+    with_site[13].element = None;
+    assert!(
+        ["noh", "not hydrogen"].iter().all(|text| notices(text, &with_site).contains("virtual sites, such as HW2"))
+    );
     assert!(notices("not water", &atoms()[..4]).contains("`water` matches no atom; the residue names are ALA"));
     assert_eq!(notices("name C* or resid 1 to 61 or water or hydrogen", &atoms()), "");
 }
