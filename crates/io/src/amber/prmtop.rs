@@ -171,7 +171,7 @@ impl<'a> Prmtop<'a> {
             }));
         }
         labels::identify(&mut atoms);
-        molecules::from_bonds(&mut atoms, self.bonds()?);
+        molecules::from_bonds(&mut atoms, &self.bonds()?);
         Ok(atoms)
     }
 

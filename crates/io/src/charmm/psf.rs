@@ -61,7 +61,7 @@ impl<'a> Sections<'a> {
         if let Some(&[atom, _]) = psf.bonds.iter().find(|[i, j]| i == j) {
             return Err(self.source.malformed_at(bonds.heading, format!("atom {} is bonded to itself", atom + 1)));
         }
-        molecules::from_bonds(&mut psf.atoms, psf.bonds.iter().copied());
+        molecules::from_bonds(&mut psf.atoms, &psf.bonds);
         Ok(())
     }
 }
@@ -74,7 +74,10 @@ fn has_flag(header: &str, flag: &str) -> bool {
 pub fn labels(source: &Source) -> Result<Vec<Atom>> {
     let sections = Sections::new(source);
     let mut psf = read_atoms(sections.require("NATOM")?)?;
-    sections.connect(&mut psf)?;
+    match sections.get("NBOND") {
+        Some(_) => sections.connect(&mut psf)?,
+        None => molecules::guess(&mut psf.atoms, &[]),
+    }
     Ok(psf.atoms)
 }
 

@@ -32,6 +32,26 @@ const WEIGHTS: [f64; 92] = {
     ]
 };
 
+/// Where a word of one or two letters lies in [`ATOMIC_NUMBERS`]. Any other word lies at zero.
+const fn slot(symbol: &str) -> usize {
+    match *symbol.as_bytes() {
+        [a] if a.is_ascii_alphabetic() => a as usize % 32,
+        [a, b] if a.is_ascii_alphabetic() && b.is_ascii_alphabetic() => a as usize % 32 + b as usize % 32 * 32,
+        _ => 0,
+    }
+}
+
+static ATOMIC_NUMBERS: [u8; 32 * 32] = {
+    let mut numbers = [0; 32 * 32];
+    numbers[slot("D")] = 1;
+    let mut index = 0;
+    while index < SYMBOLS.len() {
+        numbers[slot(SYMBOLS[index])] = index as u8 + 1;
+        index += 1;
+    }
+    numbers
+};
+
 impl Element {
     /// Hydrogen, with its isotopes.
     pub const HYDROGEN: Self = Self(1);
@@ -40,10 +60,7 @@ impl Element {
 
     /// The element with this symbol, in any letter case. `D`, for deuterium, is hydrogen.
     pub fn from_symbol(symbol: &str) -> Option<Self> {
-        match SYMBOLS.iter().position(|known| known.eq_ignore_ascii_case(symbol)) {
-            Some(index) => Some(Self(index as u8 + 1)),
-            None => symbol.eq_ignore_ascii_case("D").then_some(Self::HYDROGEN),
-        }
+        Self::from_atomic_number(ATOMIC_NUMBERS[slot(symbol)])
     }
 
     /// The element with this atomic number, from 1 to 118.

@@ -71,9 +71,17 @@ pub fn unknown_elements(atoms: &[Atom]) -> Option<String> {
 }
 
 /// The element of a label that stands alone, as in an XYZ file: a symbol such as `Ca` or `FE2`, or else an atom's name.
-pub fn from_species(label: &str) -> Option<Element> {
+///
+/// Among the names of a protein's atoms, `CA`, `NE`, `HG` and the like are no symbols.
+pub fn from_species(label: &str, has_protein: bool) -> Option<Element> {
     let letters = letters(label);
-    Element::from_symbol(letters).or_else(|| ion(letters)).or_else(|| in_any_molecule(label))
+    let is_in_amino_acid = matches!(letters.as_bytes(), [b'C' | b'H' | b'N' | b'S', b'A' | b'D' | b'E' | b'G' | b'H']);
+    if has_protein && is_in_amino_acid && !matches!(letters, "NA" | "SE") {
+        return initial(label);
+    }
+    // No simulation has the elements whose symbols are names such as NH1, SG and OG.
+    let symbol = Element::from_symbol(letters).filter(|element| element.atomic_number() <= 103);
+    symbol.or_else(|| ion(letters).filter(|_| letters.len() > 2)).or_else(|| in_any_molecule(label))
 }
 
 /// The first run of letters, as in `1HB` or `CL2`.

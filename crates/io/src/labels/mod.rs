@@ -14,12 +14,6 @@ pub(crate) use guess::{fill_elements, from_species};
 pub(crate) use numbering::Numbering;
 pub use residues::ResidueKind;
 
-/// Compares labels, which are too short to be worth a call to `memcmp`.
-#[inline(always)]
-pub(crate) fn is_same(one: &str, other: &str) -> bool {
-    one.len() == other.len() && one.bytes().zip(other.bytes()).all(|(a, b)| a == b)
-}
-
 /// Completes the atoms of a file that has residues but no bonds. `breaks` lists, in order, those that start a chain.
 pub(crate) fn complete_without_bonds(atoms: &mut [Atom], breaks: &[usize]) {
     number_residues(atoms, breaks);

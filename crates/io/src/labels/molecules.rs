@@ -6,7 +6,11 @@ use super::residues::{FIRST_CAPS, LAST_CAPS, is_among, is_terminal};
 use super::{Atom, ResidueKind};
 
 /// Joins bonded atoms. A site of no mass and no bond joins the atom before it in its residue.
-pub fn from_bonds(atoms: &mut [Atom], bonds: impl IntoIterator<Item = [usize; 2]>) {
+pub fn from_bonds(atoms: &mut [Atom], bonds: &[[usize; 2]]) {
+    // A topology that was converted from coordinates alone has no bonds, even in its residues of several atoms.
+    if bonds.is_empty() && atoms.windows(2).any(|pair| pair[0].residue_index == pair[1].residue_index) {
+        return guess(atoms, &[]);
+    }
     // Each atom points to an earlier one of its molecule, or to itself.
     let mut parents: Vec<usize> = (0..atoms.len()).collect();
     let mut is_bonded = vec![false; atoms.len()];

@@ -97,7 +97,7 @@ pub fn classify(atoms: &[Atom]) -> ResidueKind {
         ResidueKind::Ion
     } else if ["N", "CA", "C"].into_iter().all(has) && ["O", "OT1", "OC1", "O1"].into_iter().any(has) {
         ResidueKind::Protein
-    } else if is_nucleotide(name) && (atoms.len() > 1 || first.name == "P" || first.name.ends_with('\'')) {
+    } else if is_nucleotide(name) && (name.len() > 1 || first.name != name || atoms.len() > 1) {
         ResidueKind::Nucleic
     } else if has("P") && ["O5", "C5", "C4", "C3", "O3"].into_iter().all(has_in_sugar) && !has("HO3'") && !has("H3T") {
         // A modified nucleotide. A free one has a hydrogen where the chain would go on.

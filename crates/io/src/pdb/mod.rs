@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::fields::{columns, real, starts_with, three_columns};
 use crate::source::Source;
 use crate::stream::{Frame, Lines, Split, TextFormat};
-use crate::text::rows::notice;
+use crate::text::rows::{last_line, notice};
 
 /// The kinds of record that matter.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,8 @@ enum Record {
     Ter,
     Crystal,
     Model,
-    /// ENDMDL, or END, with which VMD ends every frame.
+    EndModel,
+    /// VMD ends every frame with this.
     End,
     /// HEADER or TITLE, which start a file or a frame.
     Title,
@@ -36,7 +37,7 @@ impl Record {
             ("TER", Record::Ter),
             ("CRYST1", Record::Crystal),
             ("MODEL", Record::Model),
-            ("ENDMDL", Record::End),
+            ("ENDMDL", Record::EndModel),
             ("HEADER", Record::Title),
             ("TITLE", Record::Title),
         ];
@@ -78,51 +79,12 @@ impl TextFormat for Pdb {
     type Head = Option<Cell>;
 
     fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Option<Cell>>> {
-        let mut expects_end = self.expects_atoms;
-        loop {
-            lines.discard();
-            let Some(line) = lines.next()? else { return self.end_before_atoms(lines) };
-            let record = Record::of(line);
-            let is_partial = starts_frame(line) || starts_with(line, "REMARK");
-            match record {
-                Record::Atom => break,
-                Record::Crystal if !self.read_crystal(lines, notices)? => return Ok(Split::Cut),
-                Record::Crystal => (self.next_has_cell, self.expects_atoms) = (true, true),
-                Record::Model => (self.expects_atoms, expects_end) = (true, true),
-                Record::End => (self.expects_atoms, expects_end) = (false, false),
-                Record::Title => self.expects_atoms = true,
-                _ if is_partial && lines.is_open_ended() => self.expects_atoms = true,
-                _ => {}
-            }
-        }
-        let has_cell = std::mem::take(&mut self.next_has_cell);
-        let mut open = Open { count: 1, cell: self.cell, has_cell, cell_came_last: false, expects_end };
-        self.expects_atoms = false;
-        loop {
-            let Some(line) = lines.next()? else {
-                if !self.is_whole_without_end(&open, lines, notices) {
-                    return Ok(Split::Cut);
-                }
-                break;
-            };
-            match Record::of(line) {
-                Record::Atom => open.count += 1,
-                Record::Crystal => {
-                    let is_whole = self.read_crystal(lines, notices)?;
-                    if open.has_cell {
-                        (self.next_has_cell, self.expects_atoms) = (true, !is_whole);
-                    } else if is_whole {
-                        (open.cell, open.has_cell, open.cell_came_last) = (self.cell, true, true);
-                    } else {
-                        return Ok(Split::Cut);
-                    }
-                }
-                record @ (Record::Model | Record::End) => {
-                    self.expects_atoms = record == Record::Model;
-                    break;
-                }
-                _ => {}
-            }
+        let mut open = match self.find_first_atom(lines, notices)? {
+            Split::Frame(open) => open,
+            ending => return Ok(ending.map(|_| None)),
+        };
+        if !self.pass_model(&mut open, lines, notices)? {
+            return Ok(Split::Cut);
         }
         self.first_count.get_or_insert(open.count);
         self.cell_came_last = open.cell_came_last;
@@ -142,11 +104,76 @@ fn starts_frame(line: &str) -> bool {
 }
 
 impl Pdb {
-    fn end_before_atoms<T>(&self, lines: &Lines) -> Result<Split<T>> {
+    /// Passes the records before a model, and its first atom.
+    fn find_first_atom(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Open>> {
+        let mut expects_end = self.expects_atoms;
+        loop {
+            lines.discard();
+            let Some(line) = lines.next()? else { break };
+            let could_start_frame = starts_frame(line) || starts_with(line, "REMARK");
+            match Record::of(line) {
+                Record::Atom => {
+                    let has_cell = std::mem::take(&mut self.next_has_cell);
+                    self.expects_atoms = false;
+                    return Ok(Split::Frame(Open {
+                        count: 1,
+                        cell: self.cell,
+                        has_cell,
+                        cell_came_last: false,
+                        expects_end,
+                    }));
+                }
+                Record::Crystal if !self.read_crystal(lines, notices)? => return Ok(Split::Cut),
+                Record::Crystal => (self.next_has_cell, self.expects_atoms) = (true, true),
+                Record::Model => (self.expects_atoms, expects_end) = (true, true),
+                Record::EndModel | Record::End => (self.expects_atoms, expects_end) = (false, false),
+                Record::Title => self.expects_atoms = true,
+                _ => self.expects_atoms |= could_start_frame && lines.is_open_ended(),
+            }
+        }
         if self.first_count.is_none() {
             return Err(lines.input().malformed("the file has no ATOM or HETATM records: it may be cut short"));
         }
         Ok(if self.expects_atoms { Split::Cut } else { Split::End })
+    }
+
+    /// Passes the rest of a model, and tells whether it is whole.
+    fn pass_model(&mut self, open: &mut Open, lines: &mut Lines, notices: &mut Vec<String>) -> Result<bool> {
+        let may_have_late_cell = self.first_count.is_none() || self.cell_came_last;
+        while let Some(line) = lines.next()? {
+            match Record::of(line) {
+                Record::Atom => open.count += 1,
+                Record::Crystal if open.has_cell => {
+                    self.expects_atoms = !self.read_crystal(lines, notices)?;
+                    self.next_has_cell = true;
+                }
+                Record::Crystal if !self.read_late_cell(open, lines, notices)? => return Ok(false),
+                Record::Model => {
+                    self.expects_atoms = true;
+                    return Ok(true);
+                }
+                Record::EndModel | Record::End if open.has_cell || !may_have_late_cell => return Ok(true),
+                // Where the first model has no CRYST1 before its ENDMDL, one just after is its own, not the next one's.
+                Record::EndModel => {
+                    return match lines.peek()?.map(Record::of) {
+                        Some(Record::Crystal) => {
+                            lines.next()?;
+                            self.read_late_cell(open, lines, notices)
+                        }
+                        _ => Ok(!(self.cell_came_last && lines.has_run_out())),
+                    };
+                }
+                Record::End => return Ok(!(self.cell_came_last && lines.is_open_ended())),
+                _ => {}
+            }
+        }
+        Ok(self.is_whole_without_end(open, lines, notices))
+    }
+
+    fn read_late_cell(&mut self, open: &mut Open, lines: &Lines, notices: &mut Vec<String>) -> Result<bool> {
+        let is_whole = self.read_crystal(lines, notices)?;
+        (open.cell, open.has_cell, open.cell_came_last) = (self.cell, true, true);
+        Ok(is_whole)
     }
 
     /// Judges a model that the end of the file ends.
@@ -171,7 +198,7 @@ impl Pdb {
 
     /// Reads the line last passed, and tells whether it is whole.
     fn read_crystal(&mut self, lines: &Lines, notices: &mut Vec<String>) -> Result<bool> {
-        let line = lines.passed().lines().next_back().unwrap_or_default().trim_start();
+        let line = last_line(lines).trim_start();
         let parse = |fields: &[&str]| fields.iter().map(|field| real(field.trim())).collect::<Option<Vec<f64>>>();
         let words: Vec<&str> = line["CRYST1".len()..].split_whitespace().take(6).collect();
         let fixed = [three_columns(line, 6, 9), three_columns(line, 33, 7)];

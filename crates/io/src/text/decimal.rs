@@ -60,6 +60,36 @@ fn signed(magnitude: f64, is_negative: bool) -> f64 {
     f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63)
 }
 
+/// The number that starts at `start`, and where it ends.
+#[inline(always)]
+pub fn number(bytes: &[u8], start: usize) -> Option<(f64, usize)> {
+    match short(bytes, start) {
+        None => prefix(bytes, start, 0),
+        found => found,
+    }
+}
+
+/// A word of up to eight characters with a point among them, as `%g` mostly writes.
+///
+/// Its end is found apart from its value, so the processor can start on the next word meanwhile.
+#[inline(always)]
+fn short(bytes: &[u8], start: usize) -> Option<(f64, usize)> {
+    let chunk = load(bytes, start);
+    let blanks = chunk.wrapping_sub(each_byte(b' ' + 1)) & !chunk & each_byte(0x80);
+    let length = blanks.trailing_zeros() / 8;
+    let end = start + length as usize;
+    if length < 3 || bytes.get(end).is_some_and(|&byte| byte > b' ') {
+        return None;
+    }
+    let is_negative = chunk as u8 == b'-';
+    let values = (chunk ^ each_byte(b'0') ^ u64::from(is_negative) * u64::from(b'-' ^ b'0')) << (64 - 8 * length);
+    let point = (above_nine(values) | 1 << 63).trailing_zeros() & !7;
+    let before = (1 << point) - 1;
+    let digits = values & !(before << 8 | 0xff) | (values & before) << 8;
+    let is_valid = ((values >> point) as u8 == b'.' ^ b'0') & (above_nine(digits) == 0);
+    is_valid.then(|| (signed(combine(digits) as i64 as f64 / POWERS[7 - point as usize / 8], is_negative), end))
+}
+
 /// The number that starts at `start`, times 10^`shift`, and where it ends.
 #[inline(always)]
 pub fn prefix(bytes: &[u8], start: usize, shift: i32) -> Option<(f64, usize)> {
@@ -118,7 +148,7 @@ mod tests {
     use super::*;
 
     fn whole(text: &str) -> Option<u64> {
-        prefix(text.as_bytes(), 0, 0).filter(|&(_, end)| end == text.len()).map(|(value, _)| value.to_bits())
+        number(text.as_bytes(), 0).filter(|&(_, end)| end == text.len()).map(|(value, _)| value.to_bits())
     }
 
     fn standard(text: &str) -> Option<u64> {

@@ -4,13 +4,13 @@ use super::rows::{self, Rows};
 use super::words::Words;
 use super::{decimal, is_in_range, set_cell};
 use crate::error::Result;
-use crate::fields::{self, columns, real};
+use crate::fields::{columns, real};
 use crate::labels::{self, Atom, Numbering};
 use crate::source::Source;
 use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
 
 const X_COLUMN: usize = 20;
-const BOX_WIDTH: usize = 10;
+const BOX_DECIMALS: usize = 5;
 
 /// Whether a text starts as a GRO file does.
 pub fn starts(text: &str) -> bool {
@@ -67,7 +67,7 @@ impl TextFormat for Gro {
         }
         let Some(line) = lines.next()? else { return Ok(Split::Cut) };
         let decimals = |word: &str| word.split_once('.').map_or(0, |(_, rest)| rest.len());
-        let shapes: Vec<usize> = fields::numbers(line, BOX_WIDTH).map(decimals).collect();
+        let shapes: Vec<usize> = box_fields(line).map(decimals).collect();
         let previous = self.box_numbers.replace(shapes.len());
         if lines.is_open_ended() {
             let is_whole = matches!(shapes[..], [_, usual, last] | [_, _, _, _, _, _, _, usual, last] if last >= usual);
@@ -87,8 +87,8 @@ impl TextFormat for Gro {
         for _ in 0..header_lines {
             lines.next_line();
         }
-        let mut for_labels = lines.clone();
-        let decimals = decimals(lines.clone().next_line());
+        let mut for_labels = lines;
+        let decimals = decimals({ lines }.next_line());
         frame.positions.reserve(count);
         for atom in 0..count {
             let line = lines.next_line();
@@ -155,8 +155,20 @@ fn atom<'a>(line: &'a str, numbering: &mut Numbering<'a>) -> Atom {
     }
 }
 
+/// The box is in free format, but numbers of 1000 nm or more touch.
+fn box_fields(line: &str) -> impl Iterator<Item = &str> {
+    let mut rest = line;
+    std::iter::from_fn(move || {
+        let word = rest.split_ascii_whitespace().next()?;
+        let first_of_several = word.find('.').filter(|&point| word[point + 1..].contains('.'));
+        let field = first_of_several.and_then(|point| word.get(..=point + BOX_DECIMALS)).unwrap_or(word);
+        rest = &rest.trim_ascii_start()[field.len()..];
+        Some(field)
+    })
+}
+
 fn read_box(source: &Source, line: &str, frame: &mut Frame) -> Result<()> {
-    let values: Option<Vec<f64>> = fields::numbers(line, BOX_WIDTH).map(angstroms).collect();
+    let values: Option<Vec<f64>> = box_fields(line).map(angstroms).collect();
     let vectors = match values.as_deref() {
         Some(&[ax, by, cz]) => [[ax, 0.0, 0.0], [0.0, by, 0.0], [0.0, 0.0, cz]],
         Some(&[ax, by, cz, ay, az, bx, bz, cx, cy]) => [[ax, ay, az], [bx, by, bz], [cx, cy, cz]],

@@ -2,6 +2,7 @@
 
 pub mod decimal;
 pub mod dump;
+mod fingerprint;
 pub mod gro;
 pub mod rows;
 mod whole;

@@ -4,7 +4,7 @@ use super::decimal;
 use crate::fields::real;
 
 /// A place in a text. Only [`Words::next_line`] leaves the line.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Words<'a> {
     text: &'a str,
     at: usize,
@@ -23,13 +23,14 @@ impl<'a> Words<'a> {
 
     #[inline(always)]
     fn skip_blanks(&mut self) {
-        loop {
+        // One blank is usual, and a branch passes it sooner than a count would.
+        if self.byte(self.at) == b' ' {
+            self.at += 1;
+        }
+        while matches!(self.byte(self.at), b' ' | b'\t') {
+            self.at += 1;
             let others = decimal::load(self.text.as_bytes(), self.at) ^ u64::from_ne_bytes([b' '; 8]);
             self.at += others.trailing_zeros() as usize / 8;
-            match self.byte(self.at) {
-                b' ' | b'\t' => self.at += 1,
-                _ => return,
-            }
         }
     }
 
@@ -53,7 +54,8 @@ impl<'a> Words<'a> {
     #[inline(always)]
     pub fn real(&mut self) -> Result<f64, &'a str> {
         self.skip_blanks();
-        match decimal::prefix(self.text.as_bytes(), self.at, 0) {
+        let bytes = self.text.as_bytes();
+        match decimal::number(bytes, self.at) {
             Some((value, end)) if self.ends_word(end) => {
                 self.at = end;
                 Ok(value)

@@ -1,22 +1,53 @@
 //! The atoms' lines of a frame, which come in any order.
 
+use molkern_core::lattice::MAX_COORDINATE;
 use molkern_core::vector::combine;
 
 use super::header::{Bounds, Column, Columns, Units};
 use crate::error::{Error, Result};
-use crate::labels::{self, Atom, Element, is_same, molecules};
+use crate::labels::{self, Atom, Element, molecules};
 use crate::source::Source;
 use crate::stream::{Frame, Wanted};
+use crate::text::fingerprint::{Fingerprint, Hash, Unchanged};
 use crate::text::is_in_range;
 use crate::text::words::Words;
 
-/// The labels on one line.
-#[derive(Clone, Copy, Default)]
-struct Row<'a> {
-    type_name: &'a str,
-    name: &'a str,
-    molecule: Option<i64>,
-    mass: Option<f64>,
+/// What takes the labels of one line.
+trait Labels {
+    fn word(&mut self, column: Column, word: &str);
+    fn molecule(&mut self, number: i64);
+    fn mass(&mut self, mass: f64);
+}
+
+impl Labels for Hash {
+    #[inline(always)]
+    fn word(&mut self, _: Column, word: &str) {
+        *self = Hash::word(*self, word);
+    }
+
+    #[inline(always)]
+    fn molecule(&mut self, number: i64) {
+        *self = self.number(number as u64);
+    }
+
+    #[inline(always)]
+    fn mass(&mut self, mass: f64) {
+        *self = self.number(mass.to_bits());
+    }
+}
+
+impl Labels for Atom {
+    fn word(&mut self, column: Column, word: &str) {
+        *if column == Column::Type { &mut self.type_name } else { &mut self.name } = word.to_owned();
+    }
+
+    fn molecule(&mut self, number: i64) {
+        self.residue_number = Some(number);
+    }
+
+    fn mass(&mut self, mass: f64) {
+        self.mass = Some(mass);
+    }
 }
 
 /// The atoms' lines of one frame.
@@ -31,52 +62,55 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn read(&self, bounds: &Bounds, frame: &mut Frame) -> Result<()> {
+    pub fn read(&self, bounds: &Bounds, unchanged: &Unchanged, frame: &mut Frame) -> Result<()> {
         self.check_width()?;
-        let with_labels = !matches!(frame.wanted, Wanted::Nothing);
-        let mut ids = Vec::with_capacity(self.count);
-        let mut rows = Vec::with_capacity(if with_labels { self.count } else { 0 });
+        let has_ids = self.columns.has(Column::Id);
+        if !has_ids && matches!(frame.wanted, Wanted::Nothing) {
+            let text = "there is no id column, so the atoms may not be in the order of the other files";
+            frame.notices.push(self.source.notice_at(self.heading, text));
+        }
+        let (mut ids, mut fingerprint) = (Vec::with_capacity(self.count), Fingerprint::default());
         frame.positions.reserve(self.count);
-        let mut words = self.start.clone();
+        let mut words = self.start;
         for index in 0..self.count {
-            let (id, values, row) = self.read_row(&mut words)?;
-            let position = if self.columns.is_scaled {
-                let offset = combine(values, &bounds.vectors);
-                [0, 1, 2].map(|axis| bounds.origin[axis] + offset[axis])
-            } else {
-                values.map(|value| value * self.units.length)
-            };
-            if !is_in_range(&position) {
-                return Err(self.source.malformed_at(self.line(index), "the position is too far out to be real"));
-            }
+            let mut labels = Hash::EMPTY;
+            let (id, values) = self.read_row(&mut words, &mut labels)?;
+            let id = if has_ids { id } else { index as i64 };
+            fingerprint.add(id as u64, labels);
             ids.push(id);
-            frame.positions.push(position);
-            if with_labels {
-                rows.push(row);
-            }
+            frame.positions.push(values);
         }
-        let order = if self.columns.has(Column::Id) { self.order(&ids)? } else { None };
+        self.convert(bounds, &mut frame.positions)?;
+        let order = self.order(&ids)?;
         if let Some(order) = &order {
-            let unsorted = frame.positions.clone();
-            frame.positions.clear();
-            frame.positions.extend(order.iter().map(|&index| unsorted[index as usize]));
+            frame.positions = order.iter().map(|&index| frame.positions[index as usize]).collect();
         }
-        let sorted_rows = (0..rows.len()).map(|at| &rows[order.as_ref().map_or(at, |order| order[at] as usize)]);
-        match frame.wanted {
-            Wanted::Nothing if !self.columns.has(Column::Id) => {
-                let text = "there is no id column, so the atoms may not be in the order of the other files";
-                frame.notices.push(self.source.notice_at(self.heading, text));
-            }
-            Wanted::Nothing => {}
-            Wanted::ChangesFrom(known)
-                if known.len() == self.count && sorted_rows.clone().zip(known).all(|(row, atom)| row.is(atom)) => {}
-            _ => frame.atoms = Some(self.atoms(sorted_rows, &mut frame.notices)),
-        }
+        let read = || self.atoms(order.as_deref(), &mut frame.notices);
+        frame.atoms = unchanged.atoms(frame.wanted, fingerprint, read)?;
         Ok(())
     }
 
+    /// Turns the file's coordinates into Å.
+    fn convert(&self, bounds: &Bounds, positions: &mut [[f64; 3]]) -> Result<()> {
+        if self.columns.is_scaled {
+            for position in positions.iter_mut() {
+                let offset = combine(*position, &bounds.vectors);
+                *position = [0, 1, 2].map(|axis| bounds.origin[axis] + offset[axis]);
+            }
+        } else if self.units.length != 1.0 {
+            positions.as_flattened_mut().iter_mut().for_each(|value| *value *= self.units.length);
+        }
+        match positions.iter().position(|position| !is_in_range(position)) {
+            Some(index) => {
+                let reason = format!("a coordinate is beyond ±{MAX_COORDINATE:e} Å");
+                Err(self.source.malformed_at(self.line(index), reason))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn line(&self, index: usize) -> &'a str {
-        let mut words = self.start.clone();
+        let mut words = self.start;
         std::iter::repeat_with(|| words.next_line()).nth(index).unwrap_or_default()
     }
 
@@ -91,27 +125,30 @@ impl<'a> Table<'a> {
     }
 
     #[inline(always)]
-    fn read_row(&self, words: &mut Words<'a>) -> Result<(i64, [f64; 3], Row<'a>)> {
-        let (mut id, mut values, mut row) = (0, [0.0; 3], Row::default());
-        let present = |word: &'a str| if word.is_empty() { Err(word) } else { Ok(word) };
+    fn read_row(&self, words: &mut Words<'a>, labels: &mut impl Labels) -> Result<(i64, [f64; 3])> {
+        let (mut id, [mut x, mut y, mut z]) = (0, [0.0; 3]);
         for (column, &role) in self.columns.roles.iter().enumerate() {
+            let bad = |word| self.bad_word(column, word);
             match role {
-                Column::Coordinate(axis) => words.real().map(|value| values[axis] = value),
-                Column::Id => words.integer().map(|value| id = value),
-                Column::Type => present(words.word()).map(|word| row.type_name = word),
-                Column::Name => present(words.word()).map(|word| row.name = word),
-                Column::Molecule => words.integer().map(|value| row.molecule = Some(value)),
-                Column::Mass => words.real().map(|value| row.mass = self.units.has_molar_masses.then_some(value)),
-                Column::Unused => present(words.word()).map(drop),
+                Column::X => x = words.real().map_err(bad)?,
+                Column::Y => y = words.real().map_err(bad)?,
+                Column::Z => z = words.real().map_err(bad)?,
+                Column::Id => id = words.integer().map_err(bad)?,
+                Column::Molecule => labels.molecule(words.integer().map_err(bad)?),
+                Column::Mass => labels.mass(words.real().map_err(bad)?),
+                Column::Type | Column::Name | Column::Unused => match words.word() {
+                    word if word.is_empty() => return Err(bad(word)),
+                    word if role != Column::Unused => labels.word(role, word),
+                    _ => {}
+                },
             }
-            .map_err(|word| self.bad_word(column, word))?;
         }
         // A lost blank or line ending would otherwise move a number into another column unseen.
         if self.columns.roles.len() == self.columns.listed && !words.word().is_empty() {
             return Err(self.source.malformed_at(words.here(), "the line has more columns than ITEM: ATOMS lists"));
         }
         words.next_line();
-        Ok((id, values, row))
+        Ok((id, [x, y, z]))
     }
 
     #[cold]
@@ -119,7 +156,7 @@ impl<'a> Table<'a> {
         let name = self.heading.split_whitespace().nth(column).unwrap_or_default();
         let what = match self.columns.roles[column] {
             Column::Id | Column::Molecule => "an integer",
-            Column::Coordinate(_) | Column::Mass => "a finite number",
+            Column::X | Column::Y | Column::Z | Column::Mass => "a finite number",
             _ => "a value",
         };
         self.source.expected(format!("{what} in column {name}"), word)
@@ -153,16 +190,20 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn atoms<'r>(&self, rows: impl Iterator<Item = &'r Row<'r>>, notices: &mut Vec<String>) -> Vec<Atom> {
-        let atom = |row: &Row| Atom {
-            name: row.name().to_owned(),
-            type_name: row.type_name.to_owned(),
-            residue_number: row.molecule,
-            element: Element::from_symbol(row.name).filter(|_| self.columns.has_elements),
-            mass: row.mass,
-            ..Atom::default()
-        };
-        let mut atoms: Vec<Atom> = rows.map(atom).collect();
+    fn atoms(&self, order: Option<&[u32]>, notices: &mut Vec<String>) -> Result<Vec<Atom>> {
+        let (mut atoms, mut words) = (vec![Atom::default(); self.count], self.start);
+        for atom in &mut atoms {
+            self.read_row(&mut words, atom)?;
+            atom.mass = atom.mass.filter(|_| self.units.has_molar_masses);
+            atom.element = Element::from_symbol(&atom.name).filter(|_| self.columns.has_elements);
+            // A type that is a label, and not a number, also serves as the name.
+            if atom.name.is_empty() && !atom.type_name.starts_with(|c: char| c.is_ascii_digit()) {
+                atom.name.clone_from(&atom.type_name);
+            }
+        }
+        if let Some(order) = order {
+            atoms = order.iter().map(|&index| std::mem::take(&mut atoms[index as usize])).collect();
+        }
         let is_carbon = |atom: &Atom| atom.element == Some(Element::CARBON);
         if atoms.iter().all(is_carbon) && atoms.iter().any(|atom| atom.type_name != atoms[0].type_name) {
             let text = "every type has the element C, which is also what LAMMPS writes without `dump_modify element`";
@@ -176,20 +217,6 @@ impl<'a> Table<'a> {
         if self.columns.has(Column::Molecule) {
             molecules::from_numbers(&mut atoms);
         }
-        atoms
-    }
-}
-
-impl Row<'_> {
-    /// A type that is a label, and not a number, also serves as the name.
-    fn name(&self) -> &str {
-        let is_label = self.type_name.bytes().next().is_some_and(|byte| !byte.is_ascii_digit());
-        if self.name.is_empty() && is_label { self.type_name } else { self.name }
-    }
-
-    fn is(&self, atom: &Atom) -> bool {
-        is_same(&atom.type_name, self.type_name)
-            && is_same(&atom.name, self.name())
-            && (atom.residue_number, atom.mass) == (self.molecule, self.mass)
+        Ok(atoms)
     }
 }

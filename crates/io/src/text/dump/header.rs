@@ -100,7 +100,9 @@ impl<'a> Bounds<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Column {
     Id,
-    Coordinate(usize),
+    X,
+    Y,
+    Z,
     Type,
     /// An element or a type's label.
     Name,
@@ -133,7 +135,7 @@ impl Columns {
         let axes = plain.or_else(|| coordinates([["xs", "xsu"], ["ys", "ysu"], ["zs", "zsu"]]))?;
         let mut roles = vec![Column::Unused; names.len()];
         let mut assign = |column: Option<usize>, role| column.into_iter().for_each(|column| roles[column] = role);
-        (0..3).for_each(|axis| assign(Some(axes[axis]), Column::Coordinate(axis)));
+        (0..3).for_each(|axis| assign(Some(axes[axis]), [Column::X, Column::Y, Column::Z][axis]));
         assign(find("id"), Column::Id);
         if with_labels {
             assign(find("element").or_else(|| find("typelabel")), Column::Name);

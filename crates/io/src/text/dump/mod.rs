@@ -5,6 +5,7 @@ mod header;
 
 use self::atoms::Table;
 use self::header::{Bounds, Columns, Units, item};
+use super::fingerprint::Unchanged;
 use super::rows::{self, Rows};
 use super::set_cell;
 use super::words::Words;
@@ -29,11 +30,17 @@ pub struct Dump {
     rows: Rows,
     /// Only a file's first frame states them.
     units: Units,
+    unchanged: Unchanged,
+}
+
+pub struct Head {
+    count: usize,
+    units: Units,
+    unchanged: Unchanged,
 }
 
 impl TextFormat for Dump {
-    /// The number of atoms, and the units.
-    type Head = (usize, Units);
+    type Head = Head;
 
     fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Self::Head>> {
         if !rows::skip_blank_lines(lines)? {
@@ -75,7 +82,7 @@ impl TextFormat for Dump {
         Err(lines.malformed("the frame has no ITEM: ATOMS"))
     }
 
-    fn decode((count, units): Self::Head, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode(Head { count, units, unchanged }: Head, source: &Source, frame: &mut Frame) -> Result<()> {
         let mut words = Words::new(&source.text);
         let mut bounds = None;
         while !words.is_finished() {
@@ -91,7 +98,7 @@ impl TextFormat for Dump {
                         heading,
                     )
                 })?;
-                return Table { source, heading, start: words, count, columns, units }.read(&bounds, frame);
+                return Table { source, heading, start: words, count, columns, units }.read(&bounds, &unchanged, frame);
             }
         }
         Err(source.malformed_at(&source.text, "the frame has no ITEM: BOX BOUNDS"))
@@ -99,12 +106,7 @@ impl TextFormat for Dump {
 }
 
 impl Dump {
-    fn pass_atoms(
-        &mut self,
-        lines: &mut Lines,
-        count: usize,
-        notices: &mut Vec<String>,
-    ) -> Result<Split<(usize, Units)>> {
+    fn pass_atoms(&mut self, lines: &mut Lines, count: usize, notices: &mut Vec<String>) -> Result<Split<Head>> {
         if lines.is_open_ended() || !self.rows.pass(lines, count, is_item)? {
             return Ok(Split::Cut);
         }
@@ -115,6 +117,6 @@ impl Dump {
                 return Ok(Split::Cut);
             }
         }
-        Ok(Split::Frame((count, self.units)))
+        Ok(Split::Frame(Head { count, units: self.units, unchanged: self.unchanged.clone() }))
     }
 }

@@ -5,6 +5,7 @@ mod comment;
 use molkern_core::lattice::MAX_COORDINATE;
 
 use self::comment::{Columns, Comment};
+use super::fingerprint::{Fingerprint, Hash, Unchanged};
 use super::rows::{self, Rows};
 use super::set_cell;
 use super::words::Words;
@@ -12,7 +13,7 @@ use crate::error::Result;
 use crate::fields::{is_integer, real};
 use crate::labels::{self, Atom, Element};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
+use crate::stream::{Frame, Lines, Split, TextFormat};
 
 /// Whether a text starts as an XYZ file does.
 pub fn starts(text: &str) -> bool {
@@ -33,13 +34,14 @@ fn count(line: &str) -> Option<usize> {
 #[derive(Default)]
 pub struct Xyz {
     rows: Rows,
+    unchanged: Unchanged,
 }
 
 impl TextFormat for Xyz {
     /// The number of atoms.
-    type Head = usize;
+    type Head = (usize, Unchanged);
 
-    fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<usize>> {
+    fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Self::Head>> {
         if !rows::skip_blank_lines(lines)? {
             return Ok(Split::End);
         }
@@ -56,10 +58,10 @@ impl TextFormat for Xyz {
                 return Ok(Split::Cut);
             }
         }
-        Ok(Split::Frame(atoms))
+        Ok(Split::Frame((atoms, self.unchanged.clone())))
     }
 
-    fn decode(count: usize, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode((count, unchanged): Self::Head, source: &Source, frame: &mut Frame) -> Result<()> {
         let mut words = Words::new(&source.text);
         words.next_line();
         let line = words.next_line();
@@ -67,25 +69,20 @@ impl TextFormat for Xyz {
         let columns =
             Columns::new(&comment).map_err(|what| source.expected(what, comment.properties.unwrap_or(line)))?;
         read_cell(source, &comment, frame)?;
-        check_width(source, &words, count, &columns)?;
+        check_width(source, words, count, &columns)?;
 
-        let start = words.clone();
-        let (known, mut needs_labels) = match frame.wanted {
-            Wanted::Nothing => (&[][..], false),
-            Wanted::Labels => (&[][..], true),
-            Wanted::ChangesFrom(known) => (known, known.len() != count),
-        };
+        let (start, mut fingerprint) = (words, Fingerprint::default());
         frame.positions.reserve(count);
         for index in 0..count {
             let (species, position) = read_row(source, &mut words, &columns, index)?;
             frame.positions.push(position);
-            needs_labels |= known.get(index).is_some_and(|atom| !labels::is_same(&atom.type_name, species));
+            fingerprint.add(index as u64, Hash::EMPTY.word(species));
         }
-        if needs_labels {
+        frame.atoms = unchanged.atoms(frame.wanted, fingerprint, || {
             let mut words = start;
-            let next = |index| read_row(source, &mut words, &columns, index).map(|row| atom(row.0, &columns));
-            frame.atoms = Some((0..count).map(next).collect::<Result<_>>()?);
-        }
+            let next = |index| read_row(source, &mut words, &columns, index).map(|(species, _)| species);
+            (0..count).map(next).collect::<Result<Vec<_>>>().map(|species| atoms(&species, &columns))
+        })?;
         Ok(())
     }
 }
@@ -107,8 +104,8 @@ fn read_cell(source: &Source, comment: &Comment, frame: &mut Frame) -> Result<()
 }
 
 /// Properties that do not describe the lines would give other columns as positions.
-fn check_width(source: &Source, words: &Words, count: usize, columns: &Columns) -> Result<()> {
-    let line = words.clone().next_line();
+fn check_width(source: &Source, mut words: Words, count: usize, columns: &Columns) -> Result<()> {
+    let line = words.next_line();
     let found = line.split_ascii_whitespace().count();
     match columns.listed {
         Some(listed) if count > 1 && found < listed => {
@@ -121,36 +118,47 @@ fn check_width(source: &Source, words: &Words, count: usize, columns: &Columns) 
 #[inline(always)]
 fn read_row<'a>(source: &Source, words: &mut Words<'a>, columns: &Columns, atom: usize) -> Result<(&'a str, [f64; 3])> {
     let (mut species, mut position) = ("", [0.0; 3]);
-    let mut read_others = |words: &mut Words<'a>, range: std::ops::Range<usize>| {
-        for column in range {
-            let word = words.word();
-            if word.is_empty() {
-                return Err(source.malformed_at(word, format!("the line of atom {} has too few columns", atom + 1)));
-            }
-            species = if columns.species == Some(column) { word } else { species };
+    let mut column = 0;
+    while column < columns.used() {
+        if column == columns.position {
+            position =
+                [coordinate(source, words, atom)?, coordinate(source, words, atom)?, coordinate(source, words, atom)?];
+            column += 3;
+            continue;
         }
-        Ok(())
-    };
-    read_others(words, 0..columns.position)?;
-    for coordinate in &mut position {
-        let mut before = words.clone();
-        *coordinate = match words.real() {
-            Ok(value) if value.abs() <= MAX_COORDINATE => value,
-            _ => source.coordinate(before.word(), atom)?,
-        };
+        let word = words.word();
+        if word.is_empty() {
+            return Err(source.malformed_at(word, format!("the line of atom {} has too few columns", atom + 1)));
+        }
+        species = if columns.species == Some(column) { word } else { species };
+        column += 1;
     }
-    read_others(words, columns.position + 3..columns.used())?;
     words.next_line();
     Ok((species, position))
 }
 
-/// An atomic number is named by its symbol. The type is always the word as written.
-fn atom(species: &str, columns: &Columns) -> Atom {
-    let numbered = species.parse().ok().and_then(Element::from_atomic_number).filter(|_| columns.has_atomic_numbers);
-    Atom {
-        name: numbered.map_or(species, |element| element.symbol()).to_owned(),
-        type_name: species.to_owned(),
-        element: numbered.or_else(|| labels::from_species(species)),
-        ..Atom::default()
+#[inline(always)]
+fn coordinate(source: &Source, words: &mut Words, atom: usize) -> Result<f64> {
+    let mut before = *words;
+    match words.real() {
+        Ok(value) if value.abs() <= MAX_COORDINATE => Ok(value),
+        _ => source.coordinate(before.word(), atom),
     }
+}
+
+/// An atomic number is named by its symbol. The type is always the word as written.
+fn atoms(species: &[&str], columns: &Columns) -> Vec<Atom> {
+    // Numbers that start at zero count types.
+    let has_atomic_numbers = columns.has_atomic_numbers && !species.contains(&"0");
+    let has_protein = species.iter().any(|&label| label == "CB" || label == "HA");
+    let atom = |&label: &&str| {
+        let numbered = label.parse().ok().and_then(Element::from_atomic_number).filter(|_| has_atomic_numbers);
+        Atom {
+            name: numbered.map_or(label, |element| element.symbol()).to_owned(),
+            type_name: label.to_owned(),
+            element: numbered.or_else(|| labels::from_species(label, has_protein)),
+            ..Atom::default()
+        }
+    };
+    species.iter().map(atom).collect()
 }
