@@ -93,12 +93,13 @@ pub fn classify(atoms: &[Atom]) -> ResidueKind {
         ResidueKind::Water
     } else if is_amino_acid(name) || is_cap(atoms) {
         ResidueKind::Protein
+    } else if is_nucleotide(name) && (atoms.len() > 1 || !name.starts_with(&first.name)) {
+        // A lone C, U or RU in a residue of the same name is that element.
+        ResidueKind::Nucleic
     } else if is_ion(atoms) {
         ResidueKind::Ion
     } else if ["N", "CA", "C"].into_iter().all(has) && ["O", "OT1", "OC1", "O1"].into_iter().any(has) {
         ResidueKind::Protein
-    } else if is_nucleotide(name) && (name.len() > 1 || first.name != name || atoms.len() > 1) {
-        ResidueKind::Nucleic
     } else if has("P") && ["O5", "C5", "C4", "C3", "O3"].into_iter().all(has_in_sugar) && !has("HO3'") && !has("H3T") {
         // A modified nucleotide. A free one has a hydrogen where the chain would go on.
         ResidueKind::Nucleic

@@ -71,7 +71,7 @@ struct Open {
     cell: Option<Cell>,
     has_cell: bool,
     cell_came_last: bool,
-    /// Whether it started with a MODEL record, and so should end with ENDMDL.
+    /// Whether MODEL, HEADER or TITLE came before it. Programs that write those also mark the end.
     expects_end: bool,
 }
 
@@ -125,9 +125,8 @@ impl Pdb {
                 }
                 Record::Crystal if !self.read_crystal(lines, notices)? => return Ok(Split::Cut),
                 Record::Crystal => (self.next_has_cell, self.expects_atoms) = (true, true),
-                Record::Model => (self.expects_atoms, expects_end) = (true, true),
+                Record::Model | Record::Title => (self.expects_atoms, expects_end) = (true, true),
                 Record::EndModel | Record::End => (self.expects_atoms, expects_end) = (false, false),
-                Record::Title => self.expects_atoms = true,
                 _ => self.expects_atoms |= could_start_frame && lines.is_open_ended(),
             }
         }
@@ -191,7 +190,7 @@ impl Pdb {
         let is_short =
             is_atom && atoms.map(|line| line.trim_end().len()).min().is_some_and(|least| unfinished.len() < least);
         if open.expects_end {
-            notices.push(notice(lines, "the model has no ENDMDL: check that the file is not cut short"));
+            notices.push(notice(lines, "the model has no ENDMDL or END: check that the file is not cut short"));
         }
         !(is_short || (!is_atom && starts_frame(unfinished)))
     }
