@@ -104,7 +104,8 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
             continue;
         }
         let path = preview.path().clone();
-        let role = if path == contents.labels.path { "gives only the atoms' labels" } else { "gives no frame" };
+        let role =
+            if has_labels && path == contents.labels.path { "gives only the atoms' labels" } else { "gives no frame" };
         notices.push(format!("{}: beside a trajectory, this file {role}", path.display()));
         notices.append(&mut preview.notices);
         contents.spare_cell = contents.spare_cell.or(preview.cell.map(|cell| (path, cell)));

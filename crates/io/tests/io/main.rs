@@ -1,6 +1,7 @@
 //! Loads small files through the public API.
 
 mod amber;
+mod binary;
 mod charmm;
 mod coordinates;
 mod files;
