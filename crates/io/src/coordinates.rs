@@ -90,7 +90,7 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
         boundary,
     });
 
-    let label_format = labelled_by.map(|at| previews[at].part.format);
+    let label_format = labelled_by.map(|at| previews[at].part.format).filter(|format| format.has_changing_atoms());
     let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
     let mut contents = Contents { labels, parts: Vec::new(), spare_cell: None, given_cell: None };
     for mut preview in previews {

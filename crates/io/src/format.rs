@@ -30,6 +30,11 @@ impl Format {
     pub fn is_trajectory(self) -> bool {
         self == Self::Dump
     }
+
+    /// Whether the frames of one file may differ in their atoms.
+    pub fn has_changing_atoms(self) -> bool {
+        matches!(self, Self::Xyz | Self::Dump)
+    }
 }
 
 const MAGIC_BYTES: usize = 64;

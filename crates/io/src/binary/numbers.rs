@@ -4,6 +4,7 @@ use std::path::Path;
 
 use molkern_core::Cell;
 use molkern_core::lattice::MAX_COORDINATE;
+use molkern_core::vector::norm;
 
 use crate::error::{Error, Result};
 use crate::stream::Frame;
@@ -83,26 +84,27 @@ pub fn check_positions(path: &Path, positions: &[[f64; 3]]) -> Result<()> {
     Err(Error::malformed(path, None, reason))
 }
 
-/// Gives a frame its cell, unless lengths of zero say that it has none.
-pub fn set_cell(
-    path: &Path,
-    frame: &mut Frame,
-    lengths: [f64; 3],
-    make: impl FnOnce() -> molkern_core::Result<Cell>,
-) -> Result<()> {
-    match lengths.iter().filter(|&&length| length == 0.0).count() {
-        0 => frame.cell = Some(make().map_err(|error| Error::malformed(path, None, error))?),
-        3 => {}
-        _ => frame.notices.push(format!(
-            "{}: the cell is ignored, because it has a length of zero: molkern needs three periodic directions or none",
-            path.display()
-        )),
+/// Gives a frame its cell, unless lengths of zero say that it has none. A caller's cell can replace one that is unsound.
+pub fn set_cell(path: &Path, frame: &mut Frame, lengths: [f64; 3], make: impl FnOnce() -> molkern_core::Result<Cell>) {
+    let cell = match lengths.iter().filter(|&&length| length == 0.0).count() {
+        0 => make().map_err(|error| Error::malformed(path, None, error)),
+        3 => return,
+        _ => {
+            let what = format!(
+                "a box that is only partly periodic: this one has lengths of {lengths:?} Å. Supply a cell (--cell) that \
+                 leaves more vacuum along the open vectors than the longest distance of interest"
+            );
+            Err(Error::unsupported(path, None, what))
+        }
+    };
+    match cell {
+        Ok(cell) => frame.cell = Some(cell),
+        Err(error) => frame.cell_error = Some(error),
     }
-    Ok(())
 }
 
 /// Gives a frame the cell of a GROMACS box, which is its three vectors.
-pub fn set_box(path: &Path, frame: &mut Frame, values: [f64; 9]) -> Result<()> {
+pub fn set_box(path: &Path, frame: &mut Frame, values: [f64; 9]) {
     let vectors = [0, 3, 6].map(|at| [values[at], values[at + 1], values[at + 2]]);
-    set_cell(path, frame, vectors.map(|vector| vector.iter().map(|v| v.abs()).sum()), || Cell::new(vectors))
+    set_cell(path, frame, vectors.map(norm), || Cell::new(vectors));
 }

@@ -76,7 +76,8 @@ impl BinaryFormat for Trr {
             if layout.positions > 0 {
                 return Ok(Split::Frame(Undecoded::new(bytes.held(), Some(atoms), move |frame| {
                     real.positions(&path, bytes.read(&mut frame.scratch)?, ANGSTROMS_PER_NM, &mut frame.positions)?;
-                    set_box(&path, frame, cell)
+                    set_box(&path, frame, cell);
+Ok(())
                 })));
             }
             if !std::mem::replace(&mut self.has_skipped, true) {

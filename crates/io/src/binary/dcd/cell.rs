@@ -8,7 +8,6 @@ use std::path::Path;
 use molkern_core::Cell;
 
 use crate::binary::numbers::set_cell;
-use crate::error::Result;
 use crate::stream::Frame;
 
 /// A cell with less than this share of the volume that its edges could span is not believed if the other reading is.
@@ -58,16 +57,15 @@ impl CellRecord {
         is_shape.then_some(shape)
     }
 
-    pub fn apply(self, path: &Path, expects_shape: bool, frame: &mut Frame) -> Result<()> {
+    pub fn apply(self, path: &Path, expects_shape: bool, frame: &mut Frame) {
         let mut note = |text: &str| frame.notices.push(format!("{}: {text}", path.display()));
         if self.diagonal() == [1.0; 3] {
-            note("a cell of 1 by 1 by 1 Å is a placeholder, and is ignored");
-            return Ok(());
+            return note("a cell of 1 by 1 by 1 Å is a placeholder, and is ignored");
         }
         let shape = self.as_shape(expects_shape);
         if shape.is_some() && self.may_be_cosines() && self.off_diagonal().iter().any(|value| value.abs() > 1e-6) {
             note("the cell could hold cosines, but is read as a shape matrix, which this file's program writes");
         }
-        set_cell(path, frame, self.diagonal(), || shape.map_or_else(|| self.by_angles(), Ok))
+        set_cell(path, frame, self.diagonal(), || shape.map_or_else(|| self.by_angles(), Ok));
     }
 }

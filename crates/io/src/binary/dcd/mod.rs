@@ -81,7 +81,8 @@ impl BinaryFormat for Dcd {
             let mut bytes = bytes.read(&mut frame.scratch)?;
             let cell = layout.read_cell(&mut bytes)?;
             layout.read_positions(bytes, layout.free(is_first), &mut frame.positions)?;
-            cell.map_or(Ok(()), |cell| cell.apply(&layout.path, layout.expects_shape, frame))
+            if let Some(cell) = cell { cell.apply(&layout.path, layout.expects_shape, frame); }
+Ok(())
         })))
     }
 }

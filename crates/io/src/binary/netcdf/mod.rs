@@ -198,7 +198,8 @@ impl BinaryFormat for NetCdf {
                 bytes.read(&mut frame.scratch).map(|bytes| field.real.array(bytes, field.scale))
             };
             let (lengths, angles) = (read(length_field, lengths)?, read(angle_field, angles)?);
-            set_cell(&path, frame, lengths, || Cell::from_lengths_and_angles(lengths, angles))
+            set_cell(&path, frame, lengths, || Cell::from_lengths_and_angles(lengths, angles));
+Ok(())
         })))
     }
 

@@ -80,7 +80,8 @@ impl BinaryFormat for Xtc {
                     .and_then(|grid| grid.unpack(bytes, atoms as usize, &mut frame.positions))
                     .map_err(|damage| Error::malformed(&path, None, format!("the frame is damaged: {damage}")))?;
             }
-            set_box(&path, frame, cell)
+            set_box(&path, frame, cell);
+Ok(())
         })))
     }
 }

@@ -92,11 +92,7 @@ impl Grid {
             } else if !self.contains(block[..count].as_flattened()) {
                 return Err("its packed positions lie outside the bounds in its header");
             }
-            let done = positions.len();
-            positions.resize(done + count, [0.0; 3]);
-            for (value, &integer) in positions[done..].as_flattened_mut().iter_mut().zip(block.as_flattened()) {
-                *value = to_angstroms(integer, self.spacing);
-            }
+            positions.extend(block[..count].iter().map(|atom| atom.map(|integer| to_angstroms(integer, self.spacing))));
         }
         match &bytes[groups.bits.bytes_used() as usize..] {
             [] | [0] | [0, 0] | [0, 0, 0] => Ok(()),
@@ -135,16 +131,17 @@ struct Groups<'a> {
 
 impl Groups<'_> {
     /// Unpacks whole groups until there are at least `least` atoms, and returns how many there are.
-    #[inline(always)]
+    #[inline(never)]
     fn fill(&mut self, grid: &Grid, least: usize, block: &mut [[i32; 3]; BLOCK_ROOM]) -> Result<usize, Damage> {
         let moved = |from: [i32; 3], by: [u32; 3], less: u32| {
             [0, 1, 2].map(|axis| from[axis].wrapping_add(by[axis].wrapping_sub(less) as i32))
         };
-        let Self { bits, run, step_width } = self;
+        // Copies stay in registers.
+        let Self { mut bits, mut run, mut step_width } = *self;
         let mut count = 0;
         while count < least {
             let offset = match &grid.full {
-                Full::Together(triple) => triple.read(bits),
+                Full::Together(triple) => triple.read(&mut bits),
                 Full::Apart([x, y, z]) => [bits.read(*x), bits.read(*y), bits.read(*z)],
             };
             let first = moved(grid.least, offset, 0);
@@ -152,27 +149,28 @@ impl Groups<'_> {
             // A set flag is followed by five bits: three times the run, plus one more than the change of width.
             let window = bits.window();
             let (is_set, code) = (window >> 63 == 1, (window >> 58) as u32 & 31);
-            let code = std::hint::select_unpredictable(is_set, code, 3 * *run + 1);
+            let code = std::hint::select_unpredictable(is_set, code, 3 * run + 1);
             bits.advance(1 + 5 * u32::from(is_set));
-            *run = code / 3;
+            run = code / 3;
 
-            if *run == 0 {
+            if run == 0 {
                 block[count % BLOCK_ROOM] = first;
             } else {
                 let at = step_width.wrapping_sub(LEAST_STEP_WIDTH) as usize;
                 let (step, half) = (STEPS.get(at).ok_or(NO_SUCH_WIDTH)?, STEP_SIZES[at] / 2);
                 // The first two are stored swapped, so that in water both steps are along a bond.
-                let mut last = moved(first, step.read(bits), half);
+                let mut last = moved(first, step.read(&mut bits), half);
                 block[count % BLOCK_ROOM] = last;
                 block[(count + 1) % BLOCK_ROOM] = first;
-                for k in 2..*run as usize + 1 {
-                    last = moved(last, step.read(bits), half);
+                for k in 2..run as usize + 1 {
+                    last = moved(last, step.read(&mut bits), half);
                     block[(count + k) % BLOCK_ROOM] = last;
                 }
             }
-            count += 1 + *run as usize;
-            *step_width = step_width.wrapping_add(code - 3 * *run).wrapping_sub(1);
+            count += 1 + run as usize;
+            step_width = step_width.wrapping_add(code - 3 * run).wrapping_sub(1);
         }
+        *self = Self { bits, run, step_width };
         Ok(count)
     }
 }

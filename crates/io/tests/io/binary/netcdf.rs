@@ -172,3 +172,13 @@ fn what_is_not_a_trajectory_of_positions_is_named() {
     read(&gzip(&NetCdf { layout: Layout::Fixed, ..NetCdf::default() }.file(&frames(2, 5))))
         .fails_after(1, "plain file");
 }
+
+#[test]
+fn a_partly_periodic_box_needs_a_cell_from_the_caller() {
+    let file = NetCdf { cell: Some([[40.0, 40.0, 0.0], [90.0; 3]]), ..NetCdf::default() }.file(&frames(1, 5));
+    read(&file).fails_after(0, "only partly periodic");
+    let (folder, cell) = (tempfile::tempdir().unwrap(), molkern_core::Cell::orthorhombic([40.0, 40.0, 99.0]).ok());
+    let mut run = molkern_io::open(write(&folder, &[file])).unwrap();
+    run.set_cell(cell);
+    assert_eq!(run.frames(molkern_io::FrameSlice::ALL, 0).next().unwrap().unwrap().cell, cell);
+}
