@@ -77,7 +77,7 @@ impl BinaryFormat for Trr {
                 return Ok(Split::Frame(Undecoded::new(bytes.held(), Some(atoms), move |frame| {
                     real.positions(&path, bytes.read(&mut frame.scratch)?, ANGSTROMS_PER_NM, &mut frame.positions)?;
                     set_box(&path, frame, cell);
-Ok(())
+                    Ok(())
                 })));
             }
             if !std::mem::replace(&mut self.has_skipped, true) {

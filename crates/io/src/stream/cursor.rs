@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::slice::{Chosen, FrameSlice};
 
 /// How much of a file is held in order to go through it backward. A file that needs more is read several times.
-const WINDOW_BYTES: usize = 128 << 20;
+const WINDOW_BYTES: usize = if cfg!(test) { 2000 } else { 128 << 20 };
 
 /// A chosen frame.
 pub struct Item {
@@ -207,5 +207,21 @@ impl Walk {
         let offsets = self.offsets.as_ref()?;
         let within = self.splitter.as_ref().map_or(0, |splitter| splitter.input().stored_position());
         Some((offsets[self.part] + within) as f64 / (*offsets.last()?).max(1) as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn files_larger_than_the_window_are_read_backward() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = [0..70, 70..100].map(|frames| {
+            let path = folder.path().join(frames.start.to_string());
+            std::fs::write(&path, frames.map(|x| format!("1\n\nAr {x}.0 0.0 0.0\n")).collect::<String>()).unwrap();
+            path
+        });
+        let frames = crate::open(paths).unwrap().frames("97:2:-3".parse().unwrap(), 2).map(Result::unwrap);
+        let expected = (3..=97).rev().step_by(3).map(|index| (index, index as f64));
+        assert!(frames.map(|frame| (frame.index, frame.positions[0][0])).eq(expected));
     }
 }

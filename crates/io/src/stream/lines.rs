@@ -1,5 +1,4 @@
 //! The lines of a text file, read a piece at a time.
-#![allow(dead_code)]
 
 use std::fmt::Display;
 
@@ -202,5 +201,51 @@ impl Lines {
         }
         self.text.push_str(&rest[from..]);
         Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Cursor, Read};
+    use std::path::Path;
+
+    use super::*;
+
+    /// Gives at most so many bytes at a time, as a pipe may.
+    struct Trickle(Cursor<Vec<u8>>, usize);
+
+    impl Read for Trickle {
+        fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+            self.0.by_ref().take(self.1 as u64).read(buffer)
+        }
+    }
+
+    #[test]
+    fn lines_and_their_numbers_do_not_depend_on_encoding_or_on_where_reads_end() {
+        let expected: Vec<String> =
+            (0..400).map(|at| "Å€x".repeat(if at == 77 { 2000 } else { (at + 1) % 7 })).collect();
+        let utf16 = |text: String| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let files: [Vec<u8>; 4] = [
+            (expected.join("\n") + "\n").into(),
+            format!("\u{feff}{}", expected.join("\r\n")).into(),
+            expected.join("\r").into(),
+            utf16(expected.join("\r\n") + "\r\n"),
+        ];
+        for (file, piece) in files.iter().flat_map(|file| [1, 3, 1000, PIECE].map(|piece| (file, piece))) {
+            let pipe = Box::new(Trickle(Cursor::new(file.clone()), piece));
+            let mut lines = Lines::new(Input::from_pipe(Path::new("file").into(), pipe).unwrap());
+            let mut at = 0;
+            for count in [0, 1, 16, 17, 100, 200] {
+                assert_eq!(lines.peek().unwrap(), Some(&*expected[at]));
+                assert_eq!(lines.next().unwrap(), Some(&*expected[at]));
+                assert_eq!(lines.advance(count).unwrap(), count);
+                let source = lines.take();
+                assert_eq!((source.first_line, source.text), (at + 1, expected[at..=at + count].join("\n") + "\n"));
+                at += count + 1;
+            }
+            assert!(!lines.has_run_out());
+            assert_eq!(lines.advance(usize::MAX).unwrap(), expected.len() - at);
+            assert!(lines.has_run_out() && lines.next().unwrap().is_none());
+        }
     }
 }

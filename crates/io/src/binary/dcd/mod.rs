@@ -81,8 +81,10 @@ impl BinaryFormat for Dcd {
             let mut bytes = bytes.read(&mut frame.scratch)?;
             let cell = layout.read_cell(&mut bytes)?;
             layout.read_positions(bytes, layout.free(is_first), &mut frame.positions)?;
-            if let Some(cell) = cell { cell.apply(&layout.path, layout.expects_shape, frame); }
-Ok(())
+            if let Some(cell) = cell {
+                cell.apply(&layout.path, layout.expects_shape, frame);
+            }
+            Ok(())
         })))
     }
 }

@@ -199,7 +199,7 @@ impl BinaryFormat for NetCdf {
             };
             let (lengths, angles) = (read(length_field, lengths)?, read(angle_field, angles)?);
             set_cell(&path, frame, lengths, || Cell::from_lengths_and_angles(lengths, angles));
-Ok(())
+            Ok(())
         })))
     }
 

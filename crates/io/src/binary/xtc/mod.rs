@@ -81,7 +81,7 @@ impl BinaryFormat for Xtc {
                     .map_err(|damage| Error::malformed(&path, None, format!("the frame is damaged: {damage}")))?;
             }
             set_box(&path, frame, cell);
-Ok(())
+            Ok(())
         })))
     }
 }
