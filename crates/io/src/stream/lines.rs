@@ -113,9 +113,12 @@ impl Lines {
 
     /// Gives the text that has been passed, and forgets it.
     pub fn take(&mut self) -> Source {
-        let source = if self.start == 0 && self.at == self.text.len() {
-            self.at = 0;
-            let text = std::mem::take(&mut self.text);
+        // A long frame takes the buffer along, since what follows it is less to copy.
+        let source = if self.start == 0 && self.at >= PIECE.max(self.text.len() - self.at) {
+            let mut rest = String::with_capacity(if self.is_drained { 0 } else { self.at + 2 * PIECE });
+            rest.push_str(&self.text[self.at..]);
+            let mut text = std::mem::replace(&mut self.text, rest);
+            text.truncate(std::mem::take(&mut self.at));
             Source { path: self.input.path().clone(), text, first_line: self.start_line }
         } else {
             self.source()
@@ -183,11 +186,18 @@ impl Lines {
         }
         let bytes = self.input.peek_some(PIECE)?;
         self.is_drained = bytes.is_empty();
-        let room = self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(4 * PIECE);
-        let mut piece = String::with_capacity(room);
-        let (_, read, _) = self.decoder.decode_to_string(bytes, &mut piece, self.is_drained);
-        self.input.consume(read);
-        let rest = if self.after_return { piece.strip_prefix('\n').unwrap_or(&piece) } else { &piece };
+        // Nearly every piece is ASCII, which needs no decoding.
+        let is_ascii = !self.is_drained && self.decoder.latin1_byte_compatible_up_to(bytes) == Some(bytes.len());
+        let mut decoded = String::new();
+        let (piece, read) = match is_ascii.then(|| str::from_utf8(bytes)) {
+            Some(Ok(text)) => (text, bytes.len()),
+            _ => {
+                decoded.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(4 * PIECE));
+                let (_, read, _) = self.decoder.decode_to_string(bytes, &mut decoded, self.is_drained);
+                (decoded.as_str(), read)
+            }
+        };
+        let rest = if self.after_return { piece.strip_prefix('\n').unwrap_or(piece) } else { piece };
         if !piece.is_empty() {
             self.after_return = piece.ends_with('\r');
         }
@@ -200,6 +210,7 @@ impl Lines {
             }
         }
         self.text.push_str(&rest[from..]);
+        self.input.consume(read);
         Ok(true)
     }
 }
