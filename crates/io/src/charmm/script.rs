@@ -112,9 +112,11 @@ pub fn starts(source: &Source) -> bool {
         "STRE" => s.word(0) == "STREAM" && s.words.len() == 2,
         keyword => SECTIONS.contains(&keyword) && s.words.len() == 1,
     };
-    let is_atom_record = |s: &Statement| s.keyword() == "HETA" || (s.keyword() == "ATOM" && s.words.len() > 5);
-    // A PDB file ends the search at its first atom.
-    statements(source).take(1000).take_while(|s| !is_atom_record(s)).any(|s| is_data(&s))
+    let is_pdb_record = |s: &Statement| {
+        s.keyword() == "HETA" || matches!(s.word(0), "CRYST1" | "MODEL") || (s.keyword() == "ATOM" && s.words.len() > 5)
+    };
+    // A PDB file ends the search at its cell, its first model or its first atom.
+    statements(source).take(1000).take_while(|s| !is_pdb_record(s)).any(|s| is_data(&s))
 }
 
 /// Runs a file, and passes each statement of its topology and parameter blocks to `visit`, each END included.

@@ -82,9 +82,9 @@ fn random_damage_gives_finite_frames_or_an_error_that_names_the_file() {
                     assert_eq!(frame.positions.len(), frame.atoms.as_ref().unwrap_or(&run.atoms).len());
                     assert!(frame.positions.as_flattened().iter().all(|value| value.abs() <= 1e8));
                 }),
-                // An asterisk at the start makes the title of a CHARMM parameter file.
-                Err(Error::Inputs { .. }) if bytes.trim_ascii_start().starts_with(b"*") => {}
-                Err(error) => assert!(error.to_string().contains(std::path::MAIN_SEPARATOR), "{error}"),
+                Err(error) => {
+                    assert!(error.to_string().contains(std::path::MAIN_SEPARATOR), "{error}\n{}", bytes.escape_ascii())
+                }
             }
         }
     }
