@@ -118,7 +118,12 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
     let mut notices = Vec::new();
     // Only the first trajectory's place in the run is known as yet.
     let is_first = !earlier.iter().any(|preview| preview.is_trajectory);
-    let locate = |error: Error, is_trajectory: bool| if is_trajectory && is_first { error.in_frame(0) } else { error };
+    let locate = |mut error: Error, is_trajectory: bool| {
+        if let (Error::Malformed { reason, .. }, true, false) = (&mut error, is_trajectory, is_first) {
+            reason.insert_str(0, "in the file's first frame, ");
+        }
+        if is_trajectory && is_first { error.in_frame(0) } else { error }
+    };
     let is_declared = part.format.is_trajectory() || splitter.is_trajectory();
     let first = match splitter.next(&mut notices).map_err(|error| locate(error, is_declared))? {
         Split::Frame(first) => first,

@@ -32,41 +32,36 @@ impl Real {
         }
     }
 
-    /// Fills `values` with scaled numbers. Returns whether all of them could be coordinates.
-    fn convert(self, bytes: &[u8], scale: f64, values: &mut [f64]) -> bool {
-        fn fill(values: &mut [f64], numbers: impl Iterator<Item = f64>) -> bool {
-            values.iter_mut().zip(numbers).fold(true, |all, (value, number)| {
-                *value = number;
-                all & is_coordinate(number)
-            })
-        }
-        match self {
-            Self::Single => fill(values, bytes.as_chunks().0.iter().map(|&b| scale * f64::from(f32::from_be_bytes(b)))),
-            Self::Double => fill(values, bytes.as_chunks().0.iter().map(|&b| scale * f64::from_be_bytes(b))),
-        }
-    }
-
+    /// The scaled numbers that `bytes` starts with. Those that it lacks are zero.
     pub fn array<const N: usize>(self, bytes: &[u8], scale: f64) -> [f64; N] {
-        let mut values = [0.0; N];
-        self.convert(bytes, scale, &mut values);
-        values
+        let number = |at: usize| match self {
+            Self::Single => bytes.as_chunks().0.get(at).map(|&bytes| f32::from_be_bytes(bytes).into()),
+            Self::Double => bytes.as_chunks().0.get(at).map(|&bytes| f64::from_be_bytes(bytes)),
+        };
+        std::array::from_fn(|at| scale * number(at).unwrap_or(0.0))
     }
 
     /// Reads x, y and z of one atom after another.
     pub fn positions(self, path: &Path, bytes: &[u8], scale: f64, positions: &mut Vec<[f64; 3]>) -> Result<()> {
-        // Each block is zeroed and then filled while it is in the nearest cache.
-        const BLOCK: usize = 512;
-        let atom_size = 3 * self.size();
-        positions.reserve_exact(bytes.len() / atom_size);
-        for block in bytes.chunks(BLOCK * atom_size) {
-            let done = positions.len();
-            positions.resize(done + block.len() / atom_size, [0.0; 3]);
-            if !self.convert(block, scale, positions[done..].as_flattened_mut()) {
-                return check_positions(path, positions);
-            }
-        }
-        Ok(())
+        let is_sound = match self {
+            Self::Single => append(bytes, |bytes| scale * f64::from(f32::from_be_bytes(bytes)), positions),
+            Self::Double => append(bytes, |bytes| scale * f64::from_be_bytes(bytes), positions),
+        };
+        if is_sound { Ok(()) } else { check_positions(path, positions) }
     }
+}
+
+/// Returns whether all the numbers could be coordinates.
+fn append<const SIZE: usize>(bytes: &[u8], number: impl Fn([u8; SIZE]) -> f64, positions: &mut Vec<[f64; 3]>) -> bool {
+    /// Each block is checked while it is in the nearest cache.
+    const BLOCK: usize = 512;
+    let atoms = bytes.as_chunks().0.as_chunks::<3>().0;
+    positions.reserve_exact(atoms.len());
+    atoms.chunks(BLOCK).all(|block| {
+        let done = positions.len();
+        positions.extend(block.iter().map(|atom| atom.map(&number)));
+        positions[done..].as_flattened().iter().fold(true, |all, &value| all & is_coordinate(value))
+    })
 }
 
 #[inline]

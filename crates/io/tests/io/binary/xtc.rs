@@ -188,6 +188,9 @@ fn a_damaged_frame_is_named_after_the_good_ones() {
         assert!(outcome.error.as_ref().unwrap().contains("0, frame 2: "), "{:?}", outcome.error);
         outcome.fails_after(2, cause);
     }
+    let damaged = patched(&whole, 4, words([51]));
+    read_slice(&[&damaged, &whole], ":").fails_after(0, "0, frame 0: the frame is damaged");
+    read_slice(&[&whole, &damaged], ":").fails_after(0, "1: in the file's first frame, ");
 }
 
 #[test]
