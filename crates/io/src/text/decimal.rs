@@ -82,7 +82,8 @@ fn short(bytes: &[u8], start: usize) -> Option<(f64, usize)> {
         return None;
     }
     let is_negative = chunk as u8 == b'-';
-    let values = (chunk ^ each_byte(b'0') ^ u64::from(is_negative) * u64::from(b'-' ^ b'0')) << (64 - 8 * length);
+    let sign_to_zero = u64::from(is_negative) * u64::from(b'-' ^ b'0');
+    let values = (chunk ^ each_byte(b'0') ^ sign_to_zero) << (64 - 8 * length);
     let point = (above_nine(values) | 1 << 63).trailing_zeros() & !7;
     let before = (1 << point) - 1;
     let digits = values & !(before << 8 | 0xff) | (values & before) << 8;
