@@ -11,6 +11,7 @@ mod fft;
 mod forces;
 pub mod oracle;
 mod random;
+mod rdf;
 
 use std::sync::Arc;
 
@@ -27,7 +28,7 @@ pub const REFERENCE: &str = "reference";
 /// Computes an algorithm's expected results, in the caller's rayon pool.
 type Prepare = fn() -> Result<Box<dyn Algorithm>>;
 
-const ALGORITHMS: &[Prepare] = &[forces::prepare, fft::prepare];
+const ALGORITHMS: &[Prepare] = &[forces::prepare, fft::prepare, rdf::prepare];
 
 /// One algorithm's built-in systems, with their expected results.
 trait Algorithm: Send + Sync {

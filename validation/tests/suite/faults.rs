@@ -15,7 +15,7 @@ crate::cases![
     dropped_objects_free_their_memory,
 ];
 
-fn own_emulator(target: &Target) -> Emulator {
+pub fn own_emulator(target: &Target) -> Emulator {
     let (lanes, order) = target.emulated();
     Emulator::new(lanes, order)
 }

@@ -13,6 +13,7 @@ mod nonbonded;
 mod plans;
 mod pme;
 mod properties;
+mod rdf;
 mod rebuilds;
 mod repeats;
 mod rig;
@@ -26,7 +27,8 @@ use libtest_mimic::{Arguments, Trial};
 
 use targets::{Kind, Target};
 
-/// One test. Emulators leave out those with `large_` in their name, and those that start with `data_` need the data.
+/// One test. Emulators leave out those with `large_` in their name, and the CPU's lesser SIMD levels those with
+/// `slow_`. Those that start with `data_` need the data.
 pub struct Case {
     name: &'static str,
     run: fn(&Target),
@@ -57,13 +59,18 @@ const CASES: &[&[Case]] = &[
     plans::CASES,
     pme::CASES,
     properties::CASES,
+    rdf::counts::CASES,
+    rdf::normalisation::CASES,
+    rdf::plans::CASES,
     rebuilds::CASES,
     repeats::CASES,
 ];
 
 impl Case {
-    fn suits(&self, kind: Kind) -> bool {
-        self.only.is_none_or(|only| only == kind) && !(kind == Kind::Emulator && self.name.contains("large_"))
+    fn suits(&self, target: &Target) -> bool {
+        let too_large = target.kind == Kind::Emulator && self.name.contains("large_");
+        let too_slow = target.name.starts_with("cpu_") && self.name.contains("slow_");
+        self.only.is_none_or(|only| only == target.kind) && !too_large && !too_slow
     }
 }
 
@@ -89,7 +96,7 @@ fn main() -> ExitCode {
 
     let mut trials = data::oracle_trials();
     for target in &targets {
-        for case in CASES.iter().copied().flatten().filter(|case| case.suits(target.kind)) {
+        for case in CASES.iter().copied().flatten().filter(|case| case.suits(target)) {
             let ignored = is_missing(&target.name) || (case.name.starts_with("data_") && is_missing("data"));
             let (name, target) = (format!("{}::{}", target.name, case.name), Arc::clone(target));
             let run = move || {

@@ -28,7 +28,7 @@ struct Recipe {
 }
 
 /// Cells of any orientation and handedness, some of them far from reduced.
-fn cells() -> impl Strategy<Value = Cell> {
+pub fn cells() -> impl Strategy<Value = Cell> {
     let shape = ([14.0..45.0, 14.0..45.0, 14.0..45.0], prop::array::uniform9(-0.3..0.3));
     (shape, prop::array::uniform3(-2..=2), any::<bool>(), 0..3usize).prop_map(
         |((lengths, tilts), adds, mirror, turn)| {

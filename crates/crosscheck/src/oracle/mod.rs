@@ -2,6 +2,7 @@
 //!
 //! It takes only data types and vector arithmetic from the product, and no formula.
 
+mod distances;
 mod images;
 mod pairs;
 mod reciprocal;
@@ -12,6 +13,7 @@ mod tolerances;
 use molkern_core::Energy;
 use molkern_core::vector::{Matrix, Vector};
 
+pub use distances::PairsBelow;
 pub use images::{Lattice, Pair, pairs_within};
 pub use reciprocal::potential_of;
 pub use tolerances::{Deviation, ELECTROSTATIC_TOLERANCE, FORCE_TOLERANCE, LJ_TOLERANCE, VIRIAL_TOLERANCE};

@@ -92,7 +92,14 @@ fn one_bit_shows_in_the_large_system() {
     let checks = [Precision::Exact, Precision::Fast].map(|precision| HARNESS.check_large(&device, precision)).concat();
     let failures: Vec<_> = checks.iter().filter(|check| !check.passed).map(ToString::to_string).collect();
     let expected = format!("large/exact/whole: frame 0, forces alone: the y force on atom {ATOM} is");
-    assert!(checks.len() == 5 && failures.len() == 1 && failures[0].starts_with(&expected), "{checks:#?}");
+    assert!(checks.len() == 11 && failures.len() == 1 && failures[0].starts_with(&expected), "{checks:#?}");
+}
+
+#[test]
+fn a_pair_in_the_wrong_bin_is_traced_to_that_bin() {
+    let failures = failures(Fault::ShiftedEdges, Precision::Fast);
+    assert!(failures.len() == 1 && failures[0].name == "rdf_short/fast/counts", "{failures:#?}");
+    assert!(["bin ", " Å, has ", "of 1000 bins differ"].iter().all(|word| failures[0].detail.contains(word)));
 }
 
 #[test]

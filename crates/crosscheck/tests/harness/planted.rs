@@ -37,6 +37,8 @@ pub enum Fault {
     ScaledPotential,
     PairsFail,
     MeshPanics,
+    /// One histogram's edges are off by up to a step of the lattice.
+    ShiftedEdges,
 }
 
 pub struct Planted {
@@ -95,7 +97,12 @@ impl Backend for Planted {
     }
 
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
-        self.cpu.plan_rdf(bins)
+        match self.fault {
+            Fault::ShiftedEdges if bins.count() == 1000 => {
+                self.cpu.plan_rdf(&RdfBins::new(0.0, bins.r_max() + 2e-6, 1000)?)
+            }
+            _ => self.cpu.plan_rdf(bins),
+        }
     }
 
     fn memory_in_use(&self) -> Option<u64> {
