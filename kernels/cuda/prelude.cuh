@@ -44,6 +44,7 @@ template <class T> DEVICE T group_shuffle_xor(T value, u32 mask) { return __shfl
 // Integer atomics on global or shared memory, for int, u32 and u64. They wrap, and return the old value.
 template <class T> DEVICE T atomic_add(T* target, T value) { return atomicAdd(target, value); }
 template <class T> DEVICE T atomic_max(T* target, T value) { return atomicMax(target, value); }
+template <class T> DEVICE T atomic_exchange(T* target, T value) { return atomicExch(target, value); }
 template <class T> DEVICE T atomic_or(T* target, T value) { return atomicOr(target, value); }
 
 // Reads global memory that nothing writes during this kernel.

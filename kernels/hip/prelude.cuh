@@ -32,6 +32,7 @@ DEVICE void block_sync() { __syncthreads(); }
 
 template <class T> DEVICE T atomic_add(T* target, T value) { return atomicAdd(target, value); }
 template <class T> DEVICE T atomic_max(T* target, T value) { return atomicMax(target, value); }
+template <class T> DEVICE T atomic_exchange(T* target, T value) { return atomicExch(target, value); }
 template <class T> DEVICE T atomic_or(T* target, T value) { return atomicOr(target, value); }
 
 template <class T> DEVICE T load_constant(const T* source) { return *source; }

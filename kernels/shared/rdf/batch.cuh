@@ -23,7 +23,7 @@ struct Batch {
     double r_min, inverse_width;
     u32 frame_count, frame_quads, atom_room, table_room, slot_count;
     u32 blocks_per_frame;
-    u32 parts;  // that a cluster's work is split into
+    u32 parts;  // that a cluster's work is split into: a power of two
     u32 unused;
 };
 
@@ -34,8 +34,9 @@ struct BlockFrame {
 
     DEVICE BlockFrame(const Batch& batch)
         : batch(batch), index(block_index() / batch.blocks_per_frame), block(block_index() % batch.blocks_per_frame) {}
-    DEVICE const Layout& layout() const { return *(const Layout*)(batch.frames + (u64)index * batch.frame_quads); }
-    DEVICE const Vector* positions() const { return (const Vector*)(&layout() + 1); }
+    DEVICE Layout& layout() const { return *(Layout*)(batch.frames + (u64)index * batch.frame_quads); }
+    // As they were given, and from `count_entries` on as exact positions.
+    DEVICE Vector* positions() const { return (Vector*)(&layout() + 1); }
     DEVICE const u32* groups() const { return (const u32*)(positions() + layout().atoms); }
     DEVICE u32* table() const { return batch.table + (u64)index * batch.table_room; }
     DEVICE uint2* tickets() const { return batch.tickets + (u64)index * batch.atom_room; }

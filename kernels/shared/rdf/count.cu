@@ -4,6 +4,9 @@
 #include "rdf/tile.cuh"
 #include "rdf/walk.cuh"
 
+// Each group empties the block's slots after this many tiles of its own, long before 32 bits could wrap.
+constexpr u32 TILES_PER_FLUSH = 512;
+
 struct alignas(16) Candidate {
     Offset offset;
     u32 atom;
@@ -12,64 +15,120 @@ struct alignas(16) Candidate {
 // A group's shared memory. Both stacks have room for one more from each lane when they are nearly ready.
 struct Workspace {
     Members members;
-    Box box;
+    Course course;
     Candidate candidates[(DEPTH + 1) * LANES];
     u32 images[(DEPTH + 1) * LANES];
     Doubt doubts[(DEPTH + 1) * LANES];
 };
 
+// Moves the block's counts to the frame's. Other groups may go on counting meanwhile.
+DEVICE void flush(const BlockFrame& frame, u32* slots, u32 first, u32 stride) {
+    NO_UNROLL
+    for (u32 slot = first; !IS_DIRECT && slot + 1 < frame.batch.slot_count; slot += stride) {
+        u32 count = atomic_exchange(slots + slot, 0u);
+        if (count) atomic_add(frame.slots() + slot, (u64)count);
+    }
+}
+
 struct Counter {
     const BlockFrame& frame;
     const Layout& layout;
     Workspace& space;
-    Histogram histogram;
-    u32 first;    // the cluster's first atom
-    u32 members;  // those of its atoms that are in hand
-    Offset half;  // of their box
-    u32 candidates, doubts;
+    u32* slots;
+    bool is_plain;     // whether the frame has neither groups nor faces
+    float limit;       // the squared range
+    u32 first = 0;     // the cluster's first atom
+    u32 members = 0;   // those of its atoms that are in hand
+    Offset half = {};  // of their box
+    u32 candidates = 0, doubts = 0, tiles = 0;
 
-    // Moves the members near the first of `left` out of it, and finds their box.
-    DEVICE void take_members(u32& left) {
+    // Moves the members near the first of `left` out of it, and sets the course around their box.
+    DEVICE void take_members(u32& left, u32 part) {
         const Placed own = frame.sorted()[least(first + lane_index(), layout.split - 1)];
         Vector leader = frame.sorted()[first + lowest_bit(left)].place, apart = own.place - leader;
         bool near = fmax(fabs(apart.x), fmax(fabs(apart.y), fabs(apart.z))) <= layout.span;
         members = group_ballot(near) & left;
         left ^= members;
         if (!(members >> lane_index() & 1)) apart = {0.0, 0.0, 0.0};
-        auto middle = [&](double apart, float& half) {
+        auto middle = [](double apart, float& half) {
             float low = apart, high = apart;
             UNROLL
             for (u32 distance = 1; distance < LANES; distance *= 2) {
                 low = fminf(low, group_shuffle_xor(low, distance));
                 high = fmaxf(high, group_shuffle_xor(high, distance));
             }
-            half = 0.5f * (high - low) * (float)layout.scale;
+            half = 0.5f * (high - low);
             return 0.5 * ((double)low + high);
         };
         Vector centre = leader + Vector{middle(apart.x, half.x), middle(apart.y, half.y), middle(apart.z, half.z)};
-        Vector offset = layout.scale * (own.place - centre);
+        Vector offset = own.place - centre;
         u32 four = lane_index() / 4, k = lane_index() % 4;
         group_sync();
         space.members.x[four].of[k] = offset.x, space.members.y[four].of[k] = offset.y;
         space.members.z[four].of[k] = offset.z, space.members.groups[lane_index()] = own.group;
-        if (lane_index() == 0)
-            space.box.centre = centre, space.box.half = 1.0 / layout.scale * Vector{half.x, half.y, half.z};
+        if (lane_index() == 0) {
+            Course& course = space.course;
+            course.centre = course.origin = centre, course.half = {half.x, half.y, half.z};
+            course.part = part, course.least_atom = first + lowest_bit(members) + 1;
+            course.next_images = course.images = course.next_run = course.run_count = course.image = 0;
+        }
         group_sync();
     }
 
-    // The members that pair with a candidate. Within one selection and one image, a pair belongs to its earlier atom.
-    DEVICE u32 wanted_by(Partner partner) const {
-        u32 place = partner.atom - first;
-        bool in_cluster = partner.image == 0 && place < LANES && partner.atom < layout.split;
-        u32 wanted = in_cluster ? members & ((1u << place) - 1) : members;
-        if (layout.has_groups) wanted &= ~members_in_group(space.members, frame.sorted()[partner.atom].group);
-        return wanted;
+    // Keeps each lane's atom if it is near the members' box.
+    DEVICE void offer(bool exists, u32 atom) {
+        Vector apart = frame.sorted()[atom].place - space.course.origin;
+        Offset offset = {(float)apart.x, (float)apart.y, (float)apart.z};
+        auto gap = [](float offset, float half) { return fmaxf(fabsf(offset) - half, 0.0f); };
+        bool near =
+            exists & (squared_distance(gap(offset.x, half.x), gap(offset.y, half.y), gap(offset.z, half.z)) < limit);
+        NO_UNROLL
+        for (u32 face = 0; !is_plain && face < layout.face_count; face++) {
+            const float (&normal)[3] = layout.normals[face];
+            near &= fabsf(dot(normal, offset)) - spread_along(normal, half) <= 1.0f + layout.face_margin;
+        }
+        u32 lanes = group_ballot(near), at = candidates + count_bits(lanes & lanes_below()), image = space.course.image;
+        if (near) space.candidates[at] = {offset, atom}, space.images[at] = image;
+        candidates += count_bits(lanes);
     }
 
-    DEVICE void add_doubts(Partner partner, u32 doubted) {
-        u32 lanes = group_ballot(doubted);
-        if (doubted) space.doubts[doubts + count_bits(lanes & lanes_below())] = {partner, doubted};
-        doubts += count_bits(lanes);
+    // Counts the pairs of as many candidates as the lanes can take.
+    DEVICE void count_tile() {
+        u32 taken = least(candidates, DEPTH * LANES);
+        candidates -= taken;
+        Offset offsets[DEPTH];
+        u32 wanted[DEPTH], doubted[DEPTH] = {}, common = ~0u;
+        auto place_of = [&](u32 d) { return candidates + least(d * LANES + lane_index(), taken - 1); };
+        group_sync();
+        UNROLL
+        for (u32 d = 0; d < DEPTH; d++) {
+            Candidate candidate = space.candidates[place_of(d)];
+            offsets[d] = candidate.offset;
+            wanted[d] = d * LANES + lane_index() < taken ? members : 0;
+            // Within one selection and one image, a pair belongs to its earlier atom.
+            u32 rank = candidate.atom - first;
+            if (rank < LANES && candidate.atom < layout.split && space.images[place_of(d)] == 0)
+                wanted[d] &= (1u << rank) - 1;
+            if (!is_plain) {
+                if (layout.has_groups)
+                    wanted[d] &= ~members_in_group(space.members, frame.sorted()[candidate.atom].group);
+                doubted[d] = screen_faces(layout, space.members, half, offsets[d], wanted[d]);
+            }
+            common &= wanted[d];
+        }
+        Guesses guesses = {frame, slots, layout.guess};
+        if (!IS_DIRECT && !group_ballot(common != ~0u))
+            count_guesses<true>(space.members, guesses, offsets, wanted, doubted);
+        else count_guesses<false>(space.members, guesses, offsets, wanted, doubted);
+        UNROLL
+        for (u32 d = 0; d < DEPTH; d++) {
+            u32 lanes = group_ballot(doubted[d]), at = doubts + count_bits(lanes & lanes_below());
+            if (doubted[d])
+                space.doubts[at] = {{space.candidates[place_of(d)].atom, space.images[place_of(d)]}, doubted[d]};
+            doubts += count_bits(lanes);
+        }
+        group_sync();
+        if (++tiles % TILES_PER_FLUSH == 0) flush(frame, slots, lane_index(), LANES);
     }
 
     // Resolves doubts until fewer than `keep` are left.
@@ -78,111 +137,52 @@ struct Counter {
         while (doubts >= keep) {
             u32 taken = least(doubts, LANES);
             doubts -= taken;
-            group_sync();
-            if (lane_index() < taken) resolve(frame, histogram, first, space.doubts[doubts + lane_index()]);
+            if (lane_index() < taken) resolve(frame, slots, first, space.doubts[doubts + lane_index()]);
             group_sync();
         }
     }
 
-    // Counts the pairs of as many candidates as the lanes can take.
-    DEVICE void count_tile() {
-        u32 taken = least(candidates, DEPTH * LANES);
-        candidates -= taken;
-        Offset offsets[DEPTH];
-        Partner partners[DEPTH];
-        u32 wanted[DEPTH], doubted[DEPTH], common = ~0u;
-        group_sync();
-        UNROLL
-        for (u32 d = 0; d < DEPTH; d++) {
-            u32 turn = d * LANES + lane_index(), at = candidates + least(turn, taken - 1);
-            Candidate candidate = space.candidates[at];
-            offsets[d] = candidate.offset, partners[d] = {candidate.atom, space.images[at]};
-            wanted[d] = turn < taken ? wanted_by(partners[d]) : 0;
-            doubted[d] = screen_faces(layout, space.members, half, offsets[d], wanted[d]);
-            common &= wanted[d];
-        }
-        group_sync();
-        Guess guess = layout.guess;
-        SharedSlots add_shared(histogram, guess);
-        auto add_direct = [&](u32 bits, bool counts) {
-            if (counts) histogram.add((bits & 0x7fffff) >> guess.fraction_bits);
-        };
-        if (!histogram.direct && !group_ballot(common != ~0u)) {
-            count_all(space.members, guess, add_shared, offsets, doubted);
-        } else {
-            UNROLL
-            for (u32 d = 0; d < DEPTH; d++) {
-                if (d * LANES >= taken) continue;
-                doubted[d] |= histogram.direct ? count_some(space.members, guess, add_direct, offsets[d], wanted[d])
-                                               : count_some(space.members, guess, add_shared, offsets[d], wanted[d]);
+    DEVICE void count_cluster(u32 cluster, u32 part) {
+        first = cluster * LANES;
+        NO_UNROLL
+        for (u32 left = ~0u >> (LANES - least(layout.split - first, LANES)); left;) {
+            take_members(left, part);
+            Walk walk = {frame, space.course};
+            NO_UNROLL
+            for (bool more = true; more;) {
+                NO_UNROLL
+                while (candidates < DEPTH * LANES && (more = walk.has_more())) {
+                    u32 atom;
+                    bool exists = walk.next(atom);
+                    offer(exists, atom);
+                }
+                if (candidates) count_tile();
+                resolve_doubts(more || left ? LANES : 1);
             }
         }
-        UNROLL
-        for (u32 d = 0; d < DEPTH; d++) add_doubts(partners[d], doubted[d]);
-    }
-
-    // Keeps each lane's atom if it is near the members' box.
-    DEVICE void offer(bool exists, Partner partner) {
-        float radius = layout.radius * layout.scale, limit = radius * radius;
-        Offset offset = {};
-        if (exists) {
-            Vector scaled = layout.scale * (frame.sorted()[partner.atom].place - space.box.origin);
-            offset = {(float)scaled.x, (float)scaled.y, (float)scaled.z};
-        }
-        auto gap = [](float offset, float half) { return fmaxf(fabsf(offset) - half, 0.0f); };
-        bool near =
-            exists && squared_distance(gap(offset.x, half.x), gap(offset.y, half.y), gap(offset.z, half.z)) < limit;
-        NO_UNROLL
-        for (u32 face = 0; face < layout.face_count; face++) {
-            const float (&normal)[3] = layout.normals[face];
-            near &= fabsf(dot(normal, offset)) - spread_along(normal, half) <= 1.0f + layout.face_margin;
-        }
-        u32 lanes = group_ballot(near), at = candidates + count_bits(lanes & lanes_below());
-        if (near) space.candidates[at] = {offset, partner.atom}, space.images[at] = partner.image;
-        candidates += count_bits(lanes);
     }
 };
 
-DEVICE void count_cluster(Counter& counter, u32 part) {
-    const Layout& layout = counter.layout;
-    u32 left = ~0u >> (LANES - least(layout.split - counter.first, LANES));
-    NO_UNROLL
-    while (left) {
-        counter.take_members(left);
-        Walk walk = {counter.frame, layout, counter.space.box, part, counter.first + lowest_bit(counter.members) + 1};
-        NO_UNROLL
-        for (bool more = true; more;) {
-            bool exists;
-            u32 atom;
-            NO_UNROLL
-            while (counter.candidates < DEPTH * LANES && (more = walk.next(exists, atom))) {
-                counter.offer(exists, {atom, walk.image});
-            }
-            if (counter.candidates) counter.count_tile();
-            counter.resolve_doubts(more || left ? LANES : 1);
-        }
-    }
-}
-
+// Groups take tasks until their frame has none left.
 BUDGETED_KERNEL(count_pairs, THREADS, RESIDENT, Batch) {
     SHARED u32 slots[SHARED_SLOTS];
     SHARED Workspace spaces[GROUPS];
     BlockFrame frame(args);
-    const Layout& layout = frame.layout();
-    u32 shared_slots = layout.is_direct ? 0 : args.slot_count;
+    Layout& layout = frame.layout();
     NO_UNROLL
-    for (u32 slot = thread_index(); slot < shared_slots; slot += THREADS) slots[slot] = 0;
+    for (u32 slot = thread_index(); !IS_DIRECT && slot < args.slot_count; slot += THREADS) slots[slot] = 0;
     block_sync();
 
-    u32 group = thread_index() / LANES, task = frame.block * GROUPS + group, first = task / args.parts * LANES;
-    if (first < layout.split) {
-        Histogram histogram = {slots, layout.is_direct ? frame.slots() : nullptr, args.slot_count - 1};
-        Counter counter = {frame, layout, spaces[group], histogram, first, 0, {}, 0, 0};
-        count_cluster(counter, task % args.parts);
+    bool is_plain = !layout.has_groups && !layout.face_count;
+    Counter counter = {frame, layout,   spaces[thread_index() / LANES],
+                       slots, is_plain, (float)(layout.radius * layout.radius)};
+    NO_UNROLL
+    while (true) {
+        u32 task = group_shuffle(lane_index() == 0 ? atomic_add(&layout.next_task, 1u) : 0, 0),
+            cluster = task / args.parts;
+        if (cluster * LANES >= layout.split) break;
+        counter.count_cluster(cluster, task % args.parts);
     }
     block_sync();
-    NO_UNROLL
-    for (u32 slot = thread_index(); slot + 1 < shared_slots; slot += THREADS) {
-        if (slots[slot]) atomic_add(frame.slots() + slot, (u64)slots[slot]);
-    }
+    flush(frame, slots, thread_index(), THREADS);
 }

@@ -2,17 +2,14 @@
 #pragma once
 #include "rdf/batch.cuh"
 
-// A block's histogram, or the frame's own where that would not do.
-struct Histogram {
-    u32* shared;
-    u64* direct;  // null unless it is used
-    u32 beyond;   // the slot that is ignored
+// A histogram that does not fit in shared memory is counted in the frame's own.
+constexpr bool IS_DIRECT = SHARED_SLOTS == 1;
 
-    DEVICE void add(u32 slot) const {
-        if (!direct) atomic_add(shared + slot, 1u);
-        else if (slot < beyond) atomic_add(direct + slot, (u64)1);
-    }
-};
+// Counts one pair. `slots` are the block's.
+DEVICE void count_pair(const BlockFrame& frame, u32* slots, u32 slot) {
+    if (!IS_DIRECT) atomic_add(slots + slot, 1u);
+    else if (slot < frame.batch.slot_count - 1) atomic_add(frame.slots() + slot, (u64)1);
+}
 
 // An image of a sorted atom.
 struct Partner {
@@ -50,14 +47,16 @@ DEVICE u32 exact_slot(const Batch& batch, const Layout& layout, Vector displacem
 }
 
 // Counts a lane's doubt. The cluster starts at the sorted atom `first`.
-DEVICE void resolve(const BlockFrame& frame, const Histogram& histogram, u32 first, Doubt doubt) {
+DEVICE void resolve(const BlockFrame& frame, u32* slots, u32 first, Doubt doubt) {
+    forget_loads();
     const Layout& layout = frame.layout();
     u32 to = frame.sorted()[doubt.partner.atom].source;
-    Vector end = exact_position(layout, frame.positions()[to]) + exact_translation(layout, doubt.partner.image);
+    Vector end = frame.positions()[to] + exact_translation(layout, doubt.partner.image);
     NO_UNROLL
     for (u32 members = doubt.members; members; members &= members - 1) {
+        forget_loads();
         u32 from = frame.sorted()[first + lowest_bit(members)].source;
-        Vector displacement = end - exact_position(layout, frame.positions()[from]);
-        histogram.add(exact_slot(frame.batch, layout, (from < to ? 1.0 : -1.0) * displacement));
+        Vector displacement = end - frame.positions()[from];
+        count_pair(frame, slots, exact_slot(frame.batch, layout, (from < to ? 1.0 : -1.0) * displacement));
     }
 }

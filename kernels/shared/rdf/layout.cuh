@@ -1,4 +1,5 @@
 // How to search one frame. Core's `rdf/layout.rs` and `rdf/grid.rs` explain the fields, and have the same functions.
+// Here places, and the lengths that go with them, are multiplied by the guess's scale already.
 #pragma once
 #include "common/frame.cuh"
 #include "common/group.cuh"
@@ -8,6 +9,7 @@ struct Axis {
     u32 count, size, mask, unused;
 };
 
+// The slope and the bias are subnormal, which costs a GPU nothing and leaves no exponent to mask off.
 struct Guess {
     float offset, slope, bias;
     u32 fraction_bits, sure_bits;
@@ -27,7 +29,7 @@ struct Layout {
     u32 atoms, split;  // those of both selections, and of the first
     u32 entries;       // of one selection's table
     u32 has_groups;
-    u32 is_direct;           // whether pairs are counted in global memory
+    u32 next_task;           // zero, until `count_pairs` hands out its work
     u32 images[MAX_IMAGES];  // each has its multiples of the basis in three signed bytes
 };
 
@@ -40,8 +42,8 @@ DEVICE Vector exact_position(const Layout& layout, Vector position) {
     return exact - floor(dot(layout.axes.rows[0], exact) * layout.inverse_brick.x) * layout.basis.rows[0];
 }
 
-DEVICE Vector place_of(const Layout& layout, Vector position) {
-    return project(layout.axes, exact_position(layout, position)) - layout.origin;
+DEVICE Vector place_of(const Layout& layout, Vector exact) {
+    return layout.scale * (project(layout.axes, exact) - layout.origin);
 }
 
 DEVICE Vector exact_translation(const Layout& layout, u32 image) {

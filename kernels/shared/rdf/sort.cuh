@@ -10,8 +10,8 @@ KERNEL(count_entries, THREADS, Batch) {
     const Layout& layout = frame.layout();
     u32 atom = frame.block * THREADS + thread_index();
     if (atom >= layout.atoms) return;
-    u32 entry =
-        entry_of(layout, place_of(layout, frame.positions()[atom])) + (atom < layout.split ? 0 : layout.entries);
+    Vector exact = frame.positions()[atom] = exact_position(layout, frame.positions()[atom]);
+    u32 entry = entry_of(layout, place_of(layout, exact)) + (atom < layout.split ? 0 : layout.entries);
     frame.tickets()[atom] = {entry, atomic_add(frame.table() + entry, 1u)};
 }
 

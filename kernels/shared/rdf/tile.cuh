@@ -31,7 +31,7 @@ DEVICE float spread_along(const float (&normal)[3], Offset half) {
     return fmaf(fabsf(normal[2]), half.z, fmaf(fabsf(normal[1]), half.y, fabsf(normal[0]) * half.x));
 }
 
-// The bits of `t` in core's `Guess`.
+// The low 23 bits of `t` in core's `Guess`.
 DEVICE u32 guess_bits(const Guess& guess, Offset from, Offset to) {
     float x = to.x - from.x, y = to.y - from.y, z = to.z - from.z;
     float squared = fmaf(z, z, fmaf(y, y, fmaf(x, x, TINY)));
@@ -39,56 +39,47 @@ DEVICE u32 guess_bits(const Guess& guess, Offset from, Offset to) {
     return bits_of(fmaf(clamp_to_unit(shifted), guess.slope, guess.bias));
 }
 
-// Adds guesses to a histogram in shared memory. A branch around the atomic would cost five instructions, so a pair
-// that does not count goes to the slot that is ignored.
-struct SharedSlots {
+// Counts guesses. A branch around a shared atomic would cost five instructions, so there a pair that does not count
+// goes to the slot that is ignored.
+struct Guesses {
+    const BlockFrame& frame;
     u32* slots;
-    u32 shift, byte_mask, ignored_byte;
+    Guess guess;
 
-    // A histogram that fits in shared memory leaves more than two bits of fraction.
-    DEVICE SharedSlots(const Histogram& histogram, const Guess& guess)
-        : slots(histogram.shared), shift(guess.fraction_bits - 2), byte_mask(0x7fffff >> shift & ~3u),
-          ignored_byte(4 * histogram.beyond) {}
-    DEVICE void operator()(u32 bits, bool counts) const {
-        atomic_add((u32*)((u8*)slots + (counts ? bits >> shift & byte_mask : ignored_byte)), 1u);
+    DEVICE void add(u32 bits, bool counts) const {
+        u32 slot = bits >> guess.fraction_bits;
+        if (!IS_DIRECT) count_pair(frame, slots, counts ? slot : frame.batch.slot_count - 1);
+        else if (counts) count_pair(frame, slots, slot);
     }
 };
 
-// Counts every pair, and marks those in doubt. Nearly all the time is spent here.
-DEVICE void count_all(const Members& members, const Guess& guess, SharedSlots add, const Offset (&candidates)[DEPTH],
-                      u32 (&doubts)[DEPTH]) {
-    UNROLL
-    for (u32 four = 0; four < LANES / 4; four++) {
-        Four x = members.x[four], y = members.y[four], z = members.z[four];
+// Counts the pairs with all members, or with the `wanted` ones, and adds those in doubt to `doubted`. Nearly all the
+// time is spent here. Unrolled in full, the loop would not stay in the instruction cache.
+template <bool ALL>
+DEVICE void count_guesses(const Members& members, const Guesses& guesses, const Offset (&candidates)[DEPTH],
+                          const u32 (&wanted)[DEPTH], u32 (&doubted)[DEPTH]) {
+    constexpr u32 TURN = ALL ? 16 : 4;
+    // These turn with the members, so that each pair sets a constant bit.
+    u32 unsure[DEPTH] = {};
+    NO_UNROLL
+    for (u32 first = 0; first < LANES; first += TURN) {
         UNROLL
-        for (u32 k = 0; k < 4; k++) {
+        for (u32 four = 0; four < TURN / 4; four++) {
+            Four x = members.x[first / 4 + four], y = members.y[first / 4 + four], z = members.z[first / 4 + four];
             UNROLL
-            for (u32 d = 0; d < DEPTH; d++) {
-                u32 bits = guess_bits(guess, {x.of[k], y.of[k], z.of[k]}, candidates[d]);
-                add(bits, bits & guess.sure_bits);
-                if (!(bits & guess.sure_bits)) doubts[d] |= 1u << (4 * four + k);
+            for (u32 pair = 0; pair < 4 * DEPTH; pair++) {
+                u32 k = pair / DEPTH, d = pair % DEPTH, bit = 1u << (4 * four + k);
+                u32 bits = guess_bits(guesses.guess, {x.of[k], y.of[k], z.of[k]}, candidates[d]);
+                bool is_sure = bits & guesses.guess.sure_bits;
+                guesses.add(bits, is_sure && (ALL || wanted[d] >> first & bit));
+                if (!is_sure) unsure[d] |= bit;
             }
         }
-    }
-}
-
-// Counts the pairs with the `wanted` members, and returns those in doubt.
-template <class Add>
-DEVICE u32 count_some(const Members& members, const Guess& guess, Add add, Offset candidate, u32 wanted) {
-    u32 doubts = 0;
-    NO_UNROLL
-    for (u32 four = 0; four < LANES / 4; four++) {
-        Four x = members.x[four], y = members.y[four], z = members.z[four];
-        u32 unsure = 0, these = wanted >> 4 * four;
         UNROLL
-        for (u32 k = 0; k < 4; k++) {
-            u32 bits = guess_bits(guess, {x.of[k], y.of[k], z.of[k]}, candidate);
-            add(bits, (bits & guess.sure_bits) && (these >> k & 1));
-            if (!(bits & guess.sure_bits)) unsure |= 1u << k;
-        }
-        doubts |= unsure << 4 * four;
+        for (u32 d = 0; d < DEPTH; d++) unsure[d] = unsure[d] >> TURN | unsure[d] << (LANES - TURN);
     }
-    return doubts & wanted;
+    UNROLL
+    for (u32 d = 0; d < DEPTH; d++) doubted[d] |= unsure[d] & wanted[d];
 }
 
 DEVICE u32 members_in_group(const Members& members, u32 group) {

@@ -95,6 +95,9 @@ template <class T> EMULATOR_INLINE T atomic_add(T* target, T value, EMULATOR_LIN
 template <class T> EMULATOR_INLINE T atomic_max(T* target, T value, EMULATOR_LINE) {
     return emulator::replace(target, *target > value ? *target : value, line);
 }
+template <class T> EMULATOR_INLINE T atomic_exchange(T* target, T value, EMULATOR_LINE) {
+    return emulator::replace(target, value, line);
+}
 template <class T> EMULATOR_INLINE T atomic_or(T* target, T value, EMULATOR_LINE) {
     return emulator::replace(target, *target | value, line);
 }

@@ -24,10 +24,10 @@ impl RdfBins {
     /// Makes `count` bins from `r_min` to `r_max`, in Å.
     pub fn new(r_min: f64, r_max: f64, count: usize) -> Result<Self> {
         if !(0.0..MAX_RANGE).contains(&r_min) {
-            return Err(Error::invalid("r_min", format!("it is {r_min}, but must be from 0 to {MAX_RANGE:e} Å")));
+            return Err(Error::invalid("r_min", format!("it is {r_min:?}, but must be from 0 to {MAX_RANGE:e} Å")));
         }
         if !(r_max > r_min && r_max <= MAX_RANGE) {
-            let reason = format!("it is {r_max}, but must be above r_min ({r_min}) and at most {MAX_RANGE:e} Å");
+            let reason = format!("it is {r_max:?}, but must be above r_min ({r_min}) and at most {MAX_RANGE:e} Å");
             return Err(Error::invalid("r_max", reason));
         }
         if !(1..=MAX_BINS).contains(&count) {

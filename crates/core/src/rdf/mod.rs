@@ -39,7 +39,7 @@ pub struct RdfFrame<'a> {
 ///
 /// Within one selection it counts each pair once. Between two it counts every combination, even of an atom with itself.
 pub trait RdfPlan: Send + Sync {
-    /// Takes a frame, and may record earlier ones. Bad coordinates refuse only this frame; a device failure drops those
+    /// Takes a frame, and may record earlier ones. Bad coordinates refuse only this frame; a device failure may drop some
     /// that were waiting too.
     fn add(&mut self, frame: RdfFrame<'_>, tally: &mut Tally) -> Result<()>;
     /// Records every frame that is still waiting.

@@ -65,6 +65,11 @@ impl RdfPairs {
         }
         Ok(pairs)
     }
+
+    /// Whether there is no pair to count.
+    pub fn is_empty(&self) -> bool {
+        self.eligible == 0
+    }
 }
 
 #[doc(hidden)]
@@ -81,10 +86,6 @@ impl RdfPairs {
 
     pub fn is_same(&self) -> bool {
         self.same
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.eligible == 0
     }
 
     /// The group of each of [`Self::atoms`], or nothing if no pairs are left out.

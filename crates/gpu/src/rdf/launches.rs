@@ -6,7 +6,7 @@ use molkern_core::backend::Stage;
 use molkern_core::rdf::{CLUSTER, FACES, RdfBins};
 
 use super::layout::MAX_IMAGES;
-use super::storage::{Storage, table_room};
+use super::tray::{Tray, table_room};
 use crate::gpu::{Address, Buffer, Gpu};
 use crate::program::Program;
 use crate::runtime::{Batch, Kernel};
@@ -20,30 +20,27 @@ pub const SECTION: usize = THREADS * ENTRIES_PER_THREAD;
 pub const DEPTH: usize = 2;
 /// The sizes of histogram that a block can hold. The smaller leaves room for more blocks.
 const SHARED_SLOTS: [usize; 2] = [2048, 4096];
-/// The groups to make for each multiprocessor, so that the last of them do not leave it idle for long.
-const GROUPS_PER_MULTIPROCESSOR: usize = 256;
-/// The fewest tiles that are worth a group's start and its block's flush.
+/// Stands for a histogram in global memory, since an array cannot be empty.
+const NO_SHARED_SLOTS: usize = 1;
+/// The threads of the pair kernel on a multiprocessor.
+const RESIDENT: usize = 768;
+/// The tasks to make for each multiprocessor, so that the last of them do not leave it idle for long.
+const TASKS_PER_MULTIPROCESSOR: usize = 512;
+/// The fewest tiles that are worth a task's start.
 const LEAST_TILES: usize = 12;
 
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
-
 fn program(shared_slots: usize) -> Program {
-    let program = Program::new("rdf/count.cu")
-        .with("THREADS", THREADS)
-        .with("SECTION", SECTION)
-        .with("DEPTH", tune("T_DEPTH", DEPTH));
+    let program = Program::new("rdf/count.cu").with("THREADS", THREADS).with("SECTION", SECTION).with("DEPTH", DEPTH);
     program
         .with("FACES", FACES)
         .with("MAX_IMAGES", MAX_IMAGES)
         .with("SHARED_SLOTS", shared_slots)
-        .with("RESIDENT", tune("T_RESIDENT", 768))
+        .with("RESIDENT", RESIDENT)
 }
 
-/// The larger histogram, which is the one that could pass a limit.
-pub fn sample_programs() -> [Program; 1] {
-    [program(SHARED_SLOTS[1])]
+/// The smaller shared histogram differs only in an array's length.
+pub fn sample_programs() -> [Program; 2] {
+    [SHARED_SLOTS[1], NO_SHARED_SLOTS].map(program)
 }
 
 /// `Batch` in `kernels/shared/rdf/batch.cuh`.
@@ -80,7 +77,7 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(gpu: &Gpu, bins: &RdfBins) -> Result<Self> {
-        let shared_slots = SHARED_SLOTS.into_iter().find(|&room| room >= bins.slots()).unwrap_or(SHARED_SLOTS[0]);
+        let shared_slots = SHARED_SLOTS.into_iter().find(|&room| room >= bins.slots()).unwrap_or(NO_SHARED_SLOTS);
         let names = [
             "fetch_frames",
             "count_entries",
@@ -98,27 +95,21 @@ impl Launcher {
         })
     }
 
-    /// Whether pairs must be counted in global memory: a block's slots would be too few, or could pass 32 bits.
-    pub fn is_direct(&self, partners: usize) -> bool {
-        self.bins.slots() > SHARED_SLOTS[1] || partners > u32::MAX as usize / THREADS
-    }
-
-    /// The launches for the frames of the running tray.
-    pub fn batch(&self, storage: &Storage) -> Batch {
-        let (tray, room) = (&storage.running, storage.room);
-        let (frames, slots, table) = (tray.weights.len(), self.bins.slots(), table_room(tray.entries));
-        let wanted_parts =
-            self.multiprocessors * tune("T_GROUPS", GROUPS_PER_MULTIPROCESSOR) / (frames * tray.clusters);
+    /// The launches for a tray's frames.
+    pub fn batch(&self, tray: &Tray) -> Batch {
+        let (room, load) = (tray.room, &tray.load);
+        let (frames, slots, table) = (load.weights.len(), self.bins.slots(), table_room(load.entries));
+        let wanted_parts = self.multiprocessors * TASKS_PER_MULTIPROCESSOR / (frames * load.clusters);
         // A power of two seldom changes, so the batch's graph can be replayed.
-        let parts = 1 << wanted_parts.min(tray.tiles_per_cluster / tune("T_TILES", LEAST_TILES)).max(1).ilog2();
+        let parts = 1 << wanted_parts.min(load.tiles_per_cluster / LEAST_TILES).max(1).ilog2();
         let arguments = Arguments {
             staged: tray.staged.address(),
-            frames: storage.frames.address(),
-            table: storage.table.address(),
-            section_sums: storage.section_sums.address(),
-            tickets: storage.tickets.address(),
-            sorted: storage.sorted.address(),
-            slots: storage.slots.address(),
+            frames: tray.frames.address(),
+            table: tray.table.address(),
+            section_sums: tray.section_sums.address(),
+            tickets: tray.tickets.address(),
+            sorted: tray.sorted.address(),
+            slots: tray.slots.address(),
             delivered: tray.delivered.address(),
             edges: self.edges.address(),
             r_min: self.bins.r_min(),
@@ -139,6 +130,9 @@ impl Launcher {
         let per_frame = |kernel: Kernel, stage: Stage, blocks: usize| {
             kernel.launch(stage, frames * blocks, THREADS, &Arguments { blocks_per_frame: blocks as u32, ..arguments })
         };
+        // A lone frame fills the device with blocks that stay. Several get twice their share, to even out their ends.
+        let resident = self.multiprocessors * RESIDENT / THREADS;
+        let pair_blocks = (2 * resident).div_ceil(frames).min(resident).min((load.clusters * parts).div_ceil(GROUPS));
         let [fetch, count_entries, sum_sections, scan_sections, place, count_pairs, deliver] = self.kernels;
         let tail = vec![
             copy(fetch, room.frame_quads().max(slots)),
@@ -146,7 +140,7 @@ impl Launcher {
             per_frame(sum_sections, Stage::Sort, table.div_ceil(SECTION)),
             per_frame(scan_sections, Stage::Sort, table.div_ceil(SECTION)),
             per_frame(place, Stage::Sort, room.atoms.div_ceil(THREADS)),
-            per_frame(count_pairs, Stage::Pairs, (tray.clusters * parts).div_ceil(GROUPS)),
+            per_frame(count_pairs, Stage::Pairs, pair_blocks),
             copy(deliver, slots),
         ];
         Batch { branches: Vec::new(), tail }

@@ -47,18 +47,19 @@ pub struct DeviceLayout {
     split: u32,
     entries: u32,
     has_groups: u32,
-    is_direct: u32,
+    next_task: u32,
     images: [[i8; 4]; MAX_IMAGES],
 }
 
 const _: () = assert!(size_of::<DeviceLayout>().is_multiple_of(16));
 
 impl DeviceLayout {
-    pub fn new(layout: &Layout, pairs: &RdfPairs, is_direct: bool) -> Result<Self> {
+    pub fn new(layout: &Layout, pairs: &RdfPairs) -> Result<Self> {
         if layout.images.len() > MAX_IMAGES {
             return Err(Error::invalid("cell", "it is too skewed to search to this distance"));
         }
         let (Placing { images, basis, axes, inverse_brick, origin }, grid) = (layout.placing, &layout.grid);
+        let scale = layout.guess.scale;
         Ok(Self {
             cell: images.cell.map_or_else(Matrix::default, |cell| cell.vectors()),
             reciprocal: images.cell.map_or_else(Matrix::default, |cell| *cell.reciprocal()),
@@ -67,23 +68,23 @@ impl DeviceLayout {
             inverse_brick,
             origin,
             grid: std::array::from_fn(|k| Axis {
-                length: grid.lengths[k],
-                density: grid.density[k],
+                length: grid.lengths[k] * scale,
+                density: grid.density[k] / scale,
                 count: grid.counts[k],
                 size: grid.sizes[k],
                 mask: grid.masks[k],
                 unused: 0,
             }),
-            reach: layout.reach,
-            radius: layout.radius,
-            span: layout.span,
-            scale: layout.guess.scale,
+            reach: layout.reach.map(|reach| reach * scale),
+            radius: layout.radius * scale,
+            span: layout.span * scale,
+            scale,
             faces: std::array::from_fn(|at| layout.faces.get(at).copied().unwrap_or_default()),
             normals: std::array::from_fn(|at| layout.normals.get(at).copied().unwrap_or_default()),
             face_margin: layout.face_margin,
             offset: layout.guess.offset,
-            slope: layout.guess.slope,
-            bias: layout.guess.bias,
+            slope: f32::from_bits((layout.guess.slope as u32) << layout.guess.fraction_bits),
+            bias: f32::from_bits(layout.guess.bias.to_bits() & 0x7f_ffff),
             fraction_bits: layout.guess.fraction_bits,
             sure_bits: layout.guess.sure_bits,
             face_count: layout.faces.len() as u32,
@@ -92,7 +93,7 @@ impl DeviceLayout {
             split: pairs.split() as u32,
             entries: grid.entries() as u32,
             has_groups: (!pairs.groups().is_empty()).into(),
-            is_direct: is_direct.into(),
+            next_task: 0,
             images: std::array::from_fn(|at| {
                 let [a, b, c] = layout.images.get(at).map_or([0; 3], |image| image.multiples);
                 [a, b, c, 0]

@@ -2,64 +2,42 @@
 
 mod launches;
 mod layout;
-mod storage;
+mod tray;
 
 use molkern_core::Result;
-use molkern_core::rdf::{Bounds, CLUSTER, Layout, Planner, RdfBins, RdfFrame, RdfPlan, Tally, Weight};
+use molkern_core::rdf::{Bounds, CLUSTER, Layout, Planner, RdfBins, RdfFrame, RdfPlan, Tally};
 use molkern_core::vector::Vector;
 use rayon::prelude::*;
 
 use crate::gpu::Gpu;
-use crate::runtime::Queue;
 pub use launches::sample_programs;
 use launches::{DEPTH, Launcher};
 use layout::DeviceLayout;
-use storage::{BYTES_PER_ATOM, Room, Storage};
+use tray::{BYTES_PER_ATOM, Room, Tray};
 
 /// Fewer atoms than this are copied sooner than another thread wakes.
 const ATOMS_PER_TASK: usize = 16_384;
 
 pub struct GpuRdf {
     gpu: Gpu,
-    queue: Box<dyn Queue>,
     launcher: Launcher,
     planner: Planner,
-    storage: Option<Storage>,
+    /// The one being filled, and the one that was started before. Their queues let a copy overlap the other's counting.
+    trays: Option<[Tray; 2]>,
 }
 
 impl GpuRdf {
     pub fn new(gpu: &Gpu, bins: &RdfBins) -> Result<Self> {
-        let (queue, launcher) = (gpu.runtime().queue()?, Launcher::new(gpu, bins)?);
-        Ok(Self { gpu: gpu.clone(), queue, launcher, planner: Planner::new(bins), storage: None })
+        Ok(Self { gpu: gpu.clone(), launcher: Launcher::new(gpu, bins)?, planner: Planner::new(bins), trays: None })
     }
 
-    /// Waits for the running batch, starts the one that is being filled, and meanwhile records the first.
+    /// Starts the tray that is being filled, and empties the other to take its place.
     fn turn(&mut self, tally: &mut Tally) -> Result<()> {
-        let Some(storage) = &mut self.storage else { return Ok(()) };
-        let done = storage.running.clear();
-        if let Err(error) = self.queue.wait() {
-            storage.filling.clear();
-            return Err(error);
-        }
-        std::mem::swap(&mut storage.filling, &mut storage.running);
-        let mut started = Ok(());
-        if !storage.running.weights.is_empty() {
-            let batch = self.launcher.batch(storage);
-            started = match &mut tally.times {
-                Some(times) => self.queue.run_timed(&batch).map(|micros| {
-                    times.extend(batch.launches().map(|launch| launch.stage).zip(micros));
-                }),
-                None => self.queue.submit(&batch),
-            };
-        }
-        if started.is_err() {
-            // Some of its launches may have started. The first failure is the one to report.
-            let _ = self.queue.wait();
-            storage.running.clear();
-        }
-        let delivered = storage.filling.delivered.on_host()?.chunks(tally.bins().slots());
-        done.iter().zip(delivered).for_each(|(weight, slots): (&Weight, _)| tally.record(weight, slots));
-        started
+        let Some([filling, running]) = &mut self.trays else { return Ok(()) };
+        let started =
+            if filling.load.weights.is_empty() { Ok(()) } else { filling.start(&self.launcher.batch(filling), tally) };
+        std::mem::swap(filling, running);
+        started.and(filling.finish(tally))
     }
 }
 
@@ -67,47 +45,39 @@ impl RdfPlan for GpuRdf {
     fn add(&mut self, frame: RdfFrame<'_>, tally: &mut Tally) -> Result<()> {
         let (pairs, slots) = (frame.pairs, tally.bins().slots());
         let (atoms, groups) = (pairs.atoms().len(), pairs.groups());
-        if self.storage.as_ref().is_some_and(|storage| !storage.room.suits(atoms, !groups.is_empty())) {
+        let outgrown = self.trays.as_ref().is_some_and(|[tray, _]| !tray.room.suits(atoms, !groups.is_empty()));
+        if outgrown {
             self.flush(tally)?;
-            self.storage = None;
-            self.storage = Some(Storage::new(&self.gpu, Room::new(atoms, !groups.is_empty(), slots, true), slots)?);
+            self.trays = None;
         }
-        let storage = match &mut self.storage {
-            Some(storage) => storage,
-            none => none.insert(Storage::new(&self.gpu, Room::new(atoms, !groups.is_empty(), slots, false), slots)?),
+        let [tray, _] = match &mut self.trays {
+            Some(trays) => trays,
+            none => {
+                let room = Room::new(atoms, !groups.is_empty(), slots, outgrown);
+                none.insert([Tray::new(&self.gpu, room, slots)?, Tray::new(&self.gpu, room, slots)?])
+            }
         };
-        let (tray, quads) = (&mut storage.filling, storage.room.frame_quads());
-        let bytes = bytemuck::cast_slice_mut(&mut tray.staged.on_host()?[tray.weights.len() * quads..][..quads]);
+        let (load, quads) = (&mut tray.load, tray.room.frame_quads());
+        let bytes = bytemuck::cast_slice_mut(&mut tray.staged.on_host()?[load.weights.len() * quads..][..quads]);
         let (header, bytes) = bytes.split_at_mut(size_of::<DeviceLayout>());
         let (positions, bytes): (&mut [u8], _) = bytes.split_at_mut(atoms * BYTES_PER_ATOM);
 
         let bounds = gather(&frame, bytemuck::cast_slice_mut(positions))?;
         let layout = self.planner.layout(&frame, &bounds);
         let partners = if pairs.is_same() { atoms } else { atoms - pairs.split() };
-        header.copy_from_slice(bytemuck::bytes_of(&DeviceLayout::new(
-            &layout,
-            pairs,
-            self.launcher.is_direct(partners),
-        )?));
+        header.copy_from_slice(bytemuck::bytes_of(&DeviceLayout::new(&layout, pairs)?));
         bytes[..size_of_val(groups)].copy_from_slice(bytemuck::cast_slice(groups));
 
-        tray.entries = tray.entries.max(layout.grid.entries() * if pairs.is_same() { 1 } else { 2 });
-        tray.clusters = tray.clusters.max(pairs.split().div_ceil(CLUSTER));
-        tray.tiles_per_cluster = tray.tiles_per_cluster.max(tiles_per_cluster(&layout, partners, pairs.is_same()));
-        tray.weights.push(frame.weight);
-        if tray.weights.len() == storage.room.frames { self.turn(tally) } else { Ok(()) }
+        load.entries = load.entries.max(layout.grid.entries() * if pairs.is_same() { 1 } else { 2 });
+        load.clusters = load.clusters.max(pairs.split().div_ceil(CLUSTER));
+        load.tiles_per_cluster = load.tiles_per_cluster.max(tiles_per_cluster(&layout, partners, pairs.is_same()));
+        load.weights.push(frame.weight);
+        if load.weights.len() == tray.room.frames { self.turn(tally) } else { Ok(()) }
     }
 
     fn flush(&mut self, tally: &mut Tally) -> Result<()> {
         self.turn(tally)?;
         self.turn(tally)
-    }
-}
-
-impl Drop for GpuRdf {
-    /// A running batch still uses the storage.
-    fn drop(&mut self) {
-        let _ = self.queue.wait();
     }
 }
 

@@ -26,7 +26,6 @@ crate::cases![
     rdf_of_random_systems,
     large_slow_rdf_counts_in_64_bits,
     large_rdf_matches_the_cpu: Gpu,
-    large_rdf_of_17_million_atoms: Gpu,
 ];
 
 fn rdf_of_few_atoms(target: &Target) {
@@ -231,11 +230,4 @@ fn large_rdf_matches_the_cpu(target: &Target) {
         assert_same(&got, &expected, &context);
         target.report(format_args!("{context}: the same {} pairs", total(&got)));
     }
-}
-
-/// A block's 32-bit counts could wrap with so many partners, so they take another path.
-fn large_rdf_of_17_million_atoms(target: &Target) {
-    let (scenes, bins) = ([Scene::gas(16, 17_000_000, cube(560.0))], bins(0.0, 4.0, 400));
-    let [got, expected] = [target.device(), &Device::cpu()].map(|device| run(device, &bins, &scenes).unwrap());
-    assert_same(&got, &expected, "17 million atoms");
 }

@@ -1,11 +1,12 @@
-//! The memory of a batch of frames.
+//! The memory and the queue of one batch of frames.
 
 use molkern_core::Result;
-use molkern_core::rdf::{ENTRIES_PER_ATOM, Weight};
+use molkern_core::rdf::{ENTRIES_PER_ATOM, Tally, Weight};
 
 use super::launches::{ENTRIES_PER_THREAD, SECTION};
 use super::layout::DeviceLayout;
 use crate::gpu::{Buffer, Gpu};
+use crate::runtime::{Batch, Queue};
 
 /// What the kernels copy at a time.
 pub type Quad = [u64; 2];
@@ -48,11 +49,9 @@ pub fn table_room(entries: usize) -> usize {
     (entries + 1).next_multiple_of(ENTRIES_PER_THREAD)
 }
 
-/// The host's side of one batch.
-pub struct Tray {
-    pub staged: Buffer<Quad>,
-    pub delivered: Buffer<u64>,
-    /// One for each frame on the tray.
+/// The frames on a tray.
+#[derive(Default)]
+pub struct Load {
     pub weights: Vec<Weight>,
     /// The most that any of them has.
     pub entries: usize,
@@ -60,47 +59,70 @@ pub struct Tray {
     pub tiles_per_cluster: usize,
 }
 
-impl Tray {
-    fn new(gpu: &Gpu, room: Room, slots: usize) -> Result<Self> {
-        let staged = gpu.mapped(room.frames * room.frame_quads(), "frames on their way")?;
-        let delivered = gpu.mapped(room.frames * slots, "histograms")?;
-        Ok(Self { staged, delivered, weights: Vec::new(), entries: 0, clusters: 0, tiles_per_cluster: 0 })
-    }
-
-    /// Returns the weights.
-    pub fn clear(&mut self) -> Vec<Weight> {
-        (self.entries, self.clusters, self.tiles_per_cluster) = (0, 0, 0);
-        std::mem::take(&mut self.weights)
-    }
-}
-
-/// `kernels/shared/rdf/batch.cuh` describes the device's arrays.
-pub struct Storage {
+/// `kernels/shared/rdf/batch.cuh` describes the arrays.
+pub struct Tray {
     pub room: Room,
-    /// The host fills one tray while the device works on the other.
-    pub filling: Tray,
-    pub running: Tray,
+    pub load: Load,
+    queue: Box<dyn Queue>,
+    pub staged: Buffer<Quad>,
     pub frames: Buffer<Quad>,
     pub table: Buffer<u32>,
     pub section_sums: Buffer<u32>,
     pub tickets: Buffer<[u32; 2]>,
     pub sorted: Buffer<[u64; 4]>,
     pub slots: Buffer<u64>,
+    pub delivered: Buffer<u64>,
 }
 
-impl Storage {
+impl Tray {
     pub fn new(gpu: &Gpu, room: Room, slots: usize) -> Result<Self> {
         let table = table_room(2 * ENTRIES_PER_ATOM * room.atoms);
         Ok(Self {
             room,
-            filling: Tray::new(gpu, room, slots)?,
-            running: Tray::new(gpu, room, slots)?,
+            load: Load::default(),
+            queue: gpu.runtime().queue()?,
+            staged: gpu.mapped(room.frames * room.frame_quads(), "frames on their way")?,
             frames: gpu.zeros(room.frames * room.frame_quads(), "frames")?,
             table: gpu.zeros(room.frames * table, "grids")?,
             section_sums: gpu.zeros(room.frames * table.div_ceil(SECTION), "grids")?,
             tickets: gpu.zeros(room.frames * room.atoms, "sorted atoms")?,
             sorted: gpu.zeros(room.frames * room.atoms, "sorted atoms")?,
             slots: gpu.zeros(room.frames * slots, "histograms")?,
+            delivered: gpu.mapped(room.frames * slots, "histograms")?,
         })
+    }
+
+    /// Starts counting the load, or drops it if that fails.
+    pub fn start(&mut self, batch: &Batch, tally: &mut Tally) -> Result<()> {
+        let started = match &mut tally.times {
+            Some(times) => self
+                .queue
+                .run_timed(batch)
+                .map(|micros| times.extend(batch.launches().map(|launch| launch.stage).zip(micros))),
+            None => self.queue.submit(batch),
+        };
+        started.inspect_err(|_| {
+            // Some of its launches may have started. The first failure is the one to report.
+            let _ = self.queue.wait();
+            self.load = Load::default();
+        })
+    }
+
+    /// Waits for a load that was started, and records it. The tray is empty afterwards, even if that fails.
+    pub fn finish(&mut self, tally: &mut Tally) -> Result<()> {
+        let weights = std::mem::take(&mut self.load).weights;
+        if !weights.is_empty() {
+            self.queue.wait()?;
+            let delivered = self.delivered.on_host()?.chunks(tally.bins().slots());
+            weights.iter().zip(delivered).for_each(|(weight, slots)| tally.record(weight, slots));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Tray {
+    /// A running batch still uses the arrays.
+    fn drop(&mut self) {
+        let _ = self.queue.wait();
     }
 }
