@@ -109,7 +109,7 @@ fn check_rdfs(name: &str) {
 }
 
 fn compare_rdf(found: &Value, expected: &Value, facts: &Value, label: &str) {
-    let [counts, g, coordination, edges] = ["counts", "g", "coordination", "edges"].map(|key| numbers(&found[key]));
+    let [counts, g, coordination] = ["counts", "g", "coordination"].map(|key| numbers(&found[key]));
     let [true_counts, true_g, near] =
         ["counts", "g_per_frame_volume", "pairs_near_edge"].map(|key| numbers(&expected[key]));
     assert_eq!(counts.len(), true_counts.len());
@@ -121,17 +121,8 @@ fn compare_rdf(found: &Value, expected: &Value, facts: &Value, label: &str) {
         // A pair that crosses an edge weighs as its frame's volume, which is within a quarter of the mean. The
         // reference is rounded to seven decimals.
         let allowed = 5e-8 + true_g[bin] * (1e-6 + 1.25 * (near[bin] + near[bin + 1]) / true_counts[bin].max(1.0));
-        if edges[bin + 1] <= number(&facts["half_least_cell_width"]) {
-            assert!(
-                (g[bin] - true_g[bin]).abs() <= allowed,
-                "{label}, bin {bin}: g is {}, not {}",
-                g[bin],
-                true_g[bin]
-            );
-        } else {
-            // The reference divides by whole spheres, and so decays where the corrected g of water stays at one.
-            assert!((g[bin] - 1.0).abs() < 0.02 && g[bin] >= true_g[bin] - allowed, "{label}, bin {bin}: {}", g[bin]);
-        }
+        // Even past half the least width, these ranges end before the nearest face cuts a shell.
+        assert!((g[bin] - true_g[bin]).abs() <= allowed, "{label}, bin {bin}: g is {}, not {}", g[bin], true_g[bin]);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod lattice_sums;
 mod proteins;
+mod rdf;
 
 use std::fs::File;
 use std::io::Read;
@@ -15,6 +16,7 @@ use serde_json::Value;
 use crate::compare::assert_small;
 use crate::targets::Target;
 use lattice_sums::{data_large_madelung, data_large_nist};
+use rdf::{data_large_rdf_cobrotoxin, data_large_rdf_tz2_truncoct, data_rdf_ace_tip3p};
 
 /// Each case at its production settings, and over a range of tolerances. The DHFR cases are too large to emulate.
 macro_rules! protein_cases {
@@ -28,7 +30,14 @@ macro_rules! protein_cases {
                 proteins::Protein::load($folder).check_tolerances(target, $orders);
             }
         )*
-        crate::cases![data_large_madelung, data_large_nist, $($production, $tolerances),*];
+        crate::cases![
+            data_large_madelung,
+            data_large_nist,
+            data_rdf_ace_tip3p,
+            data_large_rdf_cobrotoxin,
+            data_large_rdf_tz2_truncoct,
+            $($production, $tolerances),*
+        ];
     };
 }
 
