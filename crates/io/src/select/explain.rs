@@ -7,12 +7,16 @@ use super::resolve::Resolver;
 use super::syntax::{Class, Field, Node, NodeKind};
 
 impl Resolver<'_> {
-    /// Blames the first part that its labels alone leave empty, or else the whole.
-    pub fn why_empty(&mut self, root: &Node) -> SelectionError {
-        let (span, reason) = self.blame(root).unwrap_or_else(|| {
+    /// Blames the first part that its labels alone leave empty, or else the whole. An unexpected grouping may be the
+    /// real cause.
+    pub fn why_empty(&mut self, root: &Node, groupings: &[String]) -> SelectionError {
+        let (span, mut reason) = self.blame(root).unwrap_or_else(|| {
             let reason = if root.is_dynamic() { "the distances in this leave no atom" } else { "this selects no atom" };
             (root.span.clone(), reason.into())
         });
+        if let Some(grouping) = groupings.first() {
+            reason += &format!("; {grouping}");
+        }
         SelectionError::new(self.text, &span, reason)
     }
 

@@ -40,12 +40,15 @@ use syntax::Node;
 pub struct Selection {
     text: String,
     root: Node,
+    /// Notices of how the text is grouped.
+    groupings: Vec<String>,
 }
 
 impl Selection {
     /// Checks the text, which needs no atoms.
     pub fn parse(text: &str) -> Result<Self> {
-        Ok(Self { text: text.to_owned(), root: parse::parse(text)? })
+        let (root, groupings) = parse::parse(text)?;
+        Ok(Self { text: text.to_owned(), root, groupings })
     }
 
     /// Whether it measures distances, and so can change from frame to frame.
@@ -66,13 +69,14 @@ impl Selection {
     /// Fails if a keyword asks for labels that the atoms lack.
     pub fn resolve(&self, atoms: &[Atom]) -> Result<Selector> {
         let mut resolver = Resolver::new(&self.text, atoms);
+        resolver.notices.clone_from(&self.groupings);
         let plan = resolver.plan(&self.root)?;
         Ok(Selector { text: self.text.clone(), atoms: atoms.len(), plan, notices: resolver.notices })
     }
 
     /// For a selection that came out empty: points at the part at fault, and says which values the atoms have.
     pub fn why_empty(&self, atoms: &[Atom]) -> SelectionError {
-        Resolver::new(&self.text, atoms).why_empty(&self.root)
+        Resolver::new(&self.text, atoms).why_empty(&self.root, &self.groupings)
     }
 }
 

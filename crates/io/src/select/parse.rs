@@ -1,4 +1,4 @@
-//! The grammar. Whatever could be grouped in two ways is refused, with both ways spelled out.
+//! The grammar. It groups as VMD and MDAnalysis both do. Where they differ, it refuses and spells out both ways.
 
 use super::error::{Result, SelectionError, Span, nearest, shorten};
 use super::syntax::{FOREIGN, Field, KEYWORDS, Keyword, Node, NodeKind, keyword};
@@ -8,11 +8,12 @@ use super::values::{Test, Value};
 /// Bounds the recursion of parsing and of everything that walks the tree.
 const MAX_DEPTH: usize = 50;
 
-pub(super) fn parse(text: &str) -> Result<Node> {
-    let mut parser = Parser { text, tokens: split(text)?, next: 0, depth: 0, open_ended: None };
-    let root = parser.chain()?;
+/// Returns the tree, and a notice for each grouping that its writer may not expect.
+pub(super) fn parse(text: &str) -> Result<(Node, Vec<String>)> {
+    let mut parser = Parser { text, tokens: split(text)?, next: 0, depth: 0, groupings: Vec::new() };
+    let (root, _) = parser.chain()?;
     match parser.take() {
-        Token { kind: Kind::End, .. } => Ok(root),
+        Token { kind: Kind::End, .. } => Ok((root, parser.groupings)),
         stray => Err(parser.error(&stray.span, "this parenthesis closes nothing")),
     }
 }
@@ -22,15 +23,15 @@ struct Parser<'a> {
     tokens: Vec<Token<'a>>,
     next: usize,
     depth: usize,
-    open_ended: Option<OpenEnded>,
+    groupings: Vec<String>,
 }
 
-/// A `within`, `same` or the like that ends the latest term.
-struct OpenEnded {
-    /// The words before its operand.
-    head: Span,
-    /// Whether the operand ends in another.
-    nested: bool,
+#[derive(Clone, Copy, PartialEq)]
+enum Joint {
+    And,
+    Or,
+    /// The `and` that VMD's `water within 5 of protein` leaves out.
+    Implied,
 }
 
 impl<'a> Parser<'a> {
@@ -58,44 +59,52 @@ impl<'a> Parser<'a> {
         SelectionError::new(self.text, span, reason)
     }
 
-    /// Terms joined by `and`, or by `or`, up to a closing parenthesis or the end.
-    fn chain(&mut self) -> Result<Node> {
-        let start = self.peek().span.start;
-        let (mut terms, mut joint) = (vec![self.term()?], None);
-        while !matches!(self.peek().kind, Kind::Close | Kind::End) {
-            let (before, at, open_ended) = (self.since(start), self.peek().span.clone(), self.open_ended.take());
-            let word = self.joint()?;
-            let term = self.term()?;
-            let piece = |span: Span| shorten(self.text[span].trim());
-            let next = piece(term.span.clone());
-            let groupings = if let Some(OpenEnded { head, nested }) = open_ended {
-                let (operand, head) = (piece(head.end..before.end), piece(head));
-                let closed = if nested { format!("({operand})") } else { operand.clone() };
-                format!("`({head} {operand}) {word} {next}` or `{head} ({closed} {word} {next})`")
-            } else if *joint.get_or_insert(word) != word {
-                let last = terms[terms.len() - 1].span.start;
-                let (head, last) = (piece(start..last), piece(last..before.end));
-                format!("`({head} {last}) {word} {next}` or `{head} ({last} {word} {next})`")
-            } else {
-                terms.push(term);
-                continue;
-            };
-            return Err(self.error(&at, format!("this can be read in two ways; write {groupings}")));
-        }
-        let kind = match joint {
-            None => return Ok(terms.remove(0)),
-            Some("and") => NodeKind::And(terms),
-            Some(_) => NodeKind::Or(terms),
-        };
-        Ok(Node { kind, span: self.since(start) })
+    fn piece(&self, span: Span) -> String {
+        shorten(self.text[span].trim())
     }
 
-    fn joint(&mut self) -> Result<&'static str> {
-        let word = match self.peek_keyword() {
-            Some(Keyword::And) => "and",
-            Some(Keyword::Or) => "or",
-            // VMD's `water within 5 of protein`.
-            Some(Keyword::Within { .. } | Keyword::Around) => return Ok("and"),
+    /// Terms up to a closing parenthesis or the end, and whether an `and` or an `or` stands between them.
+    ///
+    /// In VMD `and` binds tighter than `or`, while MDAnalysis goes from left to right. They agree until an `and` follows
+    /// an `or`.
+    fn chain(&mut self) -> Result<(Node, bool)> {
+        let start = self.peek().span.start;
+        let (mut terms, mut has_or, mut has_word) = (vec![self.term()?], false, false);
+        while !matches!(self.peek().kind, Kind::Close | Kind::End) {
+            let (before, at) = (self.since(start), self.peek().span.clone());
+            let last = terms[terms.len() - 1].span.clone();
+            let joint = self.joint()?;
+            let term = self.term()?;
+            // In VMD, a `not` reaches over an implied `and`.
+            let negated = self.text[last.clone()].strip_prefix("not").filter(|_| joint == Joint::Implied);
+            let parts = match negated {
+                Some(rest) => Some((last.start..last.end - rest.len(), last.end - rest.len()..last.end)),
+                None => (has_or && joint != Joint::Or).then_some((start..last.start, last)),
+            };
+            if let Some((head, last)) = parts {
+                let [head, last, next] = [head, last, term.span].map(|span| self.piece(span));
+                let groupings = format!("`({head} {last}) and {next}` or `{head} ({last} and {next})`");
+                return Err(self.error(&at, format!("this can be read in two ways; write {groupings}")));
+            }
+            if joint == Joint::Or && !has_or && terms.len() > 1 {
+                terms = vec![Node { kind: NodeKind::And(terms), span: before }];
+            }
+            has_or |= joint == Joint::Or;
+            has_word |= joint != Joint::Implied;
+            terms.push(term);
+        }
+        if terms.len() == 1 {
+            return Ok((terms.remove(0), false));
+        }
+        let kind = if has_or { NodeKind::Or(terms) } else { NodeKind::And(terms) };
+        Ok((Node { kind, span: self.since(start) }, has_word))
+    }
+
+    fn joint(&mut self) -> Result<Joint> {
+        let joint = match self.peek_keyword() {
+            Some(Keyword::And) => Joint::And,
+            Some(Keyword::Or) => Joint::Or,
+            Some(Keyword::Within { .. } | Keyword::Around) => return Ok(Joint::Implied),
             _ => {
                 let token = self.peek();
                 let reason = match token.word().and_then(|word| nearest(word, ["and", "or"])) {
@@ -106,7 +115,7 @@ impl<'a> Parser<'a> {
             }
         };
         self.take();
-        Ok(word)
+        Ok(joint)
     }
 
     /// A mistyped `and` passes for one more name in a list, and is noticed only at the next keyword.
@@ -121,7 +130,6 @@ impl<'a> Parser<'a> {
         if self.depth > MAX_DEPTH {
             return Err(self.error(&token.span, format!("the selection is nested more than {MAX_DEPTH} deep")));
         }
-        self.open_ended = None;
         let kind = match token.word().and_then(keyword) {
             Some(Keyword::Class(class)) => NodeKind::Class(class),
             Some(Keyword::Field(field)) => NodeKind::Match(field, self.values(field, token.text)?),
@@ -141,11 +149,10 @@ impl<'a> Parser<'a> {
             }
             Some(Keyword::ByResidue) => NodeKind::Same(Field::Residue, self.operand(&token)?),
             _ if token.kind == Kind::Open => {
-                let inner = self.chain()?;
+                let (inner, _) = self.chain()?;
                 if self.take().kind != Kind::Close {
                     return Err(self.error(&token.span, "this parenthesis is never closed"));
                 }
-                self.open_ended = None;
                 inner.kind
             }
             _ => return Err(self.error(&token.span, not_a_term(&token))),
@@ -154,11 +161,14 @@ impl<'a> Parser<'a> {
         Ok(Node { kind, span: self.since(token.span.start) })
     }
 
-    /// VMD and MDAnalysis let these operands run on over any `and` or `or`, which their writers seldom mean.
+    /// In both VMD and MDAnalysis it runs on over any `and` or `or`, which its writer does not always mean.
     fn operand(&mut self, first: &Token) -> Result<Box<Node>> {
         let head = self.since(first.span.start);
-        let operand = self.term()?;
-        self.open_ended = Some(OpenEnded { head, nested: self.open_ended.is_some() });
+        let (operand, runs_on) = self.chain()?;
+        if runs_on {
+            let [head, rest] = [head, operand.span.clone()].map(|span| self.piece(span));
+            self.groupings.push(format!("`{head}` takes all that follows it, so this is `{head} ({rest})`"));
+        }
         Ok(Box::new(operand))
     }
 
@@ -227,6 +237,10 @@ fn not_a_term(token: &Token) -> String {
     let shown = shorten(word);
     if FOREIGN.contains(&word) || ["x", "y", "z"].contains(&word) {
         return format!("molkern's selections do not have `{shown}`");
+    }
+    let elements = [("carbon", "C"), ("nitrogen", "N"), ("oxygen", "O"), ("sulfur", "S")];
+    if let Some((_, symbol)) = elements.iter().find(|element| element.0 == word) {
+        return format!("molkern's selections do not have `{shown}`; write `element {symbol}`");
     }
     // Short words in capitals, such as OW or NA, are likelier to be names than slips.
     let is_name = word.len() <= 4 && !word.contains(char::is_lowercase) && keyword(&word.to_lowercase()).is_none();

@@ -186,15 +186,43 @@ fn bad_positions_are_refused() {
 }
 
 #[test]
+fn grouping_follows_vmd_and_mdanalysis_where_they_agree() {
+    for (bare, grouped) in [
+        ("water and noh or ion", "(water and noh) or ion"),
+        ("all and water and noh or ion or name N", "(all and water and noh) or ion or name N"),
+        ("not protein and noh or name HA", "((not protein) and noh) or name HA"),
+        ("within 1 of water and noh", "within 1 of (water and noh)"),
+        ("around 1 name OW or name N", "around 1 (name OW or name N)"),
+        ("noh and within 1 of name OW or name HA", "noh and (within 1 of (name OW or name HA))"),
+        ("ion or within 1 of water and noh", "ion or (within 1 of (water and noh))"),
+        ("not within 1 of (water) and noh", "not (within 1 of (water and noh))"),
+        ("(within 1 of water and noh) and hydrogen", "(within 1 of (water and noh)) and hydrogen"),
+        ("same residue as name CA and resname SER", "resname SER"),
+        ("same residue as water within 1 of ion", "water"),
+        ("byres within 1 of ion and element Na", "byres (within 1 of (ion and element Na))"),
+    ] {
+        assert_eq!(select(bare).unwrap(), select(grouped).unwrap(), "{bare}");
+    }
+}
+
+#[test]
+fn an_operand_that_runs_on_is_spelled_out() {
+    let notices = |text| Selection::parse(text).unwrap().resolve(&atoms()).unwrap().notices().join("\n");
+    assert!(notices("within 3 of water and noh").ends_with("`within 3 of (water and noh)`"));
+    for text in ["within 3 of (water and noh)", "noh and within 3 of ion", "byres water within 3 of ion"] {
+        assert_eq!(notices(text), "", "{text}");
+    }
+    check_errors(&[("within 3 of ion and «water»", "so this is `within 3 of (ion and water)`")]);
+}
+
+#[test]
 fn two_readings_are_both_spelled_out() {
     check_errors(&[
         ("ion or water «and» noh", "`(ion or water) and noh` or `ion or (water and noh)`"),
-        ("all and water and noh «or» ion", "`(all and water and noh) or ion` or `all and water and (noh or ion)`"),
+        ("all and ion or water «and» noh", "`(all and ion or water) and noh` or `all and ion or (water and noh)`"),
+        ("byres ion or water «and» noh", "`(ion or water) and noh` or `ion or (water and noh)`"),
         ("ion or water «within» 3 of all", "`(ion or water) and within 3 of all`"),
-        ("within 3 of ion «and» water", "`(within 3 of ion) and water` or `within 3 of (ion and water)`"),
-        ("noh and not around 3 (ion) «and» water", "`(around 3 (ion)) and water`"),
-        ("byres within 3 of ion «and» noh", "`byres ((within 3 of ion) and noh)`"),
-        ("same residue as name OW «or» ion", "`same residue as (name OW or ion)`"),
+        ("not water «within» 3 of ion", "`(not water) and within 3 of ion` or `not (water and within 3 of ion)`"),
     ]);
 }
 
@@ -204,6 +232,7 @@ fn mistakes_are_pointed_at() {
         ("«»", "expected a selection"),
         ("name Å and «protien»", "did you mean `protein`"),
         ("«Name» OW", "did you mean `name`"),
+        ("water and «oxygen»", "write `element O`"),
         ("«OW»", "`name OW`"),
         ("name«»", "expected a value after `name`"),
         ("resname «water»", "quote"),
