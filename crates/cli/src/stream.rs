@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use molkern::io::{FrameSlice, Frames, Run, Snapshot};
+use molkern::io::{Error, FrameSlice, Frames, Run, Snapshot};
 
 use crate::console;
 
@@ -57,13 +57,19 @@ impl Stream {
 fn next_frame(frames: &mut Frames, progress: &Progress) -> Result<Option<Snapshot>> {
     let next = frames.next();
     frames.take_notices().iter().for_each(|notice| progress.notice(notice));
-    Ok(next.transpose()?)
+    next.transpose().map_err(|error| match error {
+        // A crash often leaves rubbish at the end of a file that is otherwise good.
+        Error::Malformed { frame: Some(index @ 1..), .. } => {
+            anyhow!("{error}; --frames :{index} stops before this frame")
+        }
+        error => error.into(),
+    })
 }
 
 /// The frames of a pipe cannot be counted afterwards.
 pub fn no_frames(slice: FrameSlice, count: Option<usize>) -> anyhow::Error {
     let frames = count.map_or("frames".into(), |count| console::counted(count, "frame"));
-    anyhow::anyhow!("--frames {slice} selects none of the input's {frames}")
+    anyhow!("--frames {slice} selects none of the input's {frames}")
 }
 
 /// A bar on standard error, if that is a terminal.

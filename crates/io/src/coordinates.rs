@@ -58,6 +58,7 @@ pub struct Contents {
 struct Preview {
     part: Part,
     is_trajectory: bool,
+    has_one_frame: bool,
     atom_count: usize,
     line: Option<usize>,
     cell: Option<Cell>,
@@ -83,7 +84,9 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
         }
         previews.push(preview);
     }
-    let has_labels = labels.is_some();
+    if let Some(at) = labelled_by {
+        notices.extend(settle_role(&mut previews, at));
+    }
     let labels = labels.unwrap_or_else(|| Labels {
         path: previews[0].path().clone(),
         atoms: vec![Atom::default(); previews[0].atom_count],
@@ -93,7 +96,7 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
     let label_format = labelled_by.map(|at| previews[at].part.format).filter(|format| format.has_changing_atoms());
     let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
     let mut contents = Contents { labels, parts: Vec::new(), spare_cell: None, given_cell: None };
-    for mut preview in previews {
+    for (at, mut preview) in previews.into_iter().enumerate() {
         let gives_frames = preview.is_trajectory || !has_trajectory;
         preview.part.may_relabel = gives_frames && label_format == Some(preview.part.format);
         if !preview.part.may_relabel {
@@ -104,13 +107,29 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
             continue;
         }
         let path = preview.path().clone();
-        let role =
-            if has_labels && path == contents.labels.path { "gives only the atoms' labels" } else { "gives no frame" };
+        let role = if labelled_by == Some(at) { "gives only the atoms' labels" } else { "gives no frame" };
         notices.push(format!("{}: beside a trajectory, this file {role}", path.display()));
         notices.append(&mut preview.notices);
         contents.spare_cell = contents.spare_cell.or(preview.cell.map(|cell| (path, cell)));
     }
-    Ok(Run { contents: Arc::new(contents), has_labels, notices })
+    Ok(Run { contents: Arc::new(contents), notices })
+}
+
+/// A trajectory that names the atoms for those of other formats may have been given for that alone. With one frame it
+/// becomes a structure file, as a dump beside a DCD file usually is. With more, this returns a notice that they count.
+fn settle_role(previews: &mut [Preview], labelled_by: usize) -> Option<String> {
+    let format = previews[labelled_by].part.format;
+    let (alike, others): (Vec<_>, Vec<_>) =
+        previews.iter().filter(|preview| preview.is_trajectory).partition(|preview| preview.part.format == format);
+    let (is_alone, has_others) = (alike.len() == 1, !others.is_empty());
+    let file = &mut previews[labelled_by];
+    if !file.is_trajectory || !has_others {
+        return None;
+    }
+    file.is_trajectory = !(is_alone && file.has_one_frame);
+    let text =
+        "this file gives the atoms' labels, and its frames count too; a file of one frame would give only labels";
+    file.is_trajectory.then(|| format!("{}: {text}", file.path().display()))
 }
 
 fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Preview, Option<Vec<Atom>>)> {
@@ -130,7 +149,8 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
         ending => return Err(splitter.input().no_whole_frame(matches!(ending, Split::Cut))),
     };
     // Whatever is wrong with a second frame is reported when the stream reaches it.
-    let is_trajectory = is_declared || !matches!(splitter.skip(&mut notices), Ok(Split::End));
+    let has_one_frame = !splitter.is_trajectory() && matches!(splitter.skip(&mut notices), Ok(Split::End));
+    let is_trajectory = is_declared || !has_one_frame;
     let mut frame = Frame::new(Wanted::Labels);
     let atom_count = match first.atom_count() {
         Some(count) if is_trajectory => count,
@@ -138,7 +158,10 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
     };
     notices.append(&mut frame.notices);
     let notices = Notices::default().sift(notices);
-    Ok((Preview { part, is_trajectory, atom_count, line: frame.line, cell: frame.cell, notices }, frame.atoms))
+    Ok((
+        Preview { part, is_trajectory, has_one_frame, atom_count, line: frame.line, cell: frame.cell, notices },
+        frame.atoms,
+    ))
 }
 
 impl Preview {

@@ -44,7 +44,9 @@ const MOST_HEAD_BYTES: usize = 1 << 24;
 /// The offset, the bytes found there, and the name of each binary format that has no reader.
 const BINARY_FORMATS: &[(usize, &[u8], &str)] = &[
     (0, b"\x89HDF", "HDF5 and NetCDF-4 files: convert an Amber trajectory with `nccopy -k 64-bit-offset`"),
-    (8, b"VERSION", "GROMACS TPR files"),
+    (8, b"VERSION", "GROMACS TPR files: give a GRO or PDB file, which `gmx editconf -f run.tpr -o system.gro` makes"),
+    (40, b"GENERAL INFO", "GROMACS TNG files: convert them to XTC with `gmx trjconv`"),
+    (0, b"\xdf\x65\xdf\x65\xdf\x65\xdf\x65", "HOOMD-blue GSD files"),
     (4, b"1AY&SY", "bzip2 compression: unpack the file, or use gzip"),
     (0, b"\xfd7zXZ", "xz compression: unpack the file, or use gzip"),
     (0, b"\x28\xb5\x2f\xfd", "zstd compression: unpack the file, or use gzip"),
@@ -130,7 +132,7 @@ fn recognise(source: &Source) -> Result<Format> {
         return Err(source.unsupported(name));
     }
     if head.iter().any(|line| line.ends_with("xlo xhi")) {
-        return Err(source.unsupported("LAMMPS data files"));
+        return Err(source.unsupported("LAMMPS data files: a dump of one frame can name the atoms (`write_dump`)"));
     }
     if charmm::crd::starts(source) {
         return Ok(Format::Crd);
@@ -155,7 +157,8 @@ fn recognise(source: &Source) -> Result<Format> {
         [_, count, atom] if is_integer(count) && atom.len() > 30 && atom.contains('.') => Ok(Format::Gro),
         _ => Err(source.malformed(
             "the format is not recognised, or the file is cut short: expected an Amber prmtop, inpcrd or rst7, a PSF, \
-             a CHARMM parameter, topology, stream or CRD file, a PDB, GRO or XYZ file, or a trajectory",
+             a CHARMM parameter, topology, stream or CRD file, a PDB, GRO or XYZ file, a LAMMPS dump, or \
+             an XTC, TRR, DCD or NetCDF trajectory",
         )),
     }
 }
@@ -192,7 +195,7 @@ fn name_by_layout([first, second, third]: [&str; 3]) -> Option<&'static str> {
     } else if words(second) >= 10 && second.split_whitespace().all(is_integer) {
         Some("the prmtop format from before Amber 7: convert it with ParmEd")
     } else if words(second) >= 3 && fields::numbers(second, 8).all(|word| word.contains('.') && real(word).is_some()) {
-        Some("Amber mdcrd trajectories")
+        Some("Amber mdcrd trajectories: convert them to NetCDF with cpptraj")
     } else {
         None
     }

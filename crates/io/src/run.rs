@@ -14,19 +14,13 @@ use crate::system::Atom;
 /// The atoms of a simulation, and the files that hold its frames.
 pub struct Run {
     pub(crate) contents: Arc<Contents>,
-    pub(crate) has_labels: bool,
     pub(crate) notices: Vec<String>,
 }
 
 impl Run {
-    /// The atoms, in file order.
+    /// The atoms, in file order. If no file names them, their labels are empty.
     pub fn atoms(&self) -> &[Atom] {
         &self.contents.labels.atoms
-    }
-
-    /// Whether a file has named the atoms. If none has, their labels are empty.
-    pub fn has_labels(&self) -> bool {
-        self.has_labels
     }
 
     /// Whether a frame may bring its own atoms, as those of LAMMPS dumps and XYZ files can.

@@ -138,6 +138,14 @@ fn frames_and_files_are_chosen() {
 }
 
 #[test]
+fn rubbish_after_the_last_frame_gets_the_slice_that_avoids_it() {
+    let (sandbox, frames) = liquid();
+    sandbox.write("run", [trajectories::dcd(&frames[..2]), vec![0; 20_000]].concat());
+    sandbox.fail("rdf system run", 1, &["frame 2", "--frames :2 stops before"]);
+    assert_eq!(sandbox.json("rdf system run --frames :2")["rdfs"][0]["frames"], 2);
+}
+
+#[test]
 fn a_cut_file_gives_its_whole_frames_and_a_damaged_one_an_error() {
     let (sandbox, mut frames) = liquid();
     let whole = trajectories::dcd(&frames);

@@ -40,7 +40,7 @@ pub struct Atom {
 
 impl Atom {
     /// Whether this is the N, CA, C or O of a protein's residue.
-    pub fn is_backbone(&self) -> bool {
+    pub(crate) fn is_backbone(&self) -> bool {
         self.residue_kind == ResidueKind::Protein && matches!(self.name.as_str(), "N" | "CA" | "C" | "O")
     }
 

@@ -49,6 +49,7 @@ pub fn fill_elements(atoms: &mut [Atom]) {
 /// The notice that lists the atoms whose element is unknown, if there are any. Virtual sites are not listed.
 ///
 /// Show it when elements matter, as they do to a selection by element.
+#[doc(hidden)]
 pub fn unknown_elements(atoms: &[Atom]) -> Option<String> {
     const SHOWN: usize = 5;
     let is_site = |atom: &Atom| match atom.mass {

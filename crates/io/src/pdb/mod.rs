@@ -86,6 +86,11 @@ impl TextFormat for Pdb {
         if !self.pass_model(&mut open, lines, notices)? {
             return Ok(Split::Cut);
         }
+        if self.first_count.is_some() && open.cell.is_some() && !open.has_cell {
+            let text =
+                "a model has no CRYST1 of its own and takes the one before, which is right only at constant volume";
+            notices.push(notice(lines, text));
+        }
         self.first_count.get_or_insert(open.count);
         self.cell_came_last = open.cell_came_last;
         Ok(Split::Frame(open.cell))

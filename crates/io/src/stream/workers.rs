@@ -15,6 +15,8 @@ use crate::snapshot::Snapshot;
 const BATCH_BYTES: usize = 1 << 20;
 /// The weight of the batches ahead of the consumer. Two are allowed whatever they weigh, so that work always overlaps.
 const AHEAD_BYTES: usize = 256 << 20;
+/// A crash can leave blocks of zeros in a file, which read as positions. One of 512 bytes covers a group of this many.
+const ATOMS_IN_A_HOLE: usize = 10;
 
 /// A decoded frame, with the notices that arose up to it.
 pub struct Decoded {
@@ -147,6 +149,10 @@ impl Work {
             (Some(cell), _) => frame.cell = cell,
             (None, Some(error)) => return Err(error),
             (None, None) => contents.settle_cell(part, &mut frame),
+        }
+        if frame.positions.chunks_exact(ATOMS_IN_A_HOLE).any(|atoms| atoms.iter().all(|&atom| atom == [0.0; 3])) {
+            let text = "many atoms in a row lie exactly at the origin; check that the file is not damaged";
+            frame.notices.push(format!("{}: in frame {}, {text}", part.origin.path().display(), item.index));
         }
         notices.append(&mut frame.notices);
         *scratch = frame.scratch;

@@ -150,6 +150,8 @@ fn formats_without_a_reader_are_named() {
         (b"; water\n[ moleculetype ]\nSOL 2\n", "GROMACS topologies"),
         (b"ATOM 1 N MET 1 -11.921 26.307 10.410 -0.3000 1.8500\n", "PQR"),
         (b"title\n2 atoms\n0.0 9.0 xlo xhi\nAtoms\n", "LAMMPS data"),
+        (&[&[0; 40][..], b"GENERAL INFO"].concat(), "TNG"),
+        (&b"\xdf\x65".repeat(8), "GSD"),
         (b"Dear colleague,\n", "not recognised"),
     ];
     for (content, name) in formats {

@@ -17,6 +17,14 @@ fn reader() -> impl Fn(&[u8], &str) -> Outcome {
 }
 
 #[test]
+fn a_block_of_zeros_among_the_positions_gets_a_notice() {
+    let mut file = trr::file(&frames(3, 500));
+    let in_second_frame = file.len() / 3 + 400;
+    file[in_second_frame..][..512].fill(0);
+    assert_eq!(read(&file).noting(&["in frame 1, many atoms in a row"]).frames.len(), 3);
+}
+
+#[test]
 fn a_cut_anywhere_gives_the_whole_frames_and_a_notice_or_else_an_error() {
     let read = reader();
     for frames in [frames(3, 4), frames(3, 12)] {

@@ -81,10 +81,10 @@ fn labels_come_from_a_topology_or_a_structure_and_atom_counts_must_agree() {
     let (frames, folder) = (frames(2, 6), tempfile::tempdir().unwrap());
     let (xtc, pdb) = (xtc::file(&frames), format!("{CRYST1}{}", pdb_atoms(6)).into_bytes());
     let bare = molkern_io::open(write(&folder, &[&xtc])).unwrap();
-    assert!(!bare.has_labels() && bare.atoms().len() == 6 && bare.atoms()[0].name.is_empty());
+    assert!(bare.atoms().len() == 6 && bare.atoms()[0].name.is_empty());
     for labels in [chain_psf().into_bytes(), Prmtop::new().periodic(1, 90.0).text().into_bytes(), pdb.clone()] {
         let run = molkern_io::open(write(&folder, &[&xtc, &labels])).unwrap();
-        assert!(run.has_labels() && !run.may_relabel() && !run.atoms()[5].name.is_empty());
+        assert!(!run.may_relabel() && !run.atoms()[5].name.is_empty());
         assert_eq!(run.count_frames().unwrap(), 2);
         let other = xtc::file(&super::frames(1, 7));
         read_slice(&[&labels, &other], ":").fails_after(0, "the coordinates have 7 atoms, but ");
@@ -94,6 +94,20 @@ fn labels_come_from_a_topology_or_a_structure_and_atom_counts_must_agree() {
     let outcome = read_slice(&[&pdb, &open], ":").noting(&["gives only the atoms' labels", "no cell, so that of"]);
     assert_eq!(outcome.positions(), frames);
     assert_eq!(outcome.frames[1].cell.unwrap().lengths()[0], 30.0);
+}
+
+#[test]
+fn a_dump_of_one_frame_names_the_atoms_of_another_trajectory() {
+    let head = "ITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS pp pp pp\n0 9\n0 9\n0 9\n";
+    let dump = format!("ITEM: TIMESTEP\n0\n{head}ITEM: ATOMS id type x y z\n1 1 0 0 0\n2 2 1 1 1\n").into_bytes();
+    let frames = frames(3, 2);
+    let dcd = dcd::Dcd::default().file(&frames);
+    for files in [[&dump, &dcd], [&dcd, &dump]] {
+        assert_eq!(read_slice(&files, ":").noting(&["gives only the atoms' labels"]).positions(), frames);
+    }
+    assert_eq!(read_slice(&[&dump.repeat(2), &dcd], ":").noting(&["its frames count too"]).frames.len(), 5);
+    assert_eq!(read_slice(&[&dump, &dump, &dcd], ":").noting(&["its frames count too"]).frames.len(), 5);
+    assert_eq!(read_slice(&[&dump, &dump.repeat(2)], ":").clean().frames.len(), 3);
 }
 
 #[test]

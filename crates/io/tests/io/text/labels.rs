@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use molkern_io::{ResidueKind, unknown_elements};
+use molkern_io::{ResidueKind, Selection, unknown_elements};
 
 use super::*;
 use crate::fixtures::{Prmtop, chain_psf, edit, inpcrd, pdb_atom};
@@ -126,7 +126,7 @@ fn residues_are_classed_by_name_and_by_their_atoms() {
         }
     }
     let run = of_residues(&["ALA N CA CB C O OXT", "CA CA", "HOH O"]);
-    assert_eq!(run.each(Atom::is_backbone), [true, true, false, true, true, false, false, false]);
+    assert_eq!(Selection::parse("backbone").unwrap().select(&run.atoms, &[], None), Ok(vec![0, 1, 3, 4]));
 }
 
 #[test]

@@ -79,6 +79,15 @@ pub fn trajectories() -> [String; 6] {
 }
 
 #[test]
+fn one_cell_for_several_models_gets_a_notice() {
+    let model = format!("MODEL 1\n{}ENDMDL\n", pdb_atoms(2));
+    let run = read(&format!("{CRYST1}{}", model.repeat(4)));
+    run.assert_notice("only at constant volume");
+    assert_eq!(run.vectors(3), run.vectors(0));
+    assert!(read(&format!("{CRYST1}{model}")).notices.is_empty() && read(&model.repeat(2)).notices.is_empty());
+}
+
+#[test]
 fn each_model_gets_its_own_cell_wherever_it_is_written() {
     for text in trajectories() {
         let run = read(&text);
