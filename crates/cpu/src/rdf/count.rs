@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use molkern_core::RdfBins;
-use molkern_core::rdf::{Bounds, CLUSTER};
+use molkern_core::rdf::{Bounds, CLUSTER, Guess};
 use molkern_core::vector::{Vector, sub};
 
 use super::Waiting;
-use super::hits::{CAPACITY, Candidates, Hits, Partner};
+use super::hits::{CAPACITY, Candidates, Hits, Member, Partner, squared_range};
 use crate::simd::{Level, dispatch};
 
 /// The size of the filter that tells which groups a cluster may have.
@@ -20,15 +20,8 @@ pub struct Counter {
     members: Vec<Member>,
     /// Those that pair with every member, and those that may not.
     plain: Box<Candidates>,
-    doubtful: Box<Candidates>,
+    screened: Box<Candidates>,
     hits: Box<Hits>,
-}
-
-/// An atom of the part of a cluster in hand.
-#[derive(Clone, Copy)]
-struct Member {
-    atom: u32,
-    offset: [f32; 3],
 }
 
 impl Counter {
@@ -56,9 +49,9 @@ impl Counter {
         let (atoms, groups, same) = (&storage.sorted.atoms, &storage.groups, *split == storage.positions.len());
         let starts = &storage.sorted.starts[if same { 0 } else { layout.grid.entries() }..];
         let half = sub(bounds.high, bounds.low).map(|length| 0.5 * length);
-        let centre = sub(bounds.high, half);
-        let scaled = |v: Vector| v.map(|v| (v * layout.guess.scale) as f32);
-        let (scaled_half, limit) = (scaled(half), job.limit());
+        let (centre, scale) = (sub(bounds.high, half), layout.guess.scale);
+        let scaled = |[x, y, z]: Vector| [(x * scale) as f32, (y * scale) as f32, (z * scale) as f32];
+        let (scaled_half, limit) = (scaled(half), squared_range(layout));
 
         let mut has_group = [0_u32; GROUP_FILTER / 32];
         let filter_bit = |source: u32| groups.get(source as usize).map(|&group| group as usize % GROUP_FILTER);
@@ -75,27 +68,44 @@ impl Counter {
             let (least, past_members) = if same && index == 0 { (first + 1, last + 1) } else { (0, 0) };
             self.runs.clear();
             layout.grid.runs(origin, half, layout.reach, layout.radius, &mut self.runs);
-            for atom in self.runs.iter().flat_map(|run| starts[run.start].max(least)..starts[run.end]) {
-                let placed = &atoms[atom as usize];
-                let (offset, partner) = (scaled(sub(placed.place, origin)), Partner { atom, image: index });
-                let [x, y, z] = [0, 1, 2].map(|k| (offset[k].abs() - scaled_half[k]).max(0.0));
-                let mut near = x * x + y * y + z * z < limit;
-                let mut doubtful = atom < past_members
-                    || filter_bit(placed.source).is_some_and(|bit| has_group[bit / 32] >> (bit % 32) & 1 == 1);
-                for normal in &layout.normals {
-                    let (height, spread) = (dot(*normal, offset).abs(), dot(normal.map(f32::abs), scaled_half));
-                    near &= height - spread <= 1.0 + layout.face_margin;
-                    doubtful |= height + spread >= 1.0 - layout.face_margin;
-                }
-                let candidates = if doubtful { &mut self.doubtful } else { &mut self.plain };
-                candidates.offer(offset, partner, near);
-                if candidates.len == CAPACITY {
-                    job.count(&self.members, candidates, &mut self.hits, doubtful);
+            for run in &self.runs {
+                for atom in starts[run.start].max(least)..starts[run.end] {
+                    let placed = &atoms[atom as usize];
+                    let offset = scaled(sub(placed.place, origin));
+                    let gap = |k: usize| {
+                        let gap = offset[k].abs() - scaled_half[k];
+                        if gap > 0.0 { gap * gap } else { 0.0 }
+                    };
+                    let (mut near, mut barred) = (gap(0) + gap(1) + gap(2) < limit, 0);
+                    if atom < past_members {
+                        barred |= self.members_that(|member| member.atom >= atom);
+                    }
+                    if filter_bit(placed.source).is_some_and(|bit| has_group[bit / 32] >> (bit % 32) & 1 == 1) {
+                        let group_of = |atom: u32| groups[atoms[atom as usize].source as usize];
+                        barred |= self.members_that(|member| group_of(member.atom) == group_of(atom));
+                    }
+                    let mut screened = barred != 0;
+                    for &[x, y, z] in &layout.normals {
+                        let height = (x * offset[0] + y * offset[1] + z * offset[2]).abs();
+                        let spread = x.abs() * scaled_half[0] + y.abs() * scaled_half[1] + z.abs() * scaled_half[2];
+                        near &= height - spread <= 1.0 + layout.face_margin;
+                        screened |= height + spread >= 1.0 - layout.face_margin;
+                    }
+                    let candidates = if screened { &mut self.screened } else { &mut self.plain };
+                    candidates.offer(offset, barred, Partner { atom, image: index }, near);
+                    if candidates.len == CAPACITY {
+                        job.count(&self.members, candidates, &mut self.hits, screened);
+                    }
                 }
             }
         }
         job.count(&self.members, &mut self.plain, &mut self.hits, false);
-        job.count(&self.members, &mut self.doubtful, &mut self.hits, true);
+        job.count(&self.members, &mut self.screened, &mut self.hits, true);
+    }
+
+    /// A bit for each member that passes a test.
+    fn members_that(&self, test: impl Fn(&Member) -> bool) -> u32 {
+        self.members.iter().rev().fold(0, |bits, member| bits << 1 | u32::from(test(member)))
     }
 }
 
@@ -108,51 +118,26 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// The scaled square of the range.
-    fn limit(&self) -> f32 {
-        (self.frame.layout.radius * self.frame.layout.guess.scale).powi(2) as f32
-    }
-
     /// Counts the members' pairs with the candidates, and uses those up.
     #[inline(never)]
-    fn count(&mut self, members: &[Member], candidates: &mut Candidates, hits: &mut Hits, doubtful: bool) {
-        let (guess, limit) = (self.frame.layout.guess, self.limit());
+    fn count(&mut self, members: &[Member], candidates: &mut Candidates, hits: &mut Hits, screened: bool) {
+        let layout = &self.frame.layout;
         candidates.pad();
-        for member in members.iter().take_while(|_| candidates.len > 0) {
-            let (guesses, found) =
-                dispatch!(self.level, |simd| hits.find(simd, candidates, member.offset, limit, &guess));
-            if doubtful {
-                (guesses.iter().zip(found)).for_each(|(&bits, &at)| self.count_doubtful(member, candidates, at, bits));
-                continue;
+        for (rank, member) in members.iter().enumerate().take_while(|_| candidates.len > 0) {
+            let found = if screened {
+                dispatch!(self.level, |simd| hits.find::<_, true>(simd, layout, candidates, (rank, member)))
+            } else {
+                dispatch!(self.level, |simd| hits.find::<_, false>(simd, layout, candidates, (rank, member)))
+            };
+            let (guesses, mut done) = (hits.guesses(found), 0);
+            while let Some(sure) = count_while_sure(layout.guess, &guesses[done..], self.slots) {
+                let candidate = hits.candidate(done + sure, candidates.len, self.level.lanes());
+                self.count_exactly(member.atom, candidates.partners[candidate]);
+                done += sure + 1;
             }
-            for (&bits, at) in guesses.iter().zip(found) {
-                match guess.slot(bits) {
-                    Some(slot) => self.slots[slot] += 1,
-                    None => self.count_exactly(member.atom, candidates.partners[*at as usize]),
-                }
-            }
+            hits.on_face.iter().for_each(|&candidate| self.count_exactly(member.atom, candidates.partners[candidate]));
         }
         candidates.len = 0;
-    }
-
-    /// Counts a pair that may be another atom's to count, be left out, or not be the nearest image.
-    #[inline]
-    fn count_doubtful(&mut self, member: &Member, candidates: &Candidates, at: u32, bits: u32) {
-        let (Waiting { layout, storage, .. }, partner) = (self.frame, candidates.partners[at as usize]);
-        let group = |atom: u32| storage.groups[storage.sorted.atoms[atom as usize].source as usize];
-        if (partner.image == 0 && partner.atom <= member.atom)
-            || (!storage.groups.is_empty() && group(partner.atom) == group(member.atom))
-        {
-            return;
-        }
-        let displacement = [0, 1, 2].map(|k| candidates.offsets[k][at as usize] - member.offset[k]);
-        let height = layout.normals.iter().map(|normal| dot(*normal, displacement).abs()).reduce(f32::max);
-        match (height, layout.guess.slot(bits)) {
-            (Some(height), _) if height > 1.0 + layout.face_margin => {}
-            (Some(height), _) if height >= 1.0 - layout.face_margin => self.count_exactly(member.atom, partner),
-            (_, Some(slot)) => self.slots[slot] += 1,
-            (_, None) => self.count_exactly(member.atom, partner),
-        }
     }
 
     #[cold]
@@ -168,7 +153,8 @@ impl Job<'_> {
     }
 }
 
-#[inline(always)]
-fn dot(a: [f32; 3], b: [f32; 3]) -> f32 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+/// Counts guesses up to the first that is in doubt, and returns its index.
+#[inline(never)]
+fn count_while_sure(guess: Guess, guesses: &[u32], slots: &mut [u64]) -> Option<usize> {
+    guesses.iter().position(|&bits| guess.slot(bits).map(|slot| slots[slot] += 1).is_none())
 }
