@@ -116,7 +116,7 @@ struct Counter {
             }
             common &= wanted[d];
         }
-        Guesses guesses = {frame, slots, layout.guess};
+        Guesses guesses = {frame, slots, layout.guess, frame.batch.slot_count - 1};
         if (!IS_DIRECT && !group_ballot(common != ~0u))
             count_guesses<true>(space.members, guesses, offsets, wanted, doubted);
         else count_guesses<false>(space.members, guesses, offsets, wanted, doubted);

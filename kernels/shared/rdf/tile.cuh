@@ -45,10 +45,11 @@ struct Guesses {
     const BlockFrame& frame;
     u32* slots;
     Guess guess;
+    u32 ignored;
 
     DEVICE void add(u32 bits, bool counts) const {
         u32 slot = bits >> guess.fraction_bits;
-        if (!IS_DIRECT) count_pair(frame, slots, counts ? slot : frame.batch.slot_count - 1);
+        if (!IS_DIRECT) count_pair(frame, slots, counts ? slot : ignored);
         else if (counts) count_pair(frame, slots, slot);
     }
 };

@@ -76,8 +76,9 @@ impl RdfPlan for GpuRdf {
     }
 
     fn flush(&mut self, tally: &mut Tally) -> Result<()> {
-        self.turn(tally)?;
-        self.turn(tally)
+        // Both trays end up empty, even if the first has failed.
+        let earlier = self.turn(tally);
+        earlier.and(self.turn(tally))
     }
 }
 

@@ -16,6 +16,7 @@ crate::cases![
     rdf_survives_bad_coordinates,
     rdf_memory_is_flat_and_freed,
     rdf_survives_failed_launches: Emulator,
+    rdf_reset_forgets_frames_behind_a_failed_batch: Emulator,
     rdf_survives_a_lack_of_memory: Emulator,
 ];
 
@@ -134,6 +135,16 @@ fn rdf_survives_failed_launches(target: &Target) {
         assert_same(&rdf.result().unwrap(), &reference(&bins, &scenes[..1]), "without the lost frame");
         rdf.reset().unwrap();
     }
+}
+
+fn rdf_reset_forgets_frames_behind_a_failed_batch(target: &Target) {
+    let emulator = own_emulator(target);
+    let mut rdf = device_on(&emulator).plan_rdf(&many_bins()).unwrap();
+    emulator.fail_after_launches(Some(0));
+    // The first three fill a batch, whose failure shows only once the fourth has been started.
+    swelling(4, 10).iter().for_each(|scene| scene.add_to(&mut rdf).unwrap());
+    assert_refused(rdf.reset(), &["made to fail"]);
+    assert_refused(rdf.result(), &["no frames"]);
 }
 
 fn rdf_survives_a_lack_of_memory(target: &Target) {
