@@ -98,16 +98,16 @@ struct Counter {
         candidates -= taken;
         Offset offsets[DEPTH];
         u32 wanted[DEPTH], doubted[DEPTH] = {}, common = ~0u;
-        auto place_of = [&](u32 d) { return candidates + least(d * LANES + lane_index(), taken - 1); };
+        auto index_of = [&](u32 d) { return candidates + least(d * LANES + lane_index(), taken - 1); };
         group_sync();
         UNROLL
         for (u32 d = 0; d < DEPTH; d++) {
-            Candidate candidate = space.candidates[place_of(d)];
+            Candidate candidate = space.candidates[index_of(d)];
             offsets[d] = candidate.offset;
             wanted[d] = d * LANES + lane_index() < taken ? members : 0;
             // Within one selection and one image, a pair belongs to its earlier atom.
             u32 rank = candidate.atom - first;
-            if (rank < LANES && candidate.atom < layout.split && space.images[place_of(d)] == 0)
+            if (rank < LANES && candidate.atom < layout.split && space.images[index_of(d)] == 0)
                 wanted[d] &= (1u << rank) - 1;
             if (!is_plain) {
                 if (layout.has_groups)
@@ -124,7 +124,7 @@ struct Counter {
         for (u32 d = 0; d < DEPTH; d++) {
             u32 lanes = group_ballot(doubted[d]), at = doubts + count_bits(lanes & lanes_below());
             if (doubted[d])
-                space.doubts[at] = {{space.candidates[place_of(d)].atom, space.images[place_of(d)]}, doubted[d]};
+                space.doubts[at] = {{space.candidates[index_of(d)].atom, space.images[index_of(d)]}, doubted[d]};
             doubts += count_bits(lanes);
         }
         group_sync();

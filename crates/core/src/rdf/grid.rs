@@ -1,4 +1,4 @@
-//! The grid that atoms are sorted into. It affects only speed. `kernels/shared/rdf/layout.cuh` has the same functions.
+//! The grid that atoms are sorted into. `kernels/shared/rdf/layout.cuh` has the same functions.
 //!
 //! Columns run along x and are cut into thin slices. They are numbered back and forth, so that any [`CLUSTER`]
 //! consecutive atoms lie close together. Where most of the space is empty, the grid is folded onto a smaller table.
@@ -9,12 +9,12 @@ use crate::vector::Vector;
 
 /// The atoms that look for partners together.
 pub const CLUSTER: usize = 32;
-/// The slices in a column's width.
-const SLICES: f64 = 8.0;
+/// The cells in a column's width, along each axis.
+const FINENESS: [u32; 3] = [8, 1, 1];
+/// The column widths that a table keeps along an axis where it is thin.
+const THIN: u32 = 4;
 /// The most entries of the table for each atom. An evenly filled grid has a quarter.
 pub const ENTRIES_PER_ATOM: usize = 2;
-/// The most column widths along an axis, which keeps indices in 32 bits.
-pub(super) const MAX_COLUMNS: f64 = (1 << 26) as f64;
 
 /// Cells over the box from the origin to `lengths`.
 #[derive(Debug, Clone, Copy)]
@@ -32,18 +32,29 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Makes columns about `side` wide.
-    pub(super) fn new(lengths: Vector, side: f64, atoms: usize) -> Self {
-        let fineness = [SLICES, 1.0, 1.0];
-        let counts = [0, 1, 2].map(|k| (fineness[k] * lengths[k] / side).round().max(1.0) as u32);
-        let mut sizes = counts;
-        while sizes.map(f64::from).iter().product::<f64>() > (ENTRIES_PER_ATOM * atoms).max(1) as f64 {
-            let length = |k: &usize| f64::from(sizes[*k] - 1) / fineness[*k];
-            let longest = (0..3).max_by(|a, b| length(a).total_cmp(&length(b))).unwrap_or(0);
-            sizes[longest] = sizes[longest].next_power_of_two() / 2;
+    /// Makes columns about `side` wide. The table may be far too large until it is folded.
+    pub(super) fn new(lengths: Vector, side: f64) -> Self {
+        let counts = [0, 1, 2].map(|k| (f64::from(FINENESS[k]) * lengths[k] / side).round().max(1.0) as u32);
+        let density = [0, 1, 2].map(|k| f64::from(counts[k]) / lengths[k]);
+        Self { lengths, density, counts, sizes: counts, masks: [u32::MAX; 3] }
+    }
+
+    /// Halves the table until it has at most so many entries: first along the `thin` axes, then along the longest.
+    pub(super) fn folded(mut self, entries: usize, thin: [bool; 3]) -> Self {
+        while self.sizes.map(f64::from).iter().product::<f64>() > entries as f64 {
+            let urgency = |&k: &usize| {
+                (thin[k] && self.sizes[k] > THIN * FINENESS[k], self.sizes[k] / FINENESS[k], self.sizes[k])
+            };
+            let axis = (0..3).filter(|&k| self.sizes[k] > 1).max_by_key(urgency).unwrap_or(0);
+            self.sizes[axis] = self.sizes[axis].next_power_of_two() / 2;
+            self.masks[axis] = self.sizes[axis] - 1;
         }
-        let masks = [0, 1, 2].map(|k| if sizes[k] < counts[k] { sizes[k] - 1 } else { u32::MAX });
-        Self { lengths, density: [0, 1, 2].map(|k| f64::from(counts[k]) / lengths[k]), counts, sizes, masks }
+        self
+    }
+
+    /// Names the cube of the table, a column's width on each side, that holds a place.
+    pub(super) fn cube(&self, place: Vector) -> u128 {
+        (0..3).fold(0, |name, k| name << 32 | u128::from((self.index(k, place[k]) & self.masks[k]) / FINENESS[k]))
     }
 
     /// The entries of the table.
@@ -105,28 +116,4 @@ impl Grid {
             }
         }
     }
-}
-
-/// The width of columns that hold a [`CLUSTER`] in a cube, if the atoms fill the box evenly.
-pub(super) fn even_side(mut lengths: Vector, atoms: usize) -> f64 {
-    lengths.sort_by(f64::total_cmp);
-    let ([thin, middle, long], share) = (lengths, CLUSTER as f64 / atoms as f64);
-    // The largest of the three is right for a block, a sheet or a thread.
-    (thin * middle * long * share).cbrt().max((middle * long * share).sqrt()).max(long * share)
-}
-
-/// Narrows the columns until a sample of the places shows that they are not crowded.
-pub(super) fn uncrowded_side(mut side: f64, least: f64, sample: &[Vector], atoms: usize) -> f64 {
-    let pairs = (sample.len() * (sample.len() - 1)) as f64;
-    while side > least {
-        let mut cubes: Vec<_> = sample.iter().map(|place| place.map(|v| (v / side) as u32)).collect();
-        cubes.sort_unstable();
-        let together: usize = cubes.chunk_by(|a, b| a == b).map(|cube| cube.len() * (cube.len() - 1)).sum();
-        let crowding = together as f64 / pairs * atoms as f64 / CLUSTER as f64;
-        if crowding < 2.0 {
-            break;
-        }
-        side /= crowding.cbrt();
-    }
-    side.max(least)
 }

@@ -3,7 +3,7 @@
 //! An atom has an exact position on the lattice, and a *place*: the same, moved into the cell's brick and turned to
 //! its axes. Searches and guesses use places, so that every cell is a rectangular box with shifted images.
 
-use super::grid::{MAX_COLUMNS, even_side, uncrowded_side};
+use super::fit::fit;
 use super::guess::ROUNDING;
 use super::{Bounds, Grid, Guess, Periodic, RdfBins, RdfFrame, Steps, exact_dot, is_nearest, steps_of};
 use crate::lattice::{Images, STEP, snap};
@@ -11,10 +11,6 @@ use crate::vector::{Matrix, Vector, combine, dot, norm, project, sub};
 
 /// The least length of a box's edge, in Å.
 const THINNEST: f64 = 1e-3;
-/// Fewer atoms than this are not sampled, as all their pairs cost little.
-const FEW_ATOMS: usize = 1024;
-/// The frames that one sample serves.
-const SAMPLE_LIFE: u32 = 16;
 
 /// One periodic translation.
 #[derive(Debug, Clone, Copy)]
@@ -99,94 +95,48 @@ impl Placing {
 }
 
 impl Layout {
-    /// The slot of an exact displacement, or none if it is not the nearest image.
-    ///
-    /// Ties are broken by the displacement's sign, so it must point from the earlier atom to the later.
-    pub fn exact_slot(&self, bins: &RdfBins, displacement: Vector) -> Option<usize> {
-        let steps = steps_of(displacement);
-        is_nearest(steps, &self.faces).then(|| bins.slot(exact_dot(steps, steps)))
-    }
-}
-
-/// Lays out frame after frame.
-pub struct Planner {
-    bins: RdfBins,
-    last_sample: Option<Sampled>,
-}
-
-/// What a sample made of the width of evenly filled columns.
-struct Sampled {
-    even: f64,
-    side: f64,
-    age: u32,
-}
-
-impl Planner {
-    /// Starts with no knowledge of the system.
-    pub fn new(bins: &RdfBins) -> Self {
-        Self { bins: bins.clone(), last_sample: None }
-    }
-
     /// Lays out a frame whose selected atoms have been checked, and lie within `bounds`.
-    pub fn layout(&mut self, frame: &RdfFrame<'_>, bounds: &Bounds) -> Layout {
+    pub fn new(bins: &RdfBins, frame: &RdfFrame<'_>, bounds: &Bounds) -> Self {
         let periodic = frame.weight.periodic.as_deref();
         let placing = Placing::new(periodic, bounds);
         let open = sub(bounds.high.map(snap), placing.origin).map(|length| length.max(THINNEST));
         let (lengths, extent, farthest) =
             periodic.map_or((open, open, norm(open)), |periodic| (periodic.brick, periodic.extent, periodic.radius));
-        let range = self.bins.r_max().min(farthest);
-        let side = self.side(frame, &placing, lengths, range);
+        let range = bins.r_max().min(farthest);
+        let extent = extent.map(|extent| extent.min(range));
+        let place = |at: usize| placing.place(placing.exact(frame.positions[frame.pairs.atoms()[at] as usize]));
+        let (grid, side) = fit(lengths, range, frame.pairs.split(), place);
+
+        // Wide enough for an ordinary cluster, but tied to the range, since it enters the error of every guess.
         let span = (3.0 * side).clamp(0.5 * range, 4.0 * range);
-        // Turning a position costs a few roundings of f64.
+        // No member lies farther from the centre of its box than √3 spans.
+        let spread = 1.75 * span;
+        // Turning a position costs a few roundings of f64, and boxes and gaps cost some tens of f32.
         let slack = 1e-14 * norm(lengths);
         let padded = |length: f64| length + 1e-5 * (range + span) + slack;
-        let (radius, reach) = (padded(range), extent.map(|extent| padded(extent.min(range))));
-        let spread = 1.75 * span;
-        let guess = Guess::new(&self.bins, spread, slack);
+        let (radius, guess) = (padded(range), Guess::new(bins, spread, slack));
 
-        let last_edge = self.bins.squared_edges()[self.bins.count()];
+        let last_edge = bins.squared_edges()[bins.count()];
         let faces = periodic.iter().flat_map(|periodic| periodic.faces);
         let faces: Vec<_> =
             faces.filter(|&face| exact_dot(face, face) < 4 * last_edge && is_face(face, periodic)).collect();
         let vectors = faces.iter().map(|face| project(&placing.axes, face.map(|steps| steps as f64 * STEP)));
         let normals =
             vectors.map(|v| v.map(|component| (2.0 * component / (dot(v, v) * guess.scale)) as f32)).collect();
-        let face_margin =
-            (16.0 * ROUNDING * (radius + 3.0 * spread) + slack) / periodic.map_or(1.0, Periodic::inner_radius);
-        Layout {
-            placing,
-            grid: Grid::new(lengths, side, frame.pairs.split()),
-            images: images(periodic, extent.map(|extent| 1.0001 * extent.min(range) + slack), frame.pairs.is_same()),
-            radius,
-            reach,
-            span,
-            guess,
-            faces,
-            normals,
-            face_margin: (face_margin + 4.0 * ROUNDING) as f32,
-        }
+        // A height takes under 16 roundings of offsets this long, and then a few of its own to be compared with 1.
+        let height_error = 16.0 * ROUNDING * (radius + 3.0 * spread) + slack;
+        let face_margin = (height_error / periodic.map_or(1.0, Periodic::inner_radius) + 4.0 * ROUNDING) as f32;
+        // Each axis gets its own padding here. That of the range would add countless images across a needle.
+        let images = images(periodic, extent.map(|extent| 1.0001 * extent + slack), frame.pairs.is_same());
+        Self { placing, grid, images, radius, reach: extent.map(padded), span, guess, faces, normals, face_margin }
     }
 
-    /// The width of the columns.
-    fn side(&mut self, frame: &RdfFrame<'_>, placing: &Placing, lengths: Vector, range: f64) -> f64 {
-        let atoms = &frame.pairs.atoms()[..frame.pairs.split()];
-        let even = even_side(lengths, atoms.len());
-        // Narrower columns would cost more to visit than they save.
-        let least = (range / 64.0).max(norm(lengths) / MAX_COLUMNS);
-        if atoms.len() < FEW_ATOMS {
-            return even.max(least);
-        }
-        self.last_sample.take_if(|last| last.age >= SAMPLE_LIFE || (even / last.even - 1.0).abs() > 0.1);
-        let sampled = self.last_sample.get_or_insert_with(|| {
-            // About a hundred pairs of these share a cube. The jitter keeps them off any period of the atoms' order.
-            let stride = atoms.len().isqrt() * 2 / 5;
-            let jitter = |at: usize| ((at as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 33) as usize % stride;
-            let chosen = (0..atoms.len() / stride).map(|at| atoms[at * stride + jitter(at * at)] as usize);
-            let sample: Vec<_> = chosen.map(|atom| placing.place(placing.exact(frame.positions[atom]))).collect();
-            Sampled { even, side: uncrowded_side(even, least, &sample, atoms.len()), age: 0 }
-        });
-        sampled.age += 1;
-        sampled.side.max(least)
+    /// The slot of an exact displacement, or none if it is not the nearest image.
+    ///
+    /// Ties are broken by the displacement's sign, so it must point from the earlier atom to the later.
+    pub fn exact_slot(&self, bins: &RdfBins, displacement: Vector) -> Option<usize> {
+        let steps = steps_of(displacement);
+        is_nearest(steps, &self.faces).then(|| bins.slot(exact_dot(steps, steps)))
     }
 }
 

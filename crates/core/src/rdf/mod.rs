@@ -6,6 +6,7 @@
 //! A histogram has *slots*: one for the pairs below the range, one per bin, and one for those beyond, which is ignored.
 
 mod bins;
+mod fit;
 mod grid;
 mod guess;
 mod layout;
@@ -17,7 +18,7 @@ mod tally;
 pub use bins::RdfBins;
 pub use grid::{CLUSTER, ENTRIES_PER_ATOM, Grid};
 pub use guess::Guess;
-pub use layout::{Image, Layout, Placing, Planner};
+pub use layout::{Image, Layout, Placing};
 pub use pairs::{Bounds, RdfPairs};
 pub use periodic::{FACES, Periodic, Steps, exact_dot, is_nearest, steps_of};
 pub use tally::{Distribution, Tally, Weight};

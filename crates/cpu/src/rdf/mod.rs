@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use molkern_core::backend::Stage;
-use molkern_core::rdf::{CLUSTER, Layout, Planner, RdfFrame, RdfPlan, Tally, Weight};
+use molkern_core::rdf::{CLUSTER, Layout, RdfFrame, RdfPlan, Tally, Weight};
 use molkern_core::vector::Vector;
 use molkern_core::{RdfBins, Result};
 use rayon::prelude::*;
@@ -29,7 +29,6 @@ const CLUSTERS_PER_TURN: usize = 4;
 pub struct Rdf {
     host: Arc<Host>,
     bins: RdfBins,
-    planner: Planner,
     full_load: usize,
     waiting: Vec<Waiting>,
     /// The storage of frames that are done.
@@ -67,7 +66,6 @@ impl Rdf {
         Self {
             host: host.clone(),
             bins: bins.clone(),
-            planner: Planner::new(bins),
             full_load: LOAD_PER_THREAD * host.run(rayon::current_num_threads),
             waiting: Vec::new(),
             spare: Vec::new(),
@@ -125,7 +123,7 @@ impl RdfPlan for Rdf {
         memory::resize(&mut storage.positions, atoms, [0.0; 3], "positions")?;
         memory::copy_into(&mut storage.groups, frame.pairs.groups(), "groups")?;
         let bounds = frame.pairs.gather(0..atoms, frame.positions, &mut storage.positions)?;
-        let layout = self.planner.layout(&frame, &bounds);
+        let layout = Layout::new(&self.bins, &frame, &bounds);
         self.waiting.push(Waiting { weight: frame.weight, layout, split: frame.pairs.split(), storage });
         let load = self.waiting.len() * (atoms + self.bins.slots() + FRAME_LOAD);
         if load >= self.full_load { self.flush(tally) } else { Ok(()) }

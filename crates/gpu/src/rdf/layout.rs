@@ -83,6 +83,7 @@ impl DeviceLayout {
             normals: std::array::from_fn(|at| layout.normals.get(at).copied().unwrap_or_default()),
             face_margin: layout.face_margin,
             offset: layout.guess.offset,
+            // As subnormal numbers, these leave a guess with no exponent to mask off.
             slope: f32::from_bits((layout.guess.slope as u32) << layout.guess.fraction_bits),
             bias: f32::from_bits(layout.guess.bias.to_bits() & 0x7f_ffff),
             fraction_bits: layout.guess.fraction_bits,

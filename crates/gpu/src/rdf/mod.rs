@@ -5,7 +5,7 @@ mod layout;
 mod tray;
 
 use molkern_core::Result;
-use molkern_core::rdf::{Bounds, CLUSTER, Layout, Planner, RdfBins, RdfFrame, RdfPlan, Tally};
+use molkern_core::rdf::{Bounds, CLUSTER, Layout, RdfBins, RdfFrame, RdfPlan, Tally};
 use molkern_core::vector::Vector;
 use rayon::prelude::*;
 
@@ -21,14 +21,13 @@ const ATOMS_PER_TASK: usize = 16_384;
 pub struct GpuRdf {
     gpu: Gpu,
     launcher: Launcher,
-    planner: Planner,
     /// The one being filled, and the one that was started before. Their queues let a copy overlap the other's counting.
     trays: Option<[Tray; 2]>,
 }
 
 impl GpuRdf {
     pub fn new(gpu: &Gpu, bins: &RdfBins) -> Result<Self> {
-        Ok(Self { gpu: gpu.clone(), launcher: Launcher::new(gpu, bins)?, planner: Planner::new(bins), trays: None })
+        Ok(Self { gpu: gpu.clone(), launcher: Launcher::new(gpu, bins)?, trays: None })
     }
 
     /// Starts the tray that is being filled, and empties the other to take its place.
@@ -36,8 +35,9 @@ impl GpuRdf {
         let Some([filling, running]) = &mut self.trays else { return Ok(()) };
         let started =
             if filling.load.weights.is_empty() { Ok(()) } else { filling.start(&self.launcher.batch(filling), tally) };
+        let finished = running.finish(tally);
         std::mem::swap(filling, running);
-        started.and(filling.finish(tally))
+        started.and(finished)
     }
 }
 
@@ -63,7 +63,7 @@ impl RdfPlan for GpuRdf {
         let (positions, bytes): (&mut [u8], _) = bytes.split_at_mut(atoms * BYTES_PER_ATOM);
 
         let bounds = gather(&frame, bytemuck::cast_slice_mut(positions))?;
-        let layout = self.planner.layout(&frame, &bounds);
+        let layout = Layout::new(tally.bins(), &frame, &bounds);
         let partners = if pairs.is_same() { atoms } else { atoms - pairs.split() };
         header.copy_from_slice(bytemuck::bytes_of(&DeviceLayout::new(&layout, pairs)?));
         bytes[..size_of_val(groups)].copy_from_slice(bytemuck::cast_slice(groups));

@@ -22,6 +22,8 @@ crate::cases![
     rdf_counts_tied_images_once,
     rdf_in_odd_cells,
     rdf_of_uneven_atoms,
+    rdf_with_a_range_that_laps_the_folded_grid,
+    rdf_of_long_tasks,
     rdf_of_moved_atoms,
     rdf_of_random_systems,
     large_slow_rdf_counts_in_64_bits,
@@ -184,6 +186,24 @@ fn rdf_of_uneven_atoms(target: &Target) {
     assert_eq!(point.counts(), [70 * 69, 0, 0, 0, 0]);
 }
 
+fn rdf_with_a_range_that_laps_the_folded_grid(target: &Target) {
+    let mut rng = seeded(17);
+    for (radius, r_max) in [(14.0, 18.0), (40.0, 24.0)] {
+        // A dense core narrows the columns, and the rest reaches over more of them than the table has.
+        let positions: Vec<_> =
+            (0..1100).map(|atom| in_ball(&mut rng, if atom % 2 == 0 { 3.0 } else { radius })).collect();
+        let scene =
+            Scene::new(positions.into_iter().map(|at| add(at, [300.0; 3])).collect::<Vec<_>>(), Some(cube(5000.0)));
+        checked(target, &bins(0.0, r_max, 40), &[scene], "a lapped grid");
+    }
+}
+
+/// A GPU splits each cluster's work into parts, and empties a block's histogram on the way.
+fn rdf_of_long_tasks(target: &Target) {
+    let scene = Scene::gas(18, 3400, cube(32.0)).between(0..1700, 1700..3400);
+    assert_eq!(total(&checked(target, &bins(0.0, 60.0, 300), &[scene.open()], "long tasks")), 1700 * 1700);
+}
+
 fn rdf_of_moved_atoms(target: &Target) {
     let (cell, mut rng) = (triclinic(), seeded(9));
     let mut scene = Scene::gas(9, 120, cell);
@@ -204,7 +224,8 @@ fn rdf_of_random_systems(target: &Target) {
     let outcome = runner.run(&recipes, |(cell, atoms, ([a, b], same, group), (r_min, range, count), seed)| {
         let scene = Scene { cell, ..Scene::gas(seed, atoms, cell.unwrap_or(cube(25.0))) }.grouped(|atom| atom / group);
         let scene = if same { scene } else { scene.between(0..=a % atoms, b % atoms..atoms) };
-        checked(target, &bins(r_min, r_min + range, count), &[scene], "a random system");
+        let check = if seed % 4 == 0 { checked_twice } else { checked };
+        check(target, &bins(r_min, r_min + range, count), &[scene], "a random system");
         Ok(())
     });
     outcome.unwrap();
