@@ -1,5 +1,7 @@
 //! No pair is lost, misplaced or counted twice.
 
+use std::slice::from_ref;
+
 use molkern::{Cell, Device};
 use molkern_core::lattice::STEP;
 use proptest::prelude::*;
@@ -33,7 +35,7 @@ crate::cases![
 fn rdf_of_few_atoms(target: &Target) {
     for atoms in [2, 31, 32, 33, 63, 64, 65, 97] {
         let scene = Scene::gas(atoms as u64, atoms, cube(11.0));
-        checked_twice(target, &bins(0.0, 5.0, 50), &[scene.clone()], &format!("{atoms} atoms"));
+        checked_twice(target, &bins(0.0, 5.0, 50), from_ref(&scene), &format!("{atoms} atoms"));
         let all = checked(target, &bins(0.0, 20.0, 7), &[scene.open()], &format!("{atoms} atoms, open"));
         assert_eq!(total(&all) as usize, atoms * (atoms - 1));
     }
@@ -98,7 +100,7 @@ fn rdf_of_overlapping_selections(target: &Target) {
     for (a, b, on_one_point) in [(0..160, 0..160, 6), (0..100, 60..160, 6), (0..70, 70..160, 2), (69..70, 0..160, 2)] {
         let context = format!("{a:?} and {b:?}");
         let scene = scene.clone().between(a, b.rev());
-        assert_eq!(checked_twice(target, &bins(0.0, 8.0, 800), &[scene.clone()], &context).counts()[0], on_one_point);
+        assert_eq!(checked_twice(target, &bins(0.0, 8.0, 800), from_ref(&scene), &context).counts()[0], on_one_point);
         checked_twice(target, &bins(1.0, 8.0, 7), &[scene], &context);
     }
 }
@@ -124,9 +126,9 @@ fn rdf_past_half_the_cell(target: &Target) {
         let (scene, context) =
             (Scene::gas(6, 170, Cell::from_lengths_and_angles(lengths, angles).unwrap()), format!("{angles:?}"));
         for r_max in [8.0, 10.0] {
-            checked_twice(target, &bins(0.0, r_max, 100), &[scene.clone()], &context);
+            checked_twice(target, &bins(0.0, r_max, 100), from_ref(&scene), &context);
         }
-        assert_eq!(total(&checked_twice(target, &bins(0.0, 40.0, 400), &[scene.clone()], &context)), 170 * 169);
+        assert_eq!(total(&checked_twice(target, &bins(0.0, 40.0, 400), from_ref(&scene), &context)), 170 * 169);
         assert_eq!(
             total(&checked(target, &bins(0.0, 40.0, 400), &[scene.between(0..90, 80..170)], &context)),
             90 * 90 - 10
@@ -141,7 +143,7 @@ fn rdf_counts_tied_images_once(target: &Target) {
     for cell in [cube(8.0), fcc, bcc] {
         let sites = crystal(4).positions.iter().map(|site| cell.cartesian(site.map(|v| v / 8.0))).collect::<Vec<_>>();
         let (scene, all) = (Scene::new(sites, Some(cell)), bins(0.0, 9.0, 36));
-        assert_eq!(total(&checked(target, &all, &[scene.clone()], "ties")), 64 * 63);
+        assert_eq!(total(&checked(target, &all, from_ref(&scene), "ties")), 64 * 63);
         assert_eq!(total(&checked(target, &all, &[scene.between(0..40, 30..64)], "ties")), 40 * 34 - 10);
     }
     let half = |r_max| total(&checked(target, &bins(3.9, r_max, 1), &[crystal(4)], "half the cell"));
