@@ -38,13 +38,13 @@ def write_water(data: Path) -> None:
 def measure(command: list[str | Path]) -> tuple[float, float]:
     """The seconds and the peak MiB. A child inherits its parent's peak, so that is read from the running child."""
     start, peak = time.perf_counter(), 0
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     while process.poll() is None:
         lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
         peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith(("VmHWM", "VmRSS")))])
         time.sleep(0.002)
     if process.returncode:
-        sys.exit("molkern rdf failed")
+        sys.exit(process.communicate()[1])
     return time.perf_counter() - start, peak / 1024
 
 

@@ -73,10 +73,14 @@ impl Images {
     }
 
     /// Wraps a position into the cell and snaps it. Rounding may leave it up to a step outside.
-    #[inline]
-    pub fn wrap_and_snap(&self, position: Vector) -> Vector {
-        let Some(cell) = &self.cell else { return position.map(snap) };
-        sub(position, cell.cartesian(cell.fractional(position).map(f64::floor))).map(snap)
+    #[inline(always)]
+    pub fn wrap_and_snap(&self, mut position: Vector) -> Vector {
+        // `map` might not be inlined, and then each rounding would be a call and not the caller's instruction.
+        if let Some(cell) = &self.cell {
+            let [a, b, c] = cell.fractional(position);
+            position = sub(position, cell.cartesian([a.floor(), b.floor(), c.floor()]));
+        }
+        [snap(position[0]), snap(position[1]), snap(position[2])]
     }
 
     /// Moves a snapped position by snapped cell vectors to its image beside `reference`.

@@ -12,11 +12,11 @@ const MAX_COLUMNS_IN_RANGE: f64 = 64.0;
 /// The same where the crowding may be a heap that no width resolves, while the other atoms pay for each column.
 const MAX_CROWDED_COLUMNS_IN_RANGE: f64 = 3.0;
 
-/// The grid over a box for a search to `range`, with the width of its columns. `place` is that of each of the atoms.
-pub fn fit(lengths: Vector, range: f64, atoms: usize, place: impl Fn(usize) -> Vector) -> (Grid, f64) {
+/// The grid over a box for a search to `range`, with the width of its columns. `places` finds those of some atoms.
+pub fn fit(lengths: Vector, range: f64, atoms: usize, places: impl Fn(&[usize]) -> Vec<Vector>) -> (Grid, f64) {
     let (least, entries) = (norm(lengths) / MAX_COLUMNS, ENTRIES_PER_ATOM * atoms);
     let mut side = even_side(lengths, atoms).max(range / MAX_COLUMNS_IN_RANGE).max(least);
-    let sample: Vec<_> = sample(atoms).map(place).collect();
+    let sample = places(&sample(atoms));
     let cube_sizes = |grid: &Grid| {
         let mut cubes: Vec<_> = sample.iter().map(|&place| grid.cube(place)).collect();
         cubes.sort_unstable();
@@ -58,10 +58,10 @@ fn even_side(mut lengths: Vector, atoms: usize) -> f64 {
 }
 
 /// So many atoms that about a hundred of their pairs share a cube. The jitter keeps them off any period of their order.
-fn sample(atoms: usize) -> impl Iterator<Item = usize> {
+fn sample(atoms: usize) -> Vec<usize> {
     let stride = (atoms.isqrt() * 2 / 5).max(1);
-    let jitter = move |at: u64| ((at * at).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 33) as usize % stride;
-    (0..if atoms < FEW_ATOMS { 0 } else { atoms / stride }).map(move |at| at * stride + jitter(at as u64))
+    let jitter = |at: u64| ((at * at).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 33) as usize % stride;
+    (0..if atoms < FEW_ATOMS { 0 } else { atoms / stride }).map(|at| at * stride + jitter(at as u64)).collect()
 }
 
 #[cfg(test)]
@@ -75,7 +75,9 @@ mod tests {
     /// The entries and atoms that a search around a typical atom visits.
     fn work_per_atom(places: &[Vector]) -> usize {
         let Bounds { low, high } = places.iter().fold(Bounds::EMPTY, |all, &at| all.join(Bounds { low: at, high: at }));
-        let (grid, _) = fit(sub(high, low), RANGE, places.len(), |atom| sub(places[atom], low));
+        let (grid, _) = fit(sub(high, low), RANGE, places.len(), |atoms| {
+            atoms.iter().map(|&atom| sub(places[atom], low)).collect()
+        });
         let mut filled = vec![0; grid.entries()];
         places.iter().for_each(|&place| filled[grid.entry(sub(place, low))] += 1);
         let work = |&place: &Vector| {

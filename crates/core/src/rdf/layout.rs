@@ -104,8 +104,12 @@ impl Layout {
             periodic.map_or((open, open, norm(open)), |periodic| (periodic.brick, periodic.extent, periodic.radius));
         let range = bins.r_max().min(farthest);
         let extent = extent.map(|extent| extent.min(range));
-        let place = |at: usize| placing.place(placing.exact(frame.positions[frame.pairs.atoms()[at] as usize]));
-        let (grid, side) = fit(lengths, range, frame.pairs.split(), place);
+        let (grid, side) = fit(lengths, range, frame.pairs.split(), |sample| {
+            // Fetched first, so that their cache misses overlap.
+            let positions: Vec<_> =
+                sample.iter().map(|&at| frame.positions[frame.pairs.atoms()[at] as usize]).collect();
+            positions.into_iter().map(|position| placing.place(placing.exact(position))).collect()
+        });
 
         // Wide enough for an ordinary cluster, but tied to the range, since it enters the error of every guess.
         let span = (3.0 * side).clamp(0.5 * range, 4.0 * range);

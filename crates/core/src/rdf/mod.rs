@@ -7,6 +7,7 @@
 
 mod bins;
 mod fit;
+mod gather;
 mod grid;
 mod guess;
 mod layout;
@@ -16,10 +17,11 @@ mod shells;
 mod tally;
 
 pub use bins::RdfBins;
+pub use gather::Bounds;
 pub use grid::{CLUSTER, ENTRIES_PER_ATOM, Grid};
 pub use guess::Guess;
 pub use layout::{Image, Layout, Placing};
-pub use pairs::{Bounds, RdfPairs};
+pub use pairs::RdfPairs;
 pub use periodic::{FACES, Periodic, Steps, exact_dot, is_nearest, steps_of};
 pub use tally::{Distribution, Tally, Weight};
 

@@ -1,10 +1,7 @@
 //! Which pairs of atoms a histogram counts.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
-use crate::lattice::MAX_COORDINATE;
-use crate::vector::Vector;
 use crate::{Error, Result, check_atom_count};
 
 /// The pairs of an atom of selection A with another atom of selection B.
@@ -104,22 +101,6 @@ impl RdfPairs {
             _ => Ok(()),
         }
     }
-
-    /// Copies and checks the positions of a range of [`Self::atoms`].
-    pub fn gather(&self, range: Range<usize>, positions: &[Vector], gathered: &mut [Vector]) -> Result<Bounds> {
-        let atoms = &self.atoms[range];
-        let (mut bounds, mut good) = (Bounds::EMPTY, true);
-        for (target, &atom) in gathered.iter_mut().zip(atoms) {
-            let position = positions[atom as usize];
-            *target = position;
-            good &= position.iter().fold(true, |good, v| good & (v.abs() <= MAX_COORDINATE));
-            bounds = bounds.join(Bounds { low: position, high: position });
-        }
-        for atom in atoms.iter().take_while(|_| !good).map(|&atom| atom as usize) {
-            positions[atom].iter().try_for_each(|&v| Error::check_atom(atom, "coordinate", v, MAX_COORDINATE))?;
-        }
-        Ok(bounds)
-    }
 }
 
 fn sorted(selection: &[usize]) -> Result<Vec<u32>> {
@@ -130,30 +111,5 @@ fn sorted(selection: &[usize]) -> Result<Vec<u32>> {
     match atoms.windows(2).find(|pair| pair[0] == pair[1]) {
         Some(pair) => Err(Error::invalid("selection", format!("it has atom index {} twice", pair[0]))),
         None => Ok(atoms),
-    }
-}
-
-/// The box around some positions.
-#[derive(Debug, Clone, Copy)]
-pub struct Bounds {
-    /// The least of each coordinate.
-    pub low: Vector,
-    /// The greatest.
-    pub high: Vector,
-}
-
-impl Bounds {
-    /// Around nothing.
-    pub const EMPTY: Self = Self { low: [f64::INFINITY; 3], high: [f64::NEG_INFINITY; 3] };
-
-    /// The box around both.
-    #[inline]
-    pub fn join(mut self, other: Self) -> Self {
-        // Plain comparisons are one instruction each, unlike `min` and `max`.
-        for k in 0..3 {
-            self.low[k] = if other.low[k] < self.low[k] { other.low[k] } else { self.low[k] };
-            self.high[k] = if other.high[k] > self.high[k] { other.high[k] } else { self.high[k] };
-        }
-        self
     }
 }

@@ -122,7 +122,8 @@ impl RdfPlan for Rdf {
         let mut storage = self.spare.pop().filter(|spare| spare.positions.capacity() <= 4 * atoms).unwrap_or_default();
         memory::resize(&mut storage.positions, atoms, [0.0; 3], "positions")?;
         memory::copy_into(&mut storage.groups, frame.pairs.groups(), "groups")?;
-        let bounds = frame.pairs.gather(0..atoms, frame.positions, &mut storage.positions)?;
+        let mut gather = || frame.gather(&mut storage.positions);
+        let bounds = if frame.gathers_in_parallel() { self.host.run(gather) } else { gather() }?;
         let layout = Layout::new(&self.bins, &frame, &bounds);
         self.waiting.push(Waiting { weight: frame.weight, layout, split: frame.pairs.split(), storage });
         let load = self.waiting.len() * (atoms + self.bins.slots() + FRAME_LOAD);

@@ -8,11 +8,12 @@ use molkern_core::vector::{Vector, combine, sub};
 pub struct Rdf;
 
 impl RdfPlan for Rdf {
-    fn add(&mut self, RdfFrame { positions, pairs, weight }: RdfFrame<'_>, tally: &mut Tally) -> Result<()> {
+    fn add(&mut self, frame: RdfFrame<'_>, tally: &mut Tally) -> Result<()> {
+        let RdfFrame { pairs, weight, .. } = &frame;
         let (atoms, groups, periodic) = (pairs.atoms().len(), pairs.groups(), weight.periodic.as_deref());
         let images = periodic.map_or(Images::new(None), |periodic| periodic.images);
         let mut snapped = vec![[0.0; 3]; atoms];
-        pairs.gather(0..atoms, positions, &mut snapped)?;
+        frame.gather(&mut snapped)?;
         snapped.iter_mut().for_each(|position| *position = images.wrap_and_snap(*position));
 
         let mut slots = vec![0; tally.bins().slots()];
@@ -23,7 +24,7 @@ impl RdfPlan for Rdf {
                 }
             }
         }
-        tally.record(&weight, &slots);
+        tally.record(weight, &slots);
         Ok(())
     }
 

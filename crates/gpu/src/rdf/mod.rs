@@ -5,18 +5,13 @@ mod layout;
 mod tray;
 
 use molkern_core::Result;
-use molkern_core::rdf::{Bounds, CLUSTER, Layout, RdfBins, RdfFrame, RdfPlan, Tally};
-use molkern_core::vector::Vector;
-use rayon::prelude::*;
+use molkern_core::rdf::{CLUSTER, Layout, RdfBins, RdfFrame, RdfPlan, Tally};
 
 use crate::gpu::Gpu;
 pub use launches::sample_programs;
 use launches::{DEPTH, Launcher};
 use layout::DeviceLayout;
 use tray::{BYTES_PER_ATOM, Room, Tray};
-
-/// Fewer atoms than this are copied sooner than another thread wakes.
-const ATOMS_PER_TASK: usize = 16_384;
 
 pub struct GpuRdf {
     gpu: Gpu,
@@ -62,7 +57,7 @@ impl RdfPlan for GpuRdf {
         let (header, bytes) = bytes.split_at_mut(size_of::<DeviceLayout>());
         let (positions, bytes): (&mut [u8], _) = bytes.split_at_mut(atoms * BYTES_PER_ATOM);
 
-        let bounds = gather(&frame, bytemuck::cast_slice_mut(positions))?;
+        let bounds = frame.gather(bytemuck::cast_slice_mut(positions))?;
         let layout = Layout::new(tally.bins(), &frame, &bounds);
         let partners = if pairs.is_same() { atoms } else { atoms - pairs.split() };
         header.copy_from_slice(bytemuck::bytes_of(&DeviceLayout::new(&layout, pairs)?));
@@ -80,17 +75,6 @@ impl RdfPlan for GpuRdf {
         let earlier = self.turn(tally);
         earlier.and(self.turn(tally))
     }
-}
-
-/// Copies and checks the selected positions. Of several bad ones, the first is reported.
-fn gather(frame: &RdfFrame<'_>, gathered: &mut [Vector]) -> Result<Bounds> {
-    let part = |first: usize, part: &mut [Vector]| frame.pairs.gather(first..first + part.len(), frame.positions, part);
-    if gathered.len() < 2 * ATOMS_PER_TASK {
-        return part(0, gathered);
-    }
-    let tasks = gathered.par_chunks_mut(ATOMS_PER_TASK).enumerate();
-    let bounds: Vec<_> = tasks.map(|(task, atoms)| part(task * ATOMS_PER_TASK, atoms)).collect();
-    bounds.into_iter().try_fold(Bounds::EMPTY, |all, bounds| Ok(all.join(bounds?)))
 }
 
 /// An estimate for atoms that are spread evenly.
