@@ -14,6 +14,8 @@ mod totals;
 #[doc(hidden)]
 pub mod backend;
 #[doc(hidden)]
+pub mod bounds;
+#[doc(hidden)]
 pub mod fixed;
 #[doc(hidden)]
 pub mod lattice;

@@ -67,14 +67,14 @@ fn sample(atoms: usize) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rdf::Bounds;
+    use crate::bounds::Bounds;
     use crate::vector::{combine, sub};
 
     const RANGE: f64 = 5.0;
 
     /// The entries and atoms that a search around a typical atom visits.
     fn work_per_atom(places: &[Vector]) -> usize {
-        let Bounds { low, high } = places.iter().fold(Bounds::EMPTY, |all, &at| all.join(Bounds { low: at, high: at }));
+        let Bounds { low, high } = places.iter().fold(Bounds::EMPTY, |all, &at| all.union(Bounds::point(at)));
         let (grid, _) = fit(sub(high, low), RANGE, places.len(), |atoms| {
             atoms.iter().map(|&atom| sub(places[atom], low)).collect()
         });

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::RdfFrame;
+use crate::bounds::Bounds;
 use crate::lattice::MAX_COORDINATE;
 use crate::vector::Vector;
 use crate::{Error, Result};
@@ -25,7 +26,7 @@ impl RdfFrame<'_> {
             let tasks = gathered.par_chunks_mut(ATOMS_PER_TASK).zip(atoms.par_chunks(ATOMS_PER_TASK));
             tasks
                 .map(|(part, atoms)| copy(self.positions, atoms, part))
-                .try_reduce(|| Bounds::EMPTY, |a, b| Some(a.join(b)))
+                .try_reduce(|| Bounds::EMPTY, |a, b| Some(a.union(b)))
         } else {
             copy(self.positions, atoms, gathered)
         };
@@ -43,32 +44,7 @@ fn copy(positions: &[Vector], atoms: &[u32], gathered: &mut [Vector]) -> Option<
         let position = positions[atom as usize];
         *target = position;
         good &= position.iter().fold(true, |good, v| good & (v.abs() <= MAX_COORDINATE));
-        bounds = bounds.join(Bounds { low: position, high: position });
+        bounds = bounds.union(Bounds::point(position));
     }
     good.then_some(bounds)
-}
-
-/// The box around some positions.
-#[derive(Debug, Clone, Copy)]
-pub struct Bounds {
-    /// The least of each coordinate.
-    pub low: Vector,
-    /// The greatest.
-    pub high: Vector,
-}
-
-impl Bounds {
-    /// Around nothing.
-    pub const EMPTY: Self = Self { low: [f64::INFINITY; 3], high: [f64::NEG_INFINITY; 3] };
-
-    /// The box around both.
-    #[inline]
-    pub fn join(mut self, other: Self) -> Self {
-        // Plain comparisons are one instruction each, unlike `min` and `max`.
-        for k in 0..3 {
-            self.low[k] = if other.low[k] < self.low[k] { other.low[k] } else { self.low[k] };
-            self.high[k] = if other.high[k] > self.high[k] { other.high[k] } else { self.high[k] };
-        }
-        self
-    }
 }

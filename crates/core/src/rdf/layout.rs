@@ -5,7 +5,8 @@
 
 use super::fit::fit;
 use super::guess::ROUNDING;
-use super::{Bounds, Grid, Guess, Periodic, RdfBins, RdfFrame, Steps, exact_dot, is_nearest, steps_of};
+use super::{Grid, Guess, Periodic, RdfBins, RdfFrame, Steps, exact_dot, is_nearest, steps_of};
+use crate::bounds::Bounds;
 use crate::lattice::{Images, STEP, snap};
 use crate::vector::{Matrix, Vector, combine, dot, norm, project, sub};
 

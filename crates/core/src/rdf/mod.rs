@@ -17,7 +17,6 @@ mod shells;
 mod tally;
 
 pub use bins::RdfBins;
-pub use gather::Bounds;
 pub use grid::{CLUSTER, ENTRIES_PER_ATOM, Grid};
 pub use guess::Guess;
 pub use layout::{Image, Layout, Placing};

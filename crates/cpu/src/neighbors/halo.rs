@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use molkern_core::bounds::Bounds;
 use molkern_core::lattice::{EXACT_RANGE, Images, NO_SHIFT, SHIFTS, snap};
 use molkern_core::neighbors::ListGeometry;
 use molkern_core::vector::{Vector, sub};
 use molkern_core::{Error, Result};
 
-use super::bounds::{Bounds, BoundsTree};
+use super::tree::BoundsTree;
 use super::{SLOT_BITS, WHAT};
 use crate::memory::{held, reserve};
 use crate::simd::Quad;

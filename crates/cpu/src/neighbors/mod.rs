@@ -3,11 +3,11 @@
 //! Sorted atoms form *blocks* of a few hundred, which are the tasks of every stage, and *clusters* of eight. A block has
 //! a [`Halo`] of the atoms around it, and [`Tiles`] that pair each of its clusters with single atoms of that halo.
 
-mod bounds;
 pub mod halo;
 mod search;
 mod sort;
 pub mod tiles;
+mod tree;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use molkern_core::Result;
 use molkern_core::backend::Stage;
+use molkern_core::bounds::{Bounds, greater};
 use molkern_core::lattice::{Images, squared_cutoff, squared_distance};
 use molkern_core::neighbors::{ListGeometry, NeighborList};
 use molkern_core::nonbonded::NonbondedSpec;
@@ -26,11 +27,11 @@ use crate::host::Scratch;
 use crate::memory::{check_room, filled, held};
 use crate::simd::{Level, Quad, dispatch};
 use crate::sums::Sums;
-use bounds::{Bounds, BoundsTree, greater};
 use halo::{Halo, Offsets, Particle, position_of};
 use search::Search;
 use sort::SortItem;
 use tiles::Tiles;
+use tree::BoundsTree;
 
 /// Atoms per cluster.
 pub const CLUSTER: usize = 8;

@@ -1,12 +1,12 @@
 //! Finds, for each cluster of a block, the slots of its halo that are within reach of one of its atoms.
 
+use molkern_core::bounds::{greater, lesser};
 use std::array::from_fn;
 use std::ops::Range;
 
 use molkern_core::neighbors::{Exclusions, ListGeometry};
 use molkern_core::{Error, Result};
 
-use super::bounds::{greater, lesser};
 use super::halo::{FAR_AWAY, Halo};
 use super::tiles::{Tiles, entry, needs};
 use super::{CLUSTER, SLOT_BITS, Sorted, WHAT};

@@ -3,7 +3,7 @@
 //! It only compares coordinates, so its time and memory do not depend on how the atoms are spread.
 
 use super::CLUSTER;
-use super::bounds::{greater, lesser};
+use molkern_core::bounds::{greater, lesser};
 
 /// Below this many atoms, a split is not worth sharing between threads.
 const SERIAL_BELOW: usize = 2048;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use molkern_core::RdfBins;
-use molkern_core::rdf::{Bounds, CLUSTER, Guess};
+use molkern_core::bounds::Bounds;
+use molkern_core::rdf::{CLUSTER, Guess};
 use molkern_core::vector::{Vector, sub};
 
 use super::Waiting;
@@ -36,7 +37,7 @@ impl Counter {
                 let near = |place: Vector| sub(place, leader).iter().all(|v| v.abs() <= frame.layout.span);
                 if left >> at & 1 == 1 && near(atoms[first + at].place) {
                     left ^= 1 << at;
-                    bounds = bounds.join(Bounds { low: atoms[first + at].place, high: atoms[first + at].place });
+                    bounds = bounds.union(Bounds::point(atoms[first + at].place));
                     self.members.push(Member { atom: (first + at) as u32, offset: [0.0; 3] });
                 }
             }
