@@ -12,9 +12,16 @@ struct alignas(16) Candidate {
     u32 atom;
 };
 
+// What a candidate is tested against, in one load.
+struct alignas(16) Reach {
+    Offset half;  // of the members' box
+    float squared_range;
+};
+
 // A group's shared memory. Both stacks have room for one more from each lane when they are nearly ready.
 struct Workspace {
     Members members;
+    Reach reach;
     Course course;
     Candidate candidates[(DEPTH + 1) * LANES];
     u32 images[(DEPTH + 1) * LANES];
@@ -35,15 +42,13 @@ struct Counter {
     const Layout& layout;
     Workspace& space;
     u32* slots;
-    bool is_plain;     // whether the frame has neither groups nor faces
-    float limit;       // the squared range
-    u32 first = 0;     // the cluster's first atom
-    u32 members = 0;   // those of its atoms that are in hand
-    Offset half = {};  // of their box
+    bool is_plain;    // whether the frame has neither groups nor faces
+    u32 first = 0;    // the cluster's first atom
+    u32 members = 0;  // those of its atoms that are in hand
     u32 candidates = 0, doubts = 0, tiles = 0;
 
     // Moves the members near the first of `left` out of it, and sets the course around their box.
-    DEVICE void take_members(u32& left, u32 part) {
+    DEVICE void take_members(u32& left) {
         const Placed own = frame.sorted()[least(first + lane_index(), layout.split - 1)];
         Vector leader = frame.sorted()[first + lowest_bit(left)].place, apart = own.place - leader;
         bool near = fmax(fabs(apart.x), fmax(fabs(apart.y), fabs(apart.z))) <= layout.span;
@@ -60,6 +65,7 @@ struct Counter {
             half = 0.5f * (high - low);
             return 0.5 * ((double)low + high);
         };
+        Offset half;
         Vector centre = leader + Vector{middle(apart.x, half.x), middle(apart.y, half.y), middle(apart.z, half.z)};
         Vector offset = own.place - centre;
         u32 four = lane_index() / 4, k = lane_index() % 4;
@@ -67,9 +73,10 @@ struct Counter {
         space.members.x[four].of[k] = offset.x, space.members.y[four].of[k] = offset.y;
         space.members.z[four].of[k] = offset.z, space.members.groups[lane_index()] = own.group;
         if (lane_index() == 0) {
+            space.reach = {half, (float)(layout.radius * layout.radius)};
             Course& course = space.course;
             course.centre = course.origin = centre, course.half = {half.x, half.y, half.z};
-            course.part = part, course.least_atom = first + lowest_bit(members) + 1;
+            course.least_atom = first + lowest_bit(members) + 1;
             course.next_images = course.images = course.next_run = course.run_count = course.image = 0;
         }
         group_sync();
@@ -79,9 +86,11 @@ struct Counter {
     DEVICE void offer(bool exists, u32 atom) {
         Vector apart = frame.sorted()[atom].place - space.course.origin;
         Offset offset = {(float)apart.x, (float)apart.y, (float)apart.z};
+        const Reach reach = space.reach;
+        const Offset half = reach.half;
         auto gap = [](float offset, float half) { return fmaxf(fabsf(offset) - half, 0.0f); };
-        bool near =
-            exists & (squared_distance(gap(offset.x, half.x), gap(offset.y, half.y), gap(offset.z, half.z)) < limit);
+        bool near = exists & (squared_distance(gap(offset.x, half.x), gap(offset.y, half.y), gap(offset.z, half.z)) <
+                              reach.squared_range);
         NO_UNROLL
         for (u32 face = 0; !is_plain && face < layout.face_count; face++) {
             const float (&normal)[3] = layout.normals[face];
@@ -112,7 +121,7 @@ struct Counter {
             if (!is_plain) {
                 if (layout.has_groups)
                     wanted[d] &= ~members_in_group(space.members, frame.sorted()[candidate.atom].group);
-                doubted[d] = screen_faces(layout, space.members, half, offsets[d], wanted[d]);
+                doubted[d] = screen_faces(layout, space.members, space.reach.half, offsets[d], wanted[d]);
             }
             common &= wanted[d];
         }
@@ -144,9 +153,11 @@ struct Counter {
 
     DEVICE void count_cluster(u32 cluster, u32 part) {
         first = cluster * LANES;
+        group_sync();
+        if (lane_index() == 0) space.course.part = part;
         NO_UNROLL
         for (u32 left = ~0u >> (LANES - least(layout.split - first, LANES)); left;) {
-            take_members(left, part);
+            take_members(left);
             Walk walk = {frame, space.course};
             NO_UNROLL
             for (bool more = true; more;) {
@@ -174,8 +185,7 @@ BUDGETED_KERNEL(count_pairs, THREADS, RESIDENT, Batch) {
     block_sync();
 
     bool is_plain = !layout.has_groups && !layout.face_count;
-    Counter counter = {frame, layout,   spaces[thread_index() / LANES],
-                       slots, is_plain, (float)(layout.radius * layout.radius)};
+    Counter counter = {frame, layout, spaces[thread_index() / LANES], slots, is_plain};
     NO_UNROLL
     while (true) {
         u32 task = group_shuffle(lane_index() == 0 ? atomic_add(&layout.next_task, 1u) : 0, 0),

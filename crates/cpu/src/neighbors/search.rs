@@ -1,9 +1,9 @@
 //! Finds, for each cluster of a block, the slots of its halo that are within reach of one of its atoms.
 
-use molkern_core::bounds::{greater, lesser};
 use std::array::from_fn;
 use std::ops::Range;
 
+use molkern_core::bounds::{greater, lesser};
 use molkern_core::neighbors::{Exclusions, ListGeometry};
 use molkern_core::{Error, Result};
 
