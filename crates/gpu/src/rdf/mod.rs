@@ -77,6 +77,13 @@ impl RdfPlan for GpuRdf {
     }
 }
 
+impl Drop for GpuRdf {
+    /// A running batch still uses its tray and the launcher's edges.
+    fn drop(&mut self) {
+        self.trays.iter_mut().flatten().for_each(Tray::abandon);
+    }
+}
+
 /// An estimate for atoms that are spread evenly.
 fn tiles_per_cluster(layout: &Layout, partners: usize, halved: bool) -> usize {
     let along =

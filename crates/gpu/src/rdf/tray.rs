@@ -103,9 +103,14 @@ impl Tray {
         };
         started.inspect_err(|_| {
             // Some of its launches may have started. The first failure is the one to report.
-            let _ = self.queue.wait();
-            self.load = Load::default();
+            self.abandon();
         })
+    }
+
+    /// Drops the load, once the device is done with it.
+    pub fn abandon(&mut self) {
+        let _ = self.queue.wait();
+        self.load = Load::default();
     }
 
     /// Waits for a load that was started, and records it. The tray is empty afterwards, even if that fails.
@@ -117,12 +122,5 @@ impl Tray {
             weights.iter().zip(delivered).for_each(|(weight, slots)| tally.record(weight, slots));
         }
         Ok(())
-    }
-}
-
-impl Drop for Tray {
-    /// A running batch still uses the arrays.
-    fn drop(&mut self) {
-        let _ = self.queue.wait();
     }
 }
