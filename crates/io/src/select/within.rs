@@ -3,6 +3,7 @@
 //! The atoms go into a k-d tree. Unlike a grid, its cost depends neither on the distance nor on the empty space.
 
 use molkern_core::Cell;
+use molkern_core::bounds::Bounds;
 use molkern_core::vector::{Vector, dot, sub};
 use rayon::prelude::*;
 
@@ -38,29 +39,8 @@ pub(super) fn are_within(
     Neighborhood::new(sources, distance, cell).test(&points)
 }
 
-#[derive(Clone, Copy, Default)]
-struct Bounds {
-    low: Vector,
-    high: Vector,
-}
-
-impl Bounds {
-    fn around(points: impl Iterator<Item = Vector>) -> Self {
-        let mut bounds = Self { low: [f64::INFINITY; 3], high: [f64::NEG_INFINITY; 3] };
-        for point in points {
-            for k in 0..3 {
-                bounds.low[k] = bounds.low[k].min(point[k]);
-                bounds.high[k] = bounds.high[k].max(point[k]);
-            }
-        }
-        bounds
-    }
-
-    fn squared_distance(&self, point: Vector) -> f64 {
-        let gap = |k: usize| (self.low[k] - point[k]).max(point[k] - self.high[k]).max(0.0);
-        let gaps = [gap(0), gap(1), gap(2)];
-        dot(gaps, gaps)
-    }
+fn bounds_around(points: impl Iterator<Item = Vector>) -> Bounds {
+    points.map(Bounds::point).fold(Bounds::EMPTY, Bounds::union)
 }
 
 /// Node `n` has the children `2n + 1` and `2n + 2`, which take the halves of its points.
@@ -71,13 +51,13 @@ struct Tree {
 
 impl Tree {
     fn new(mut points: Vec<Vector>) -> Self {
-        let mut nodes = vec![Bounds::default(); 2 * points.len().div_ceil(LEAF_ATOMS).next_power_of_two()];
+        let mut nodes = vec![Bounds::EMPTY; 2 * points.len().div_ceil(LEAF_ATOMS).next_power_of_two()];
         Self::build(&mut nodes, 0, &mut points);
         Self { points, nodes }
     }
 
     fn build(nodes: &mut [Bounds], node: usize, points: &mut [Vector]) {
-        nodes[node] = Bounds::around(points.iter().copied());
+        nodes[node] = bounds_around(points.iter().copied());
         if points.len() > LEAF_ATOMS {
             let extent = sub(nodes[node].high, nodes[node].low);
             let axis = (0..3).fold(0, |longest, k| if extent[k] > extent[longest] { k } else { longest });
@@ -90,7 +70,7 @@ impl Tree {
     }
 
     fn reaches(&self, point: Vector, squared: f64) -> bool {
-        self.nodes[0].squared_distance(point) <= squared && self.search(0, &self.points, point, squared)
+        self.nodes[0].squared_distance(&Bounds::point(point)) <= squared && self.search(0, &self.points, point, squared)
     }
 
     fn search(&self, node: usize, points: &[Vector], point: Vector, squared: f64) -> bool {
@@ -98,7 +78,7 @@ impl Tree {
             return points.iter().map(|&other| sub(other, point)).any(|apart| dot(apart, apart) <= squared);
         }
         let (left, right) = points.split_at(points.len() / 2);
-        let child = |node: usize, points| (self.nodes[node].squared_distance(point), node, points);
+        let child = |node: usize, points| (self.nodes[node].squared_distance(&Bounds::point(point)), node, points);
         let (left, right) = (child(2 * node + 1, left), child(2 * node + 2, right));
         let nearer_first = if left.0 <= right.0 { [left, right] } else { [right, left] };
         nearer_first.into_iter().any(|(gap, node, points)| gap <= squared && self.search(node, points, point, squared))
@@ -119,7 +99,7 @@ impl Neighborhood {
             for point in &mut points {
                 *point = sub(*point, cell.cartesian(cell.fractional(*point).map(f64::floor)));
             }
-            let mut bounds = Bounds::around(points.iter().map(|&point| cell.fractional(point)));
+            let mut bounds = bounds_around(points.iter().map(|&point| cell.fractional(point)));
             for (k, width) in cell.widths().into_iter().enumerate() {
                 let reach = (distance / width).min(FARTHEST_IMAGE) + MARGIN;
                 bounds.low[k] -= reach;
