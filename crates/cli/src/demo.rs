@@ -78,7 +78,7 @@ fn oxygen_rdf(device: &Device, system: &SaltWater) -> molkern::Result<Curve> {
     let mut rdf = device.plan_rdf(&RdfBins::new(0.0, RDF_REACH, RDF_BINS)?)?;
     rdf.add(&system.positions, Some(&system.cell), &RdfPairs::new(&oxygens, &oxygens)?)?;
     let side = Side { text: "water and element O".into(), atoms: oxygens.len() as f64 };
-    Curve::new(side.clone(), side, 1, &rdf.result()?, true)
+    Curve::new(side.clone(), side, &rdf.result()?, true)
 }
 
 fn add_structure(report: &mut Report, oxygens: Curve) {

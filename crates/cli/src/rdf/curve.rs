@@ -28,10 +28,10 @@ pub struct Curve {
 }
 
 impl Curve {
-    pub fn new(a: Side, b: Side, frames: usize, result: &Distribution, periodic: bool) -> molkern::Result<Self> {
+    pub fn new(a: Side, b: Side, result: &Distribution, periodic: bool) -> molkern::Result<Self> {
         let g = periodic.then(|| result.g()).transpose()?.map(|g| g.to_vec());
         let (edges, counts) = (result.edges().to_vec(), result.counts().to_vec());
-        Ok(Self { a, b, frames, edges, counts, g, coordination: result.coordination().to_vec() })
+        Ok(Self { a, b, frames: result.frames(), edges, counts, g, coordination: result.coordination().to_vec() })
     }
 
     pub fn bins(&self) -> usize {

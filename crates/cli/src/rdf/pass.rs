@@ -55,7 +55,7 @@ impl<'a> Pass<'a> {
         let curve = |mut tally: Tally| {
             let [a, b] = tally.sides.map(|side| sides[side].clone());
             let name = format!("`{}` and `{}`", a.text, b.text);
-            tally.plan.result().and_then(|result| Curve::new(a, b, frames, &result, periodic)).context(name)
+            tally.plan.result().and_then(|result| Curve::new(a, b, &result, periodic)).context(name)
         };
         self.tallies.into_iter().map(curve).collect()
     }
