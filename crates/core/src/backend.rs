@@ -13,6 +13,7 @@ use std::sync::Arc;
 use crate::nonbonded::{NonbondedPlan, NonbondedSpec};
 use crate::pme::{PmePlan, PmeSpec};
 use crate::rdf::{RdfBins, RdfPlan};
+use crate::surface::SurfacePlan;
 use crate::vector::Vector;
 use crate::{Cell, Energy, Error, Result, Want};
 
@@ -30,6 +31,8 @@ pub trait Backend: Send + Sync {
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>>;
     /// Plans a histogram of pair distances.
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>>;
+    /// Plans Gaussian densities and isosurfaces. The plan starts without atoms.
+    fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>>;
     /// The bytes that this device's live objects hold, if it keeps count.
     fn memory_in_use(&self) -> Option<u64>;
 }
@@ -98,7 +101,7 @@ pub struct Overflow {
 /// The parts of an evaluation that are timed apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
-    /// Sorting atoms into clusters.
+    /// Sorting atoms into clusters or bins.
     Sort,
     /// Finding each cluster's neighbours.
     Search,
@@ -116,6 +119,14 @@ pub enum Stage {
     Gather,
     /// Clearing, merging and converting sums.
     Reduce,
+    /// Summing Gaussians on a grid.
+    Density,
+    /// The same for their colours.
+    Colors,
+    /// Finding where a surface crosses a grid, and counting its vertices and triangles.
+    Classify,
+    /// Making them, and measuring the mesh.
+    Mesh,
     /// Moving positions to the device and results back, where kernels do that.
     Copy,
 }
@@ -133,6 +144,10 @@ impl Stage {
             Self::Transform => "transform",
             Self::Gather => "gather",
             Self::Reduce => "reduce",
+            Self::Density => "density",
+            Self::Colors => "colors",
+            Self::Classify => "classify",
+            Self::Mesh => "mesh",
             Self::Copy => "copy",
         }
     }

@@ -16,13 +16,13 @@ pub enum Error {
         /// Its value, and what would be accepted.
         reason: String,
     },
-    /// A coordinate or a charge is not finite, or is too large.
+    /// A coordinate, a charge or a radius is not finite, or is too large.
     #[error("atom index {atom} has an unusable {quantity} ({value:e}): it must be finite and within ±{limit:e}")]
     #[non_exhaustive]
     BadAtom {
         /// The atom's index.
         atom: usize,
-        /// `"coordinate"` or `"charge"`.
+        /// `"coordinate"`, `"charge"` or `"radius"`.
         quantity: &'static str,
         /// The value given.
         value: f64,
@@ -75,6 +75,17 @@ pub enum Error {
         what: &'static str,
         /// The size of the request.
         bytes: u64,
+    },
+    /// A density or a surface cannot be computed on a grid of this size, even in slabs.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    GridTooLarge {
+        /// The grid, what it needs, and what would fit.
+        reason: String,
+        /// The memory that it needs.
+        bytes: u64,
+        /// A spacing that would fit, in Å, if there is one.
+        spacing: Option<f64>,
     },
     /// A backend is not built in, or its device, driver or compiler is missing.
     #[error("the {backend} backend is unavailable: {reason}")]

@@ -28,12 +28,15 @@ pub mod pme;
 #[doc(hidden)]
 pub mod rdf;
 #[doc(hidden)]
+pub mod surface;
+#[doc(hidden)]
 pub mod vector;
 
 pub use cell::Cell;
 pub use error::{Error, Result};
 pub use rdf::{Distribution, RdfBins, RdfPairs};
 pub use settings::{COULOMB_CONSTANT, Mesh, NUMERICS_VERSION, Precision, Resolved, Settings, Switch};
+pub use surface::{Density, Grid, MeshAddresses, ResolvedSurface, SurfaceSettings, TriangleMesh};
 pub use topology::{LennardJones, LjTable, OneFour, Topology, TopologyBuilder};
 pub use totals::{Energy, Totals, Want};
 

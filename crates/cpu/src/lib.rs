@@ -20,9 +20,12 @@ use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
+use molkern_core::surface::SurfacePlan;
 use molkern_core::{Error, Result};
 
 use host::Host;
+#[doc(hidden)]
+pub use memory::{check_room, filled, free_bytes};
 use simd::Level;
 
 /// The CPU. Its results do not depend on the number of threads.
@@ -87,6 +90,10 @@ impl Backend for CpuBackend {
 
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
         Ok(Box::new(rdf::Rdf::new(&self.host, bins)))
+    }
+
+    fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>> {
+        reference::Reference.plan_surface()
     }
 
     fn memory_in_use(&self) -> Option<u64> {

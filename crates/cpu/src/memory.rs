@@ -64,6 +64,7 @@ pub fn resize<T: Clone>(vector: &mut Vec<T>, len: usize, value: T, what: &'stati
     Ok(())
 }
 
+/// A vector of `len` copies of a value.
 pub fn filled<T: Clone>(len: usize, value: T, what: &'static str) -> Result<Vec<T>> {
     let mut vector = Vec::new();
     resize(&mut vector, len, value, what)?;
@@ -86,7 +87,7 @@ pub fn check_room(bytes: u64, what: &'static str) -> Result<()> {
 }
 
 /// What the machine has available, or less if a container's limit is closer.
-fn free_bytes() -> Option<u64> {
+pub fn free_bytes() -> Option<u64> {
     let number_after = |path: &str, label: &str| -> Option<u64> {
         let text = std::fs::read_to_string(path).ok()?;
         text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()

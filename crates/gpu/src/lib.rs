@@ -20,6 +20,7 @@ use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
+use molkern_core::surface::SurfacePlan;
 
 use gpu::Gpu;
 use runtime::Runtime;
@@ -59,6 +60,10 @@ impl Backend for GpuBackend {
 
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
         Ok(Box::new(rdf::GpuRdf::new(&self.gpu, bins)?))
+    }
+
+    fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>> {
+        Err(molkern_core::Error::unavailable("GPU", "it has no surface kernels"))
     }
 
     fn memory_in_use(&self) -> Option<u64> {

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use molkern_core::backend::{Backend, mixed_devices};
 use molkern_core::check_atom_count;
 
-use crate::{Cell, Error, Evaluator, Frame, Nonbonded, Pme, Rdf, RdfBins, Result, Settings, Sums, Topology};
+use crate::{
+    Cell, Error, Evaluator, Frame, Isosurface, Nonbonded, Pme, Rdf, RdfBins, Result, Settings, Sums, Surface,
+    SurfaceSettings, Topology,
+};
 
 /// The CPU or one GPU. Clones are cheap and refer to the same device.
 #[derive(Clone)]
@@ -98,6 +101,16 @@ impl Device {
     /// Plans a histogram of pair distances, for one pair of selections.
     pub fn plan_rdf(&self, bins: &RdfBins) -> Result<Rdf> {
         Rdf::new(self, bins)
+    }
+
+    /// Plans the Gaussian density and surface of atoms with these radii, in Å. An atom of radius zero adds nothing.
+    pub fn plan_surface(&self, radii: &[f64], settings: &SurfaceSettings) -> Result<Surface> {
+        Surface::new(self, radii, settings)
+    }
+
+    /// Plans marching cubes on the caller's own grids.
+    pub fn plan_isosurface(&self) -> Result<Isosurface> {
+        Isosurface::new(self)
     }
 
     /// Makes room on the device for positions.

@@ -1,4 +1,5 @@
-//! Nonbonded energies, forces and virials of molecular systems, and their radial distribution functions, on the CPU and on GPUs.
+//! Nonbonded energies, forces and virials of molecular systems, their radial distribution functions and their surfaces,
+//! on the CPU and on GPUs.
 //!
 //! ```
 //! use molkern::{Cell, Device, Settings, Topology, Want};
@@ -14,7 +15,8 @@
 //!
 //! Plan once, then run as often as you like. [`Evaluator`] is the one-call form. An engine that wants the parts
 //! separately, or wants to work while the device does, shares one [`Frame`] and one [`Sums`] between a [`Nonbonded`]
-//! and a [`Pme`] plan. [`Rdf`] counts pair distances over frames, and [`io`] reads topologies and trajectories.
+//! and a [`Pme`] plan. [`Rdf`] counts pair distances over frames, [`Surface`] makes Gaussian densities and their
+//! meshes, and [`io`] reads topologies and trajectories.
 //!
 //! Units are Å, kcal/mol and e. The same calls on the same device and build give the same bits. With
 //! [`Precision::Exact`], so does every device.
@@ -32,22 +34,29 @@ pub mod demo;
 mod device;
 mod evaluator;
 mod frame;
+mod isosurface;
+mod mesher;
 mod plans;
 mod rdf;
 mod sums;
+mod surface;
 
 pub use arrays::{Vectors, VectorsMut};
 pub use device::{Device, Probe};
 pub use evaluator::{Evaluation, Evaluator};
 pub use frame::Frame;
+pub use isosurface::Isosurface;
+pub use mesher::DeviceMesh;
 pub use molkern_core::{
-    COULOMB_CONSTANT, Cell, Distribution, Energy, Error, LennardJones, LjTable, Mesh, NUMERICS_VERSION, OneFour,
-    Precision, RdfBins, RdfPairs, Resolved, Result, Settings, Switch, Topology, TopologyBuilder, Totals, Want,
+    COULOMB_CONSTANT, Cell, Density, Distribution, Energy, Error, Grid, LennardJones, LjTable, Mesh, MeshAddresses,
+    NUMERICS_VERSION, OneFour, Precision, RdfBins, RdfPairs, Resolved, ResolvedSurface, Result, Settings,
+    SurfaceSettings, Switch, Topology, TopologyBuilder, Totals, TriangleMesh, Want,
 };
 pub use molkern_io as io;
 pub use plans::{Nonbonded, Plan, Pme};
 pub use rdf::Rdf;
 pub use sums::{Pending, Sums};
+pub use surface::Surface;
 
 /// These hold device memory, which is nothing to print.
 macro_rules! debug_by_name {
@@ -60,4 +69,4 @@ macro_rules! debug_by_name {
     )*};
 }
 
-debug_by_name!(Evaluator, Frame, Nonbonded, Pending<'_>, Pme, Rdf, Sums);
+debug_by_name!(DeviceMesh<'_>, Evaluator, Frame, Isosurface, Nonbonded, Pending<'_>, Pme, Rdf, Sums, Surface);

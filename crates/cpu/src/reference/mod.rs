@@ -4,11 +4,13 @@
 //! the formulas of `molkern_core` that it calls, needs a new [`molkern_core::NUMERICS_VERSION`].
 
 mod fft;
+mod isosurface;
 pub(crate) mod mesh;
 mod neighbors;
 pub(crate) mod pairs;
 mod rdf;
 mod solve;
+mod surface;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use molkern_core::fixed::{Ledger, from_fixed};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
+use molkern_core::surface::SurfacePlan;
 use molkern_core::vector::Vector;
 use molkern_core::{Cell, Result, Want};
 
@@ -48,6 +51,10 @@ impl Backend for Reference {
 
     fn plan_rdf(&self, _: &RdfBins) -> Result<Box<dyn RdfPlan>> {
         Ok(Box::new(rdf::Rdf))
+    }
+
+    fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>> {
+        Ok(Box::new(surface::Surface::default()))
     }
 
     fn memory_in_use(&self) -> Option<u64> {

@@ -9,6 +9,7 @@ use molkern_core::neighbors::{Exclusions, NeighborList};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{Grids, PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
+use molkern_core::surface::SurfacePlan;
 use molkern_core::vector::Vector;
 use molkern_core::{Error, Result, Want};
 use molkern_cpu::CpuBackend;
@@ -103,6 +104,10 @@ impl Backend for Planted {
             }
             _ => self.cpu.plan_rdf(bins),
         }
+    }
+
+    fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>> {
+        self.cpu.plan_surface()
     }
 
     fn memory_in_use(&self) -> Option<u64> {
