@@ -9,7 +9,7 @@ use crate::error::{Error, Result, place};
 use crate::format::Format;
 use crate::pdb::Pdb;
 use crate::run::Run;
-use crate::stream::{Frame, Input, Notices, Origin, Split, Splitter, Wanted, text_splitter};
+use crate::stream::{Columns, Frame, Input, Notices, Origin, Split, Splitter, Wanted, text_splitter};
 use crate::system::{Atom, Boundary};
 use crate::text::{WholeFile, dump::Dump, gro::Gro, xyz::Xyz};
 
@@ -47,6 +47,7 @@ pub struct Part {
 #[derive(Clone)]
 pub struct Contents {
     pub labels: Labels,
+    pub columns: Columns,
     pub parts: Vec<Part>,
     /// The cell of a structure file that gives no frame.
     spare_cell: Option<(Arc<Path>, Cell)>,
@@ -62,6 +63,7 @@ struct Preview {
     atom_count: usize,
     line: Option<usize>,
     cell: Option<Cell>,
+    columns: Columns,
     notices: Vec<String>,
 }
 
@@ -95,13 +97,15 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
 
     let label_format = labelled_by.map(|at| previews[at].part.format).filter(|format| format.has_changing_atoms());
     let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
-    let mut contents = Contents { labels, parts: Vec::new(), spare_cell: None, given_cell: None };
+    let mut contents =
+        Contents { labels, columns: Columns::default(), parts: Vec::new(), spare_cell: None, given_cell: None };
     for (at, mut preview) in previews.into_iter().enumerate() {
         let gives_frames = preview.is_trajectory || !has_trajectory;
         preview.part.may_relabel = gives_frames && label_format == Some(preview.part.format);
         if !preview.part.may_relabel {
             contents.check_count(&preview.part, preview.line, preview.atom_count)?;
         }
+        contents.columns.supplement(std::mem::take(&mut preview.columns));
         if gives_frames {
             contents.parts.push(preview.part);
             continue;
@@ -159,7 +163,16 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
     notices.append(&mut frame.notices);
     let notices = Notices::default().sift(notices);
     Ok((
-        Preview { part, is_trajectory, has_one_frame, atom_count, line: frame.line, cell: frame.cell, notices },
+        Preview {
+            part,
+            is_trajectory,
+            has_one_frame,
+            atom_count,
+            line: frame.line,
+            cell: frame.cell,
+            columns: frame.columns,
+            notices,
+        },
         frame.atoms,
     ))
 }

@@ -1,11 +1,11 @@
-//! The errors of every reader.
+//! The errors of every reader and writer.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-/// Why files could not be loaded. Lines count from one, and frames from zero through the whole run.
+/// Why files could not be loaded or written. Lines count from one, and frames from zero through the whole run.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -84,6 +84,20 @@ pub enum Error {
     Inputs {
         /// What is missing or left over.
         reason: String,
+    },
+    /// A mesh or a grid is inconsistent, or too large for a format. Nothing was written.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Unwritable {
+        /// What is wrong.
+        reason: String,
+    },
+    /// The destination of a mesh or a grid failed.
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Write {
+        /// What it reported.
+        cause: std::io::Error,
     },
 }
 

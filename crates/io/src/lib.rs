@@ -1,4 +1,4 @@
-//! Readers of topologies, parameters, structures and trajectories for molkern.
+//! Readers of topologies, parameters, structures and trajectories for molkern, and writers of meshes and grids.
 //!
 //! [`open`] takes any mix of such files, and gives the atoms' labels and a stream of frames.
 //!
@@ -19,6 +19,8 @@
 //! println!("{} atoms, starting with {}", system.atoms.len(), system.atoms[0]);
 //! # Ok::<(), molkern_io::Error>(())
 //! ```
+//!
+//! [`MeshFormat`] and [`GridFormat`] write surfaces and densities.
 
 mod amber;
 mod binary;
@@ -40,6 +42,7 @@ mod source;
 mod stream;
 mod system;
 mod text;
+mod write;
 
 pub use error::Error;
 pub use labels::{Element, ResidueKind, unknown_elements};
@@ -51,3 +54,4 @@ pub use slice::FrameSlice;
 pub use snapshot::Snapshot;
 pub use stream::Frames;
 pub use system::{Atom, ForceField, System};
+pub use write::{GridFormat, MeshFormat};

@@ -23,6 +23,20 @@ impl Run {
         &self.contents.labels.atoms
     }
 
+    /// Each atom's radius in Å, from the first PQR file. Some force fields give hydrogens a radius of zero.
+    pub fn radii(&self) -> Option<&[f64]> {
+        self.column(&self.contents.columns.radii)
+    }
+
+    /// Each atom's B-factor, from the first model of the first PDB or mmCIF file that has any. A missing one is NaN.
+    pub fn b_factors(&self) -> Option<&[f64]> {
+        self.column(&self.contents.columns.b_factors)
+    }
+
+    fn column<'a>(&self, values: &'a [f64]) -> Option<&'a [f64]> {
+        (!values.is_empty() && !self.may_relabel()).then_some(values)
+    }
+
     /// Whether a frame may bring its own atoms, as those of LAMMPS dumps and XYZ files can.
     pub fn may_relabel(&self) -> bool {
         self.contents.parts.iter().any(|part| part.may_relabel)

@@ -5,6 +5,7 @@ mod element;
 mod guess;
 pub(crate) mod molecules;
 mod numbering;
+mod radii;
 mod residues;
 
 pub use atom::Atom;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Record;
 use crate::error::Result;
-use crate::fields::{columns, three_columns};
+use crate::fields::{columns, real, three_columns};
 use crate::labels::{self, Atom, Element, Numbering};
 use crate::source::Source;
 use crate::stream::{Frame, Wanted};
@@ -43,6 +43,7 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
             if wants_labels {
                 let end = source.offset(fields[2]) + fields[2].len() - source.offset(line);
                 atoms.push(atom(line, &line[end..], &mut numbering));
+                frame.columns.b_factors.push(real(columns(&line[end..], 6..12).trim()).unwrap_or(f64::NAN));
             }
         }
     }

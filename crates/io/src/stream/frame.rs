@@ -90,6 +90,25 @@ pub enum Wanted<'a> {
     ChangesFrom(&'a [Atom]),
 }
 
+/// Numbers that some formats give for each atom. Each list is empty unless the file has it and labels are wanted.
+#[derive(Clone, Default)]
+pub struct Columns {
+    pub radii: Vec<f64>,
+    /// NaN for an atom that has none.
+    pub b_factors: Vec<f64>,
+}
+
+impl Columns {
+    /// Takes from a later file the lists that are missing.
+    pub fn supplement(&mut self, later: Self) {
+        for (own, other) in [(&mut self.radii, later.radii), (&mut self.b_factors, later.b_factors)] {
+            if own.is_empty() && other.iter().any(|value| !value.is_nan()) {
+                *own = other;
+            }
+        }
+    }
+}
+
 /// What a decoder fills in.
 pub struct Frame<'a> {
     pub wanted: Wanted<'a>,
@@ -99,6 +118,7 @@ pub struct Frame<'a> {
     /// Why the frame's box cannot be used. This is no error if the caller supplies a cell.
     pub cell_error: Option<Error>,
     pub atoms: Option<Vec<Atom>>,
+    pub columns: Columns,
     /// The line that a wrong number of atoms is blamed on. In a text file, it starts as the frame's first.
     pub line: Option<usize>,
     /// Notices that differ only in their numbers are shown once for each file.
@@ -115,6 +135,7 @@ impl<'a> Frame<'a> {
             cell: None,
             cell_error: None,
             atoms: None,
+            columns: Columns::default(),
             line: None,
             notices: Vec::new(),
             scratch: Vec::new(),

@@ -17,7 +17,7 @@ mod workers;
 
 pub use bytes::Bytes;
 pub use cursor::count;
-pub use frame::{Frame, Split, Splitter, Undecoded, Wanted};
+pub use frame::{Columns, Frame, Split, Splitter, Undecoded, Wanted};
 pub use frames::Frames;
 pub use input::Input;
 pub use lines::Lines;
