@@ -103,6 +103,10 @@ impl Options {
         self.threads.count()
     }
 
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
     pub fn open_quietly(&self) -> Result<Backend> {
         if self.backend.contains(',') {
             return Err(usage("--backend takes one device: this version cannot share a calculation between several"));

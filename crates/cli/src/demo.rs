@@ -34,7 +34,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let outputs = options.common.output.check_with_plots(&[])?;
+    let outputs = options.common.output.check_with(&[], crate::output::PLOTS)?;
     let backend = options.common.backend.open()?;
     let system = SaltWater::tiled(options.atoms)?;
     let (atoms, waters) = (system.positions.len(), system.waters.len());

@@ -8,12 +8,15 @@ mod devices;
 mod energy;
 mod forces;
 mod input;
+mod members;
 mod output;
 mod parse;
+mod picture;
 mod rdf;
 mod report;
 mod settings;
 mod stream;
+mod surface;
 mod validate;
 
 use std::path::PathBuf;
@@ -21,8 +24,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Nonbonded energies, forces and radial distributions of molecular systems, on the CPU and on GPUs. Units are Å,
-/// kcal/mol and e.
+/// Nonbonded energies, forces, radial distributions and surfaces of molecular systems, on the CPU and on GPUs. Units
+/// are Å, kcal/mol and e.
 #[derive(Parser)]
 #[command(name = "molkern", version, propagate_version = true)]
 struct Program {
@@ -36,6 +39,8 @@ enum Command {
     Energy(energy::Options),
     /// Compute radial distribution functions and coordination numbers over a trajectory
     Rdf(rdf::Options),
+    /// Make a molecular surface: its area and volume, a coloured mesh, its density and a picture
+    Surface(surface::Options),
     /// Try molkern on built-in salt water
     Demo(demo::Options),
     /// List the backends, and say why any is unavailable
@@ -89,6 +94,7 @@ fn main() -> ExitCode {
     let outcome = match Program::parse().command {
         Command::Energy(options) => energy::run(&options),
         Command::Rdf(options) => rdf::run(&options),
+        Command::Surface(options) => surface::run(&options),
         Command::Demo(options) => demo::run(&options),
         Command::Devices(options) => devices::run(&options),
         Command::Bench(options) => bench::run(&options),

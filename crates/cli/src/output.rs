@@ -5,18 +5,21 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::forces::Forces;
 use crate::rdf::{curve, plot};
 use crate::report::Report;
 use crate::{console, usage};
 
+/// The extensions for a report that has curves.
+pub const PLOTS: &[&str] = &["xvg", "svg"];
+
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Output")]
 pub struct Options {
-    /// Also write the result to a .csv or .json file, or an RDF to an .xvg file or an .svg plot; repeatable
+    /// Also write the result to a .csv or .json file, an RDF to .xvg or .svg, or a surface to .png and more; repeatable
     #[arg(short, long, value_name = "FILE")]
     output: Vec<PathBuf>,
     /// Print one JSON document instead of the table
@@ -37,55 +40,65 @@ enum Format {
 pub struct Outputs {
     /// That of the forces is the last.
     files: Vec<(PathBuf, Format)>,
+    /// Those that the command writes itself, through [`Self::stage`], as the user named them.
+    pub own: Vec<PathBuf>,
+    inputs: Vec<PathBuf>,
+    /// Whole files under temporary names, and their destinations.
+    staged: Vec<(TempPath, PathBuf)>,
     forces: Option<Forces>,
     json: bool,
 }
 
 impl Options {
     pub fn check(&self, inputs: &[PathBuf], forces: Option<&Path>) -> Result<Outputs> {
-        self.check_formats(inputs, forces, false)
+        self.check_formats(inputs, forces, &[])
     }
 
-    /// For a command whose report has curves.
-    pub fn check_with_plots(&self, inputs: &[PathBuf]) -> Result<Outputs> {
-        self.check_formats(inputs, None, true)
+    /// For a command that has more formats than `.csv` and `.json`. It must write all but those of [`PLOTS`] itself.
+    pub fn check_with(&self, inputs: &[PathBuf], extensions: &[&str]) -> Result<Outputs> {
+        self.check_formats(inputs, None, extensions)
     }
 
-    fn check_formats(&self, inputs: &[PathBuf], forces: Option<&Path>, plots: bool) -> Result<Outputs> {
-        let allowed = if plots { ".csv, .json, .xvg or .svg" } else { ".csv or .json" };
+    fn check_formats(&self, inputs: &[PathBuf], forces: Option<&Path>, more: &[&str]) -> Result<Outputs> {
+        let allowed = [&["csv", "json"], more].concat();
         let mut wanted = Vec::new();
         for path in &self.output {
-            match extension(path).as_str() {
-                "csv" => wanted.push((path.as_path(), Format::Csv)),
-                "json" => wanted.push((path, Format::Json)),
-                "xvg" if plots => wanted.push((path, Format::Xvg)),
-                "svg" if plots => wanted.push((path, Format::Svg)),
-                _ => return Err(usage(format!("-o {}: the extension must be {allowed}", path.display()))),
-            }
+            let format = match extension(path).as_str() {
+                other if !allowed.contains(&other) => {
+                    let (others, last) = (allowed[..allowed.len() - 1].join(", ."), allowed[allowed.len() - 1]);
+                    return Err(usage(format!("-o {}: the extension must be .{others} or .{last}", path.display())));
+                }
+                "csv" => Some(Format::Csv),
+                "json" => Some(Format::Json),
+                "xvg" => Some(Format::Xvg),
+                "svg" => Some(Format::Svg),
+                _ => None,
+            };
+            wanted.push((path.as_path(), format));
         }
-        wanted.extend(forces.map(|path| (path, Format::Forces)));
+        wanted.extend(forces.map(|path| (path, Some(Format::Forces))));
 
         let inputs: Vec<_> = inputs.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let mut files = Vec::new();
+        let (mut targets, mut files, mut own) = (Vec::new(), Vec::new(), Vec::new());
         for (path, format) in wanted {
-            let target = resolve(path).with_context(|| cannot_write(path))?;
-            let mistake = if inputs.contains(&target) {
-                "is an input, and would be replaced"
-            } else if files.iter().any(|(other, _)| *other == target) {
-                "is named twice as an output"
-            } else if matches!(format, Format::Forces) && extension(path) != "npy" {
-                "must have the extension .npy to hold forces"
-            } else {
-                temporary_beside(&target).with_context(|| cannot_write(path))?;
-                files.push((target, format));
-                continue;
-            };
-            return Err(usage(format!("{} {mistake}", path.display())));
+            let target = target_of(path, &inputs)?;
+            if targets.contains(&target) {
+                return Err(usage(format!("{} is named twice as an output", path.display())));
+            }
+            if matches!(format, Some(Format::Forces)) && extension(path) != "npy" {
+                return Err(usage(format!("{} must have the extension .npy to hold forces", path.display())));
+            }
+            temporary_beside(&target).with_context(|| cannot_write(path))?;
+            match format {
+                Some(format) => files.push((target.clone(), format)),
+                None => own.push(path.to_owned()),
+            }
+            targets.push(target);
         }
         let forces = files.last().filter(|_| forces.is_some());
         let forces =
             forces.map(|(path, _)| Forces::new(folder_of(path)).with_context(|| cannot_write(path))).transpose()?;
-        Ok(Outputs { files, forces, json: self.json })
+        Ok(Outputs { files, own, inputs, staged: Vec::new(), forces, json: self.json })
     }
 }
 
@@ -96,33 +109,81 @@ impl Outputs {
         spool.add(forces).with_context(|| cannot_write(path))
     }
 
-    /// Writes every file under another name, renames them all, and then prints.
-    pub fn deliver(mut self, report: &Report) -> Result<()> {
-        let mut stage = |target: &Path, format: Format| -> Result<NamedTempFile> {
-            let file = temporary_beside(target)?;
-            if let Ok(replaced) = target.metadata() {
-                file.as_file().set_permissions(replaced.permissions())?;
-            }
-            let mut writer = BufWriter::new(file.as_file());
-            match format {
-                Format::Csv => report.write_csv(&mut writer)?,
-                Format::Json => report.write_json(&mut writer)?,
-                Format::Xvg => curve::write_xvg(&mut writer, &report.curves)?,
-                Format::Svg => writer.write_all(plot::draw(&report.curves)?.as_bytes())?,
-                Format::Forces => self.forces.iter_mut().try_for_each(|forces| forces.write_npy(&mut writer))?,
-            }
-            writer.into_inner().map_err(io::Error::from)?.sync_all()?;
-            Ok(file)
-        };
-        let staged = self.files.iter().map(|(path, format)| stage(path, *format).with_context(|| cannot_write(path)));
-        for (file, (path, _)) in staged.collect::<Result<Vec<_>>>()?.into_iter().zip(&self.files) {
-            file.persist(path).map_err(io::Error::from).with_context(|| cannot_write(path))?;
+    /// Writes a file under another name. It vanishes unless it is published.
+    pub fn stage(&mut self, path: &Path, write: impl FnOnce(&mut BufWriter<&fs::File>) -> Result<()>) -> Result<()> {
+        let target = target_of(path, &self.inputs)?;
+        self.staged.push((write_beside(&target, write).with_context(|| cannot_write(path))?, target));
+        Ok(())
+    }
+
+    /// Gives the staged files their names.
+    pub fn publish(&mut self) -> Result<()> {
+        for (file, target) in self.staged.drain(..) {
+            file.persist(&target).map_err(io::Error::from).with_context(|| cannot_write(&target))?;
         }
+        Ok(())
+    }
+
+    /// Stages the report's files, publishes them all, and then prints.
+    pub fn deliver(mut self, report: &Report) -> Result<()> {
+        let mut forces = self.forces.take();
+        for (path, format) in std::mem::take(&mut self.files) {
+            self.stage(&path, |file| {
+                match format {
+                    Format::Csv => report.write_csv(file)?,
+                    Format::Json => report.write_json(file)?,
+                    Format::Xvg => curve::write_xvg(file, &report.curves)?,
+                    Format::Svg => file.write_all(plot::draw(&report.curves)?.as_bytes())?,
+                    Format::Forces => forces.iter_mut().try_for_each(|forces| forces.write_npy(file))?,
+                }
+                Ok(())
+            })?;
+        }
+        self.publish()?;
         if self.json { console::print_with(|stdout| report.write_json(stdout)) } else { console::print(&report.text) }
     }
 }
 
-fn extension(path: &Path) -> String {
+/// Writes a file that nobody asked for, and so replaces none. It takes the first of `STEM.png`, `STEM-2.png` and so on
+/// that is free, or that has this content already.
+pub fn write_unasked(stem: &str, extension: &str, content: &[u8]) -> Result<PathBuf> {
+    let numbered = (2..).map(|number| format!("{stem}-{number}.{extension}"));
+    let mut path = PathBuf::from(format!("{stem}.{extension}"));
+    for next in numbered {
+        let Ok(existing) = path.symlink_metadata() else { break };
+        let may_match = existing.is_file() && existing.len() == content.len() as u64;
+        if may_match && fs::read(&path).is_ok_and(|found| found == content) {
+            return Ok(path);
+        }
+        path = next.into();
+    }
+    let write = || -> Result<()> {
+        let file = write_beside(&Path::new(".").join(&path), |file| Ok(file.write_all(content)?))?;
+        Ok(file.persist_noclobber(&path).map_err(io::Error::from)?)
+    };
+    write().with_context(|| cannot_write(&path)).map(|()| path)
+}
+
+fn write_beside(target: &Path, write: impl FnOnce(&mut BufWriter<&fs::File>) -> Result<()>) -> Result<TempPath> {
+    let file = temporary_beside(target)?;
+    if let Ok(replaced) = target.metadata() {
+        file.as_file().set_permissions(replaced.permissions())?;
+    }
+    let mut writer = BufWriter::new(file.as_file());
+    write(&mut writer)?;
+    writer.into_inner().map_err(io::Error::from)?.sync_all()?;
+    Ok(file.into_temp_path())
+}
+
+fn target_of(path: &Path, inputs: &[PathBuf]) -> Result<PathBuf> {
+    let target = resolve(path).with_context(|| cannot_write(path))?;
+    if inputs.contains(&target) {
+        return Err(usage(format!("{} is an input, and would be replaced", path.display())));
+    }
+    Ok(target)
+}
+
+pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 

@@ -31,6 +31,31 @@ pub fn grid(text: &str) -> Result<[usize; 3], &'static str> {
     list(text).and_then(|sizes| sizes.try_into().ok()).ok_or("expected three whole numbers, such as 64,64,64")
 }
 
+pub fn point(text: &str) -> Result<[f64; 3], &'static str> {
+    finite(text).ok_or("expected three coordinates in Å, such as -20,-20,0")
+}
+
+/// Exactly `N` finite numbers, with commas between them.
+pub fn finite<const N: usize>(text: &str) -> Option<[f64; N]> {
+    list::<f64>(text).filter(|numbers| numbers.iter().all(|number| number.is_finite()))?.try_into().ok()
+}
+
+/// Takes 500MB or 1.5GiB. A lone K, M, G or T is a power of 1024, as it is to a batch scheduler.
+pub fn bytes(text: &str) -> Result<u64, &'static str> {
+    let lower = text.to_ascii_lowercase();
+    let number = lower.trim_end_matches(char::is_alphabetic);
+    let unit = &lower[number.len()..];
+    let scaled =
+        ["k", "m", "g", "t"].into_iter().zip(1..).find_map(|(prefix, power)| match unit.strip_prefix(prefix)? {
+            "" | "ib" => Some(1024f64.powi(power)),
+            "b" => Some(1000f64.powi(power)),
+            _ => None,
+        });
+    let bytes = scaled.or((unit == "b").then_some(1.0)).zip(number.trim().parse::<f64>().ok());
+    let bytes = bytes.map(|(factor, number)| factor * number).filter(|bytes| (1.0..u64::MAX as f64).contains(bytes));
+    bytes.map(|bytes| bytes as u64).ok_or("expected a size with its unit, such as 500MB or 2GiB")
+}
+
 /// Takes 96000, 96k or 1M.
 pub fn atom_count(text: &str) -> Result<usize, String> {
     let scaled = |suffix: [char; 2], factor: usize| text.strip_suffix(suffix).map(|digits| (digits, factor));

@@ -8,10 +8,23 @@ use serde_json::{Value, json};
 
 use crate::backend::Backend;
 use crate::console::with_commas;
-use crate::energy::record::Record;
 use crate::input::Input;
 use crate::rdf::curve::{self, Curve};
 use crate::settings;
+
+/// What a command reports of one frame.
+pub trait FrameRecord {
+    /// Its entry in the JSON's `frames`.
+    fn to_json(&self) -> Value;
+    /// Its row of the CSV.
+    fn to_row(&self) -> Value;
+}
+
+impl Serialize for dyn FrameRecord {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json().serialize(serializer)
+    }
+}
 
 pub struct Report {
     /// For people.
@@ -20,7 +33,7 @@ pub struct Report {
     /// The rows of the CSV form: objects with the same keys, which name the columns.
     pub rows: Vec<Value>,
     /// The JSON's `frames`, and the CSV's rows. There may be so many that they are converted only as they are written.
-    pub frames: Vec<Record>,
+    pub frames: Vec<Box<dyn FrameRecord>>,
     /// What is plotted, and the CSV's rows if there are no others.
     pub curves: Vec<Curve>,
 }
@@ -68,6 +81,10 @@ impl Report {
         self.labelled("Cell", cell.map_or("none".into(), describe_cell));
     }
 
+    pub fn add_frames(&mut self, frames: Vec<impl FrameRecord + 'static>) {
+        self.frames.extend(frames.into_iter().map(|frame| Box::new(frame) as _));
+    }
+
     pub fn add_curves(&mut self, curves: Vec<Curve>) {
         self.json["rdfs"] = curves.iter().map(Curve::to_json).collect();
         self.curves = curves;
@@ -80,7 +97,7 @@ impl Report {
 
     pub fn write_csv(&self, file: &mut impl Write) -> io::Result<()> {
         let bins = curve::rows(if self.frames.is_empty() { &self.curves } else { &[] });
-        let rows = self.rows.iter().cloned().chain(self.frames.iter().map(Record::to_row)).chain(bins);
+        let rows = self.rows.iter().cloned().chain(self.frames.iter().map(|frame| frame.to_row())).chain(bins);
         for (index, row) in rows.enumerate() {
             let Value::Object(row) = row else { continue };
             if index == 0 {

@@ -15,6 +15,8 @@ const STEPS: u64 = 10_000;
 pub struct Stream {
     frames: Frames,
     first: Snapshot,
+    /// The frame after it, if that has been read ahead.
+    second: Option<Snapshot>,
 }
 
 impl Stream {
@@ -26,16 +28,24 @@ impl Stream {
         let Some(first) = next_frame(&mut frames, &Progress(ProgressBar::hidden()))? else {
             return Err(no_frames(slice, run.count_frames().ok()));
         };
-        Ok(Self { frames, first })
+        Ok(Self { frames, first, second: None })
     }
 
     pub fn first(&self) -> &Snapshot {
         &self.first
     }
 
+    /// Whether a frame follows the first. It reads ahead to find out.
+    pub fn has_several(&mut self) -> Result<bool> {
+        if self.second.is_none() {
+            self.second = next_frame(&mut self.frames, &Progress(ProgressBar::hidden()))?;
+        }
+        Ok(self.second.is_some())
+    }
+
     /// Visits every frame, the first included, and returns their number.
     pub fn for_each(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<usize> {
-        let Self { mut frames, first } = self;
+        let Self { mut frames, first, mut second } = self;
         let (first_index, periodic) = (first.index, first.cell.is_some());
         let progress = Progress::new(frames.progress().is_some());
         let (mut next, mut count) = (Some(first), 0);
@@ -48,7 +58,7 @@ impl Stream {
             count += 1;
             progress.update(count, frames.progress());
             frames.recycle(frame);
-            next = next_frame(&mut frames, &progress)?;
+            next = if second.is_some() { second.take() } else { next_frame(&mut frames, &progress)? };
         }
         Ok(count)
     }

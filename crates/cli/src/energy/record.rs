@@ -2,10 +2,9 @@
 
 use anyhow::{Context, Result};
 use molkern::{Cell, Energy, Evaluation, Resolved};
-use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::report::Report;
+use crate::report::{FrameRecord, Report};
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
 /// The table leaves out terms that would print as zero.
@@ -60,26 +59,6 @@ impl Record {
         json!({"frame": self.index, "lj": energy.lj(), "electrostatic": energy.electrostatic(), "total": energy.total()})
     }
 
-    fn to_json(&self) -> Value {
-        let mut object = self.totals();
-        object["terms"] = self.terms().into();
-        if let Some(virial) = self.virial {
-            object["virial"] = json!(virial);
-        }
-        object["cell"] = json!(self.cell.map(|cell| cell.vectors()));
-        object["grid"] = json!(self.grid);
-        object
-    }
-
-    pub fn to_row(&self) -> Value {
-        let mut row = self.totals();
-        self.terms().into_iter().for_each(|(key, value)| row[key] = value);
-        for (index, value) in self.virial.iter().flatten().flatten().enumerate() {
-            row[format!("virial_{}{}", AXES[index / 3], AXES[index % 3])] = json!(value);
-        }
-        row
-    }
-
     fn add_breakdown(&self, report: &mut Report) {
         report.line(format!("\n{:<16}{:>18}", "Energy", "kcal/mol"));
         let groups = [
@@ -104,9 +83,25 @@ impl Record {
     }
 }
 
-impl Serialize for Record {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_json().serialize(serializer)
+impl FrameRecord for Record {
+    fn to_json(&self) -> Value {
+        let mut object = self.totals();
+        object["terms"] = self.terms().into();
+        if let Some(virial) = self.virial {
+            object["virial"] = json!(virial);
+        }
+        object["cell"] = json!(self.cell.map(|cell| cell.vectors()));
+        object["grid"] = json!(self.grid);
+        object
+    }
+
+    fn to_row(&self) -> Value {
+        let mut row = self.totals();
+        self.terms().into_iter().for_each(|(key, value)| row[key] = value);
+        for (index, value) in self.virial.iter().flatten().flatten().enumerate() {
+            row[format!("virial_{}{}", AXES[index / 3], AXES[index % 3])] = json!(value);
+        }
+        row
     }
 }
 
@@ -126,5 +121,5 @@ pub fn add_to(report: &mut Report, records: Vec<Record>) {
         }
     }
     records.iter().for_each(|record| record.add_virial(report));
-    report.frames = records;
+    report.add_frames(records);
 }

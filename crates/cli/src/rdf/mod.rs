@@ -3,7 +3,6 @@
 pub mod bins;
 pub mod curve;
 pub mod features;
-mod members;
 mod pairing;
 mod pass;
 pub mod plot;
@@ -16,7 +15,7 @@ use serde_json::json;
 
 use crate::console::{self, counted};
 use crate::report::Report;
-use crate::{Common, input};
+use crate::{Common, input, output};
 use curve::Curve;
 use pairing::Exclude;
 use pass::Pass;
@@ -49,7 +48,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let (pairing, exclude) = (options.atoms.pairing()?, options.atoms.exclude);
-    let outputs = options.common.output.check_with_plots(&options.files)?;
+    let outputs = options.common.output.check_with(&options.files, output::PLOTS)?;
     let threads = options.common.backend.threads();
     // Selections and a GPU's copies work in this pool.
     rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail};
 use molkern::io::{Run, Snapshot};
 use molkern::{Device, Rdf, RdfBins, RdfPairs};
 
-use super::curve::Curve;
-use super::members::Members;
+use super::curve::{Curve, Side};
 use super::pairing::{Exclude, Pairing};
+use crate::members::Members;
 use crate::stream::{Progress, Stream};
 use crate::{console, input};
 
@@ -51,7 +51,8 @@ impl<'a> Pass<'a> {
     pub fn run(mut self, stream: Stream) -> Result<Vec<Curve>> {
         let periodic = stream.first().cell.is_some();
         let frames = stream.for_each(|frame, progress| self.add(frame, progress))?;
-        let sides = self.members.iter().map(|members| members.finish(frames)).collect::<Result<Vec<_>>>()?;
+        let side = |members: &Members| Ok(Side { text: members.selection.to_string(), atoms: members.finish(frames)? });
+        let sides = self.members.iter().map(side).collect::<Result<Vec<_>>>()?;
         let curve = |mut tally: Tally| {
             let [a, b] = tally.sides.map(|side| sides[side].clone());
             let name = format!("`{}` and `{}`", a.text, b.text);

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 use molkern::io::{Atom, Run, Selection, Selector, Snapshot};
 
-use super::curve::Side;
 use crate::console::{self, with_commas};
 
 pub struct Members<'a> {
@@ -49,9 +48,9 @@ impl<'a> Members<'a> {
         Ok(())
     }
 
-    /// Fails if every frame was empty.
-    pub fn finish(&self, frames: usize) -> Result<Side> {
-        let (option, text) = (self.option, self.selection.to_string());
+    /// The mean number of atoms. Fails if every frame was empty.
+    pub fn finish(&self, frames: usize) -> Result<f64> {
+        let (option, text) = (self.option, self.selection);
         if self.empty_frames == frames {
             return Err(self.selection.why_empty(self.run_atoms)).context(format!("{option} is empty in every frame"));
         }
@@ -59,6 +58,6 @@ impl<'a> Members<'a> {
             let (empty, frames) = (with_commas(self.empty_frames), with_commas(frames));
             console::notice(format_args!("{option}: `{text}` is empty in {empty} of {frames} frames"));
         }
-        Ok(Side { text, atoms: self.total as f64 / frames as f64 })
+        Ok(self.total as f64 / frames as f64)
     }
 }

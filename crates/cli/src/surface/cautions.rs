@@ -1,0 +1,92 @@
+//! Notices of results that may mislead. Each kind is given once in a run.
+
+use molkern::io::{Atom, Snapshot};
+use molkern::{Grid, ResolvedSurface};
+use molkern_core::vector::{dot, sub};
+
+use super::record::Record;
+use crate::stream::Progress;
+
+/// The longest step, in Å, from one atom of a molecule to the next: that of a trace of α-carbons.
+const LONGEST_BOND: f64 = 4.0;
+/// A vertex stays this share of the spacing from the grid's points, so f32 that is any coarser can merge two.
+const LEAST_VERTEX_GAP: f64 = 1.0 / 1024.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caution {
+    Split,
+    OutsideGrid,
+    Empty,
+    Distant,
+    Cropped,
+}
+
+#[derive(Default)]
+pub struct Cautions(Vec<Caution>);
+
+impl Cautions {
+    /// Calls `find` until it has had something to say.
+    pub fn check(&mut self, kind: Caution, progress: &Progress, find: impl FnOnce() -> Option<String>) {
+        if let Some(message) = (!self.0.contains(&kind)).then(find).flatten() {
+            progress.notice(message);
+            self.0.push(kind);
+        }
+    }
+}
+
+/// Looks for successive atoms of a molecule that are neighbours only through the cell's boundary.
+pub fn split(frame: &Snapshot, atoms: &[Atom], selected: &[usize]) -> Option<String> {
+    let cell = frame.cell.filter(|cell| cell.max_cutoff() > LONGEST_BOND)?;
+    let is_short = |step| dot(step, step) < LONGEST_BOND * LONGEST_BOND;
+    let is_cut = |pair: &&[usize]| {
+        let step = sub(frame.positions[pair[0]], frame.positions[pair[1]]);
+        !is_short(step)
+            && atoms[pair[0]].molecule_index.is_some_and(|molecule| atoms[pair[1]].molecule_index == Some(molecule))
+            && is_short(cell.cartesian(cell.fractional(step).map(|cells| cells - cells.round())))
+    };
+    let pair = selected.windows(2).find(is_cut)?;
+    Some(format!(
+        "in frame {}, a molecule is split across the cell, between {} and {}; atoms count where they are given, so \
+         make molecules whole first, as `gmx trjconv -pbc mol` or cpptraj's `autoimage` does",
+        frame.index, atoms[pair[0]], atoms[pair[1]]
+    ))
+}
+
+pub fn outside_grid(frame: usize, positions: &[[f64; 3]], settings: &ResolvedSurface) -> Option<String> {
+    let corners = corners(&settings.grid?);
+    let is_inside = |position: &&[f64; 3]| (0..3).all(|k| (corners[0][k]..=corners[1][k]).contains(&position[k]));
+    let outside = positions.len() - positions.iter().filter(is_inside).count();
+    (outside > 0).then(|| {
+        let share = format!("{outside} of the {} atoms of frame {frame}", positions.len());
+        format!("--grid leaves out {share}; the surface is cut off and capped at the grid's faces")
+    })
+}
+
+pub fn empty(record: &Record, settings: &ResolvedSurface) -> Option<String> {
+    (record.vertices == 0 && record.atoms > 0).then(|| {
+        format!(
+            "the surface of frame {} is empty: the density is nowhere on the grid above the isovalue of {}; try a lower \
+             --isovalue or a finer --spacing",
+            record.frame, settings.isovalue
+        )
+    })
+}
+
+pub fn distant(grid: &Grid) -> Option<String> {
+    let farthest = corners(grid).as_flattened().iter().fold(0.0, |most: f64, at| most.max(at.abs())) as f32;
+    let step = farthest.next_up() - farthest;
+    (f64::from(step) > LEAST_VERTEX_GAP * grid.spacing()).then(|| {
+        format!(
+            "the grid reaches {farthest:.0} Å from the origin, where a mesh's 32-bit coordinates are {step:.1e} Å apart, \
+             so vertices may coincide; the area and the volume are unaffected, and moving the atoms to the origin cures it"
+        )
+    })
+}
+
+pub fn cropped(frame: usize) -> String {
+    format!("the surface of frame {frame} leaves the picture, whose camera is fixed; --zoom 0.7 makes more room")
+}
+
+fn corners(grid: &Grid) -> [[f64; 3]; 2] {
+    [grid.origin(), [0, 1, 2].map(|k| grid.origin()[k] + grid.spacing() * (grid.shape()[k] - 1) as f64)]
+}

@@ -1,0 +1,120 @@
+//! `molkern surface`.
+
+mod cautions;
+pub mod coloring;
+mod files;
+mod pass;
+mod radii;
+pub mod record;
+pub mod settings;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use molkern::io::{Atom, ResidueKind, Run, Selection};
+use serde_json::json;
+
+use crate::console::{self, counted};
+use crate::report::Report;
+use crate::{Common, input, picture, usage};
+use files::Files;
+use pass::{Outcome, Pass};
+
+const EXAMPLES: &str = "\
+Outputs, by the extension of -o:
+  .glb .ply .obj .stl    the mesh, in Å          .png          a shaded picture
+  .mrc .ccp4 .map .dx    the density             .csv .json    areas and volumes
+  With several frames, -o run.png writes run_000000.png, run_000001.png and so on.
+
+Examples:
+  molkern surface protein.cif -o protein.glb -o protein.png
+  molkern surface complex.pdb --select protein --color chain --spacing 0.5 -o complex.png
+  molkern surface system.psf run.dcd --select protein --frames ::10 -o areas.csv";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// A structure, or trajectories and a file that names their atoms; in any order, gzipped or not
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The atoms to enclose, such as "protein and chain A" [default: all but water]
+    #[arg(long, value_name = "SELECTION", help_heading = "Atoms")]
+    select: Option<String>,
+    #[command(flatten)]
+    radii: radii::Options,
+    #[command(flatten)]
+    coloring: coloring::Options,
+    #[command(flatten)]
+    settings: settings::Options,
+    #[command(flatten)]
+    picture: picture::Options,
+    #[command(flatten)]
+    input: input::Options,
+    #[command(flatten)]
+    common: Common,
+    /// Report the time of each stage, which slows a GPU a little
+    #[arg(long)]
+    timings: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let given = options.select.as_deref().map(Selection::parse).transpose();
+    let given = given.map_err(|error| usage(format!("--select: {error}")))?;
+    let settings = options.settings.settings(options.common.backend.precision().into())?;
+    options.coloring.check()?;
+    let inputs: Vec<_> = options.files.iter().chain(&options.radii.radii_file).cloned().collect();
+    let outputs = options.common.output.check_with(&inputs, &files::EXTENSIONS)?;
+    let rules = options.radii.rules()?;
+    let threads = options.common.backend.threads();
+    // Selections, pictures and a GPU's copies work in this pool.
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+    let (backend, run) = options.common.backend.open_during(|| molkern::io::open(&options.files))?;
+    let mut run = run?;
+    let mut stream = options.input.stream(&mut run, threads)?;
+    let cell = stream.first().cell;
+    let selection = given.map_or_else(|| all_but_water(&run), Ok)?;
+
+    let mut surface = backend.device.plan_surface(&[], &settings)?;
+    surface.set_memory_limit(options.settings.memory_limit);
+    surface.set_timed(options.timings);
+    let resolved = *surface.settings();
+    let files = Files::new(outputs, options.picture, stream.has_several()?);
+    let Outcome { records, files, painter, stopwatch } =
+        Pass::new(surface, &run, &selection, &rules, &options.coloring, files)?.run(stream)?;
+
+    let mut used = json!({"select": selection.to_string()});
+    rules.record(&mut used, &run);
+    painter.record(&mut used);
+    options.settings.record(&mut used, &resolved);
+    used["picture"] = json!(files.has_picture().then(|| options.picture.to_json()));
+    options.input.record(&mut used, cell);
+    let mut report = Report::new(&backend, used);
+    report.json["settings"]["threads"] = json!(threads);
+    report.json["atoms"] = json!(run.atoms().len());
+    report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(records.len(), "frame")));
+    report.labelled("Atoms", format!("{selection}; {}", rules.describe(&run)));
+    report.labelled("Settings", settings::describe(&resolved));
+    if let Some(legend) = painter.legend().filter(|_| files.shows_colors()) {
+        report.labelled("Colours", legend);
+    }
+    report.labelled("Backend", backend.describe());
+    let frames = records.len();
+    record::add_to(&mut report, records);
+    if options.timings {
+        stopwatch.add_to(&mut report, frames);
+    }
+    files.deliver(report)
+}
+
+/// `not water` would be refused by files that name no residues, and bring a notice from those that have no water.
+fn all_but_water(run: &Run) -> Result<Selection> {
+    let is_water = |atom: &Atom| atom.residue_kind == ResidueKind::Water;
+    let has_water = run.atoms().iter().any(is_water);
+    if has_water && run.atoms().iter().all(is_water) {
+        bail!("every atom is water, which is left out by default; `--select water` takes it");
+    }
+    if run.atoms().iter().all(|atom| atom.residue_name.is_empty()) {
+        console::notice("the files name no residues, so any water is part of the surface; --select chooses atoms");
+    }
+    Ok(Selection::parse(if has_water { "not water" } else { "all" })?)
+}
