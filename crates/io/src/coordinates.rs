@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use molkern_core::Cell;
 
+use crate::cif::Cif;
 use crate::error::{Error, Result, place};
 use crate::format::Format;
 use crate::pdb::Pdb;
@@ -18,6 +19,8 @@ fn splitter(format: Format, input: Input, boundary: Boundary) -> Result<Box<dyn 
     Ok(match format {
         Format::Binary(binary) => return binary.splitter(input),
         Format::Pdb => text_splitter(input, Pdb::default()),
+        Format::Pqr => text_splitter(input, Pdb::pqr()),
+        Format::Cif => text_splitter(input, Cif::default()),
         Format::Gro => text_splitter(input, Gro::default()),
         Format::Xyz => text_splitter(input, Xyz::default()),
         Format::Dump => text_splitter(input, Dump::default()),

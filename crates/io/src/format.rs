@@ -1,12 +1,12 @@
 //! Recognises a file by its content.
 
 use crate::binary::Binary;
-use crate::charmm;
 use crate::error::{Error, Result};
 use crate::fields::{self, is_integer, real, starts_with};
 use crate::source::Source;
 use crate::stream::{Lines, Origin};
 use crate::text::{dump, gro, xyz};
+use crate::{charmm, cif, pdb};
 
 /// A format that has a reader.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -17,6 +17,9 @@ pub enum Format {
     Parameters,
     Inpcrd,
     Pdb,
+    Pqr,
+    /// mmCIF, or another kind of CIF, which its reader refuses.
+    Cif,
     Crd,
     Gro,
     Xyz,
@@ -41,12 +44,18 @@ const MAGIC_BYTES: usize = 64;
 const HEAD_BYTES: usize = 1 << 16;
 const MOST_HEAD_BYTES: usize = 1 << 24;
 
+/// A MessagePack map, whose three keys may come in any order.
+const BINARY_CIF: &str = "BinaryCIF files: give the mmCIF text, which may be gzipped";
+
 /// The offset, the bytes found there, and the name of each binary format that has no reader.
 const BINARY_FORMATS: &[(usize, &[u8], &str)] = &[
     (0, b"\x89HDF", "HDF5 and NetCDF-4 files: convert an Amber trajectory with `nccopy -k 64-bit-offset`"),
     (8, b"VERSION", "GROMACS TPR files: give a GRO or PDB file, which `gmx editconf -f run.tpr -o system.gro` makes"),
     (40, b"GENERAL INFO", "GROMACS TNG files: convert them to XTC with `gmx trjconv`"),
     (0, b"\xdf\x65\xdf\x65\xdf\x65\xdf\x65", "HOOMD-blue GSD files"),
+    (0, b"\x83\xa7encoder", BINARY_CIF),
+    (0, b"\x83\xa7version", BINARY_CIF),
+    (0, b"\x83\xaadataBlocks", BINARY_CIF),
     (4, b"1AY&SY", "bzip2 compression: unpack the file, or use gzip"),
     (0, b"\xfd7zXZ", "xz compression: unpack the file, or use gzip"),
     (0, b"\x28\xb5\x2f\xfd", "zstd compression: unpack the file, or use gzip"),
@@ -55,9 +64,6 @@ const BINARY_FORMATS: &[(usize, &[u8], &str)] = &[
 
 /// How a line starts in each text format that has no reader, and the format's name.
 const TEXT_FORMATS: &[(&str, &str)] = &[
-    ("_atom_site.", "mmCIF files"),
-    ("_entry.id", "mmCIF files"),
-    ("loop_", "mmCIF files"),
     ("@<TRIPOS>", "MOL2 files"),
     ("M  END", "SDF and MOL files"),
     ("[ ", "GROMACS topologies"),
@@ -127,6 +133,9 @@ fn recognise(source: &Source) -> Result<Format> {
     if line(0).split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("PSF")) {
         return Ok(Format::Psf);
     }
+    if cif::starts(&source.text) {
+        return Ok(Format::Cif);
+    }
     let foreign = |line: &&str| TEXT_FORMATS.iter().find(|(start, _)| line.starts_with(start));
     if let Some((_, name)) = head.iter().find_map(foreign) {
         return Err(source.unsupported(name));
@@ -146,7 +155,7 @@ fn recognise(source: &Source) -> Result<Format> {
     }
     let is_atom = |line: &&str| ["ATOM ", "ATOM\t", "HETATM"].iter().any(|record| starts_with(line, record));
     match lines().find(is_atom) {
-        Some(atom) if is_pqr(atom) => return Err(source.unsupported("PQR files")),
+        Some(_) if pdb::is_pqr(&source.text) => return Ok(Format::Pqr),
         Some(_) => return Ok(Format::Pdb),
         None if lines().any(|line| starts_with(line, "CRYST1")) => return Ok(Format::Pdb),
         None => {}
@@ -157,8 +166,8 @@ fn recognise(source: &Source) -> Result<Format> {
         [_, count, atom] if is_integer(count) && atom.len() > 30 && atom.contains('.') => Ok(Format::Gro),
         _ => Err(source.malformed(
             "the format is not recognised, or the file is cut short: expected an Amber prmtop, inpcrd or rst7, a PSF, \
-             a CHARMM parameter, topology, stream or CRD file, a PDB, GRO or XYZ file, a LAMMPS dump, or \
-             an XTC, TRR, DCD or NetCDF trajectory",
+             a CHARMM parameter, topology, stream or CRD file, a PDB, mmCIF, PQR, GRO or XYZ file, a LAMMPS dump, \
+             or an XTC, TRR, DCD or NetCDF trajectory",
         )),
     }
 }
@@ -177,13 +186,6 @@ pub fn inpcrd_header(source: &Source) -> Option<&str> {
         words.peek().is_some_and(|word| !is_integer(word)) && line.trim() != "*" && words.all(is_coordinate)
     };
     head.windows(2).rev().find(|pair| is_count(pair[0]) && is_row(pair[1])).map(|pair| pair[0])
-}
-
-/// Whether an ATOM record ends in a charge and a radius of four decimals, and lacks PDB's columns.
-fn is_pqr(line: &str) -> bool {
-    let has_four_decimals = |word: &str| word.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 4);
-    line.split_whitespace().rev().take(2).all(has_four_decimals)
-        && fields::three_columns(line, 30, 8).iter().any(|field| real(field.trim()).is_none())
 }
 
 /// Names the formats that have no keyword, from their first three lines.

@@ -22,10 +22,13 @@
 //!
 //! [`MeshFormat`] and [`GridFormat`] write surfaces and densities.
 
+mod alternates;
 mod amber;
 mod binary;
 mod charmm;
+mod cif;
 mod coordinates;
+mod crystal;
 mod error;
 mod fields;
 mod format;

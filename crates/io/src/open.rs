@@ -99,7 +99,7 @@ impl Files {
 
     /// Checks that the files make one system.
     fn check(&self, needs_force_field: bool) -> Result<()> {
-        const COORDINATES: &str = "add an inpcrd, rst7, PDB, CRD, GRO or XYZ file, or a trajectory";
+        const COORDINATES: &str = "add an inpcrd, rst7, PDB, mmCIF, PQR, CRD, GRO or XYZ file, or a trajectory";
         let name = |origin: &Origin| origin.path().display().to_string();
         let reason = match (&self.topologies[..], &self.parameters[..]) {
             ([], _) if needs_force_field => {

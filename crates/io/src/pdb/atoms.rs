@@ -1,9 +1,9 @@
 //! The atoms of one model. Serial numbers are never parsed, so it does not matter how they overflow.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::Record;
+use crate::alternates::{self, Site};
 use crate::error::Result;
 use crate::fields::{columns, real, three_columns};
 use crate::labels::{self, Atom, Element, Numbering};
@@ -20,7 +20,7 @@ const WIDTH: usize = 8;
 pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
     let wants_labels = matches!(frame.wanted, Wanted::Labels);
     let (mut atoms, mut breaks) = (Vec::new(), Vec::new());
-    let (mut alternates, mut numbering) = (Alternates::default(), Numbering::new(4));
+    let (mut labelled, mut numbering) = (Vec::new(), Numbering::new(4));
     let mut lines = Words::new(&source.text);
     while !lines.is_finished() {
         let line = lines.next_line();
@@ -38,21 +38,22 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
         }
         let line = realigned(line.trim_start());
         let fields = coordinate_fields(line).map_err(|reason| source.malformed_at(line, reason))?;
-        if alternates.keeps(line) {
-            frame.positions.push(source.position(fields, frame.positions.len())?);
-            if wants_labels {
-                let end = source.offset(fields[2]) + fields[2].len() - source.offset(line);
-                atoms.push(atom(line, &line[end..], &mut numbering));
-                frame.columns.b_factors.push(real(columns(&line[end..], 6..12).trim()).unwrap_or(f64::NAN));
-            }
+        if columns(line, ALTERNATE..ALTERNATE + 1) != " " {
+            labelled.push(frame.positions.len());
+        }
+        frame.positions.push(source.position(fields, frame.positions.len())?);
+        if wants_labels {
+            let tail = &line[source.offset(fields[2]) + fields[2].len() - source.offset(line)..];
+            atoms.push(atom(line, tail, &mut numbering));
+            frame.columns.b_factors.push(real(columns(tail, 6..12).trim()).unwrap_or(f64::NAN));
         }
     }
-    if let Some(line) = alternates.first_dropped {
-        frame.notices.push(source.notice_at(line, "of an atom's alternate locations, only the first is kept"));
+    frame.atoms = wants_labels.then_some(atoms);
+    if !labelled.is_empty() {
+        keep_first_locations(source, frame, &mut breaks, &labelled);
     }
-    if wants_labels {
-        labels::complete_without_bonds(&mut atoms, &breaks);
-        frame.atoms = Some(atoms);
+    if let Some(atoms) = &mut frame.atoms {
+        labels::complete_without_bonds(atoms, &breaks);
     }
     Ok(())
 }
@@ -130,30 +131,33 @@ pub fn has_coordinates(line: &str) -> bool {
     split_at_third_decimals(line).is_some() || coordinate_fields(line).is_ok_and(is_aligned)
 }
 
-/// Picks one location of each atom in a model.
-#[derive(Default)]
-struct Alternates<'a> {
-    /// The label first seen for each residue and atom name.
-    labels: HashMap<([&'a str; 2], &'a str), &'a str>,
-    /// The label and the name first seen for each residue, since its alternatives may be different amino acids.
-    residues: HashMap<[&'a str; 2], (&'a str, &'a str)>,
-    first_dropped: Option<&'a str>,
+/// Whether a record has an occupancy and a B-factor exactly as the format prescribes, with two decimals each.
+pub fn has_standard_occupancy(line: &str) -> bool {
+    let line = realigned(line.trim_start());
+    let Ok([.., z]) = coordinate_fields(line) else { return false };
+    let tail = &line.as_bytes()[z.as_ptr().addr() - line.as_ptr().addr() + z.len()..];
+    matches!(tail, [_, _, _, b'.', _, _, _, _, _, b'.', _, _, rest @ ..] if !rest.first().is_some_and(u8::is_ascii_digit))
 }
 
-impl<'a> Alternates<'a> {
-    fn keeps(&mut self, line: &'a str) -> bool {
-        let label = columns(line, ALTERNATE..ALTERNATE + 1);
-        if label == " " {
-            return true;
+/// `labelled` lists the atoms that have an alternate location.
+fn keep_first_locations(source: &Source, frame: &mut Frame, breaks: &mut [usize], labelled: &[usize]) {
+    // Each record comes with the number of TER before it, since chains may have the same name.
+    let (mut records, mut chains) = (Vec::with_capacity(frame.positions.len()), 0_usize);
+    for line in source.text.lines() {
+        match Record::of(line) {
+            Record::Atom => records.push((line, chains)),
+            record => chains += usize::from(record == Record::Ter),
         }
-        let residue = [columns(line, 21..27), columns(line, 72..76).trim()];
-        let residue_name = columns(line, 17..21);
-        let (first_label, first_name) = *self.residues.entry(residue).or_insert((label, residue_name));
-        let keep = (label == first_label || residue_name == first_name)
-            && *self.labels.entry((residue, columns(line, 12..16))).or_insert(label) == label;
-        if !keep {
-            self.first_dropped.get_or_insert(line);
-        }
-        keep
     }
+    alternates::keep_first(source, frame, breaks, labelled, |index| {
+        let (record, chains) = records[index];
+        let field = |range| columns(realigned(record.trim_start()), range);
+        Site {
+            residue: (chains, field(21..27), field(72..76).trim()),
+            residue_name: field(17..21),
+            name: field(12..16),
+            label: field(ALTERNATE..ALTERNATE + 1).trim(),
+            record,
+        }
+    });
 }

@@ -1,9 +1,13 @@
-//! Finds the models of a PDB file, and the cell of each.
+//! Finds the models of a PDB or PQR file, and the cell of each.
 
 mod atoms;
+mod pqr;
+
+pub use pqr::is_pqr;
 
 use molkern_core::Cell;
 
+use crate::crystal::Crystal;
 use crate::error::Result;
 use crate::fields::{columns, real, starts_with, three_columns};
 use crate::source::Source;
@@ -53,6 +57,7 @@ impl Record {
 
 #[derive(Default)]
 pub struct Pdb {
+    is_pqr: bool,
     /// The number of atom records in the first model.
     first_count: Option<usize>,
     /// The latest CRYST1, which holds until the next.
@@ -75,13 +80,20 @@ struct Open {
     expects_end: bool,
 }
 
-impl TextFormat for Pdb {
-    type Head = Option<Cell>;
+/// What a model's text does not say.
+pub struct Model {
+    is_pqr: bool,
+    cell: Option<Cell>,
+}
 
-    fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Option<Cell>>> {
+impl TextFormat for Pdb {
+    type Head = Model;
+
+    fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Model>> {
         let mut open = match self.find_first_atom(lines, notices)? {
             Split::Frame(open) => open,
-            ending => return Ok(ending.map(|_| None)),
+            Split::End => return Ok(Split::End),
+            Split::Cut => return Ok(Split::Cut),
         };
         if !self.pass_model(&mut open, lines, notices)? {
             return Ok(Split::Cut);
@@ -93,12 +105,12 @@ impl TextFormat for Pdb {
         }
         self.first_count.get_or_insert(open.count);
         self.cell_came_last = open.cell_came_last;
-        Ok(Split::Frame(open.cell))
+        Ok(Split::Frame(Model { is_pqr: self.is_pqr, cell: open.cell }))
     }
 
-    fn decode(cell: Option<Cell>, source: &Source, frame: &mut Frame) -> Result<()> {
-        frame.cell = cell;
-        atoms::read(source, frame)
+    fn decode(model: Model, source: &Source, frame: &mut Frame) -> Result<()> {
+        frame.cell = model.cell;
+        if model.is_pqr { pqr::read(source, frame) } else { atoms::read(source, frame) }
     }
 }
 
@@ -109,6 +121,10 @@ fn starts_frame(line: &str) -> bool {
 }
 
 impl Pdb {
+    pub fn pqr() -> Self {
+        Self { is_pqr: true, ..Self::default() }
+    }
+
     /// Passes the records before a model, and its first atom.
     fn find_first_atom(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Open>> {
         let mut expects_end = self.expects_atoms;
@@ -185,15 +201,18 @@ impl Pdb {
         let mut earlier = lines.passed().lines();
         let unfinished = earlier.next_back().filter(|_| lines.is_open_ended()).unwrap_or_default();
         let is_atom = Record::of(unfinished) == Record::Atom;
-        if is_atom && !atoms::has_coordinates(unfinished) {
+        let atoms = earlier.filter(|line| Record::of(line) == Record::Atom);
+        let is_readable =
+            || if self.is_pqr { pqr::is_whole(unfinished, atoms.clone()) } else { atoms::has_coordinates(unfinished) };
+        if is_atom && !is_readable() {
             return false;
         }
         if let Some(first_count) = self.first_count {
             return open.count >= first_count && (open.cell_came_last || !self.cell_came_last);
         }
-        let atoms = earlier.filter(|line| Record::of(line) == Record::Atom);
-        let is_short =
-            is_atom && atoms.map(|line| line.trim_end().len()).min().is_some_and(|least| unfinished.len() < least);
+        let is_short = is_atom
+            && !self.is_pqr
+            && atoms.map(|line| line.trim_end().len()).min().is_some_and(|least| unfinished.len() < least);
         if open.expects_end {
             notices.push(notice(lines, "the model has no ENDMDL or END: check that the file is not cut short"));
         }
@@ -211,17 +230,8 @@ impl Pdb {
             return Ok(false);
         }
         let values = values.ok_or_else(|| lines.malformed("CRYST1 needs three lengths and three angles"))?;
-        let [lengths, angles] = [0, 3].map(|at| [values[at], values[at + 1], values[at + 2]]);
-        if lengths == [0.0; 3] || lengths == [1.0; 3] {
-            notices.push(notice(lines, "CRYST1 is a placeholder, not a cell, and is ignored"));
-            self.cell = None;
-            return Ok(true);
-        }
-        let group = columns(line, 55..66).replace(' ', "");
-        if group.starts_with(char::is_alphabetic) && !starts_with("P1", &group) {
-            notices.push(notice(lines, "the cell is used as if its space group were P 1: no copies are made"));
-        }
-        self.cell = Some(Cell::from_lengths_and_angles(lengths, angles).map_err(|error| lines.malformed(error))?);
+        let (numbers, space_group) = (std::array::from_fn(|at| values[at]), columns(line, 55..66));
+        self.cell = Crystal { record: ("CRYST1", lines.number()), numbers, space_group }.cell(lines, notices)?;
         Ok(true)
     }
 }

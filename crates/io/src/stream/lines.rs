@@ -91,6 +91,15 @@ impl Lines {
         Ok(passed)
     }
 
+    /// Takes back the lines after the one with this number, as far as they are kept.
+    pub fn rewind(&mut self, number: usize) {
+        while self.number() > number && self.at > self.start {
+            let before_ending = &self.text.as_bytes()[self.start..self.at - 1];
+            self.at = self.start + memchr::memrchr(b'\n', before_ending).map_or(0, |end| end + 1);
+            self.line -= 1;
+        }
+    }
+
     /// The text that has been passed and is kept.
     pub fn passed(&self) -> &str {
         &self.text[self.start..self.at]

@@ -32,6 +32,12 @@ fn above_nine(values: u64) -> u64 {
     (values.wrapping_add(each_byte(0x76)) | values) & each_byte(0x80)
 }
 
+/// How many of these bytes come before the first blank or control character.
+#[inline(always)]
+pub fn word_length(chunk: u64) -> u32 {
+    (chunk.wrapping_sub(each_byte(b' ' + 1)) & !chunk & each_byte(0x80)).trailing_zeros() / 8
+}
+
 /// The number whose eight digits, leading one first, are the bytes of `values`.
 #[inline(always)]
 fn combine(values: u64) -> u64 {
@@ -75,8 +81,7 @@ pub fn number(bytes: &[u8], start: usize) -> Option<(f64, usize)> {
 #[inline(always)]
 fn short(bytes: &[u8], start: usize) -> Option<(f64, usize)> {
     let chunk = load(bytes, start);
-    let blanks = chunk.wrapping_sub(each_byte(b' ' + 1)) & !chunk & each_byte(0x80);
-    let length = blanks.trailing_zeros() / 8;
+    let length = word_length(chunk);
     let end = start + length as usize;
     if length < 3 || bytes.get(end).is_some_and(|&byte| byte > b' ') {
         return None;

@@ -41,6 +41,6 @@ fn set_cell(source: &Source, part: &str, vectors: [[f64; 3]; 3], periodic: [bool
     Ok(())
 }
 
-fn is_in_range(position: &[f64; 3]) -> bool {
+pub fn is_in_range(position: &[f64; 3]) -> bool {
     position.iter().all(|value| value.abs() <= MAX_COORDINATE)
 }

@@ -144,11 +144,10 @@ fn formats_without_a_reader_are_named() {
     let formats: &[(&[u8], &str)] = &[
         (b"\x89HDF\r\n\x1a\n", "NetCDF-4"),
         (b"BZh51AY&SY", "bzip2"),
-        (b"data_1ABC\nloop_\n_atom_site.group_PDB\nATOM 1 N\n", "mmCIF"),
+        (b"\x83\xa7encoder\xa3any", "BinaryCIF"),
         (b"1 water\n1 O 0.0 0.0 0.0 34\n", "Tinker XYZ"),
         (b"title\n   1.000   2.000   3.000\n", "mdcrd"),
         (b"; water\n[ moleculetype ]\nSOL 2\n", "GROMACS topologies"),
-        (b"ATOM 1 N MET 1 -11.921 26.307 10.410 -0.3000 1.8500\n", "PQR"),
         (b"title\n2 atoms\n0.0 9.0 xlo xhi\nAtoms\n", "LAMMPS data"),
         (&[&[0; 40][..], b"GENERAL INFO"].concat(), "TNG"),
         (&b"\xdf\x65".repeat(8), "GSD"),

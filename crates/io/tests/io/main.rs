@@ -9,3 +9,4 @@ mod fixtures;
 mod selections;
 mod streams;
 mod text;
+mod writers;

@@ -21,6 +21,11 @@ fn trajectories() -> Vec<String> {
     frames.iter().map(|frame| frame.repeat(3)).chain(pdb::trajectories()).collect()
 }
 
+/// Those, and the structure formats, whose cuts have tests of their own.
+fn samples() -> impl Iterator<Item = String> {
+    trajectories().into_iter().chain([cif::ENTRY.into(), cif::models(), pqr::models()])
+}
+
 #[test]
 fn every_cut_gives_the_whole_frames_and_a_notice() {
     for text in trajectories() {
@@ -49,7 +54,7 @@ fn every_cut_gives_the_whole_frames_and_a_notice() {
 
 #[test]
 fn files_as_people_save_them_read_like_clean_ones() {
-    for text in trajectories() {
+    for text in samples() {
         let whole = read(&text);
         let variants = [
             text.replace('\n', "\r\n"),
@@ -69,7 +74,7 @@ fn files_as_people_save_them_read_like_clean_ones() {
 fn random_damage_gives_finite_frames_or_an_error_that_names_the_file() {
     const STRAYS: [&str; 14] = ["", " ", "\n", "\t", "\0", "-", ".", "e", "9", "99999999999", "é", "*", "\"", "nan"];
     let mut random = SmallRng::seed_from_u64(4);
-    for text in trajectories() {
+    for text in samples() {
         for _ in 0..250 {
             let mut bytes = text.clone().into_bytes();
             for _ in 0..random.random_range(1..4) {

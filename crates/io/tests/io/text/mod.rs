@@ -1,10 +1,13 @@
 //! The text trajectories, and the labels of every format.
 
+mod cif;
 mod damage;
 mod dump;
 mod gro;
 mod labels;
 mod pdb;
+mod pqr;
+mod structures;
 mod xyz;
 
 use molkern_core::Cell;
@@ -18,6 +21,8 @@ struct Contents {
     atoms: Vec<Atom>,
     frames: Vec<Snapshot>,
     notices: Vec<String>,
+    radii: Option<Vec<f64>>,
+    b_factors: Option<Vec<f64>>,
 }
 
 fn read_with(files: &[impl AsRef<[u8]>], threads: usize, cell: Option<Cell>) -> Result<Contents, Error> {
@@ -28,7 +33,9 @@ fn read_with(files: &[impl AsRef<[u8]>], threads: usize, cell: Option<Cell>) -> 
     }
     let mut stream = run.frames(FrameSlice::ALL, threads);
     let frames = stream.by_ref().collect::<Result<_, _>>()?;
-    Ok(Contents { atoms: run.atoms().to_vec(), frames, notices: [run.notices(), &stream.take_notices()].concat() })
+    let notices = [run.notices(), &stream.take_notices()].concat();
+    let [radii, b_factors] = [run.radii(), run.b_factors()].map(|values| values.map(<[f64]>::to_vec));
+    Ok(Contents { atoms: run.atoms().to_vec(), frames, notices, radii, b_factors })
 }
 
 #[track_caller]

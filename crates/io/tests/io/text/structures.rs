@@ -1,0 +1,88 @@
+//! What PDB and mmCIF files share: alternate locations, and the atoms and radii of real entries.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use molkern_io::Selection;
+
+use super::*;
+use crate::fixtures::pdb_atom;
+
+#[test]
+fn both_formats_keep_one_copy_of_each_atom() {
+    // The name, the location, the residue's name and number, and whether the record is kept.
+    let records = [
+        // On part of a residue, and labelled B only.
+        ("N", "", "SER", 1, true),
+        ("CB", "A", "SER", 1, true),
+        ("CB", "B", "SER", 1, false),
+        ("CB", "C", "SER", 1, false),
+        ("OG", "B", "SER", 1, true),
+        ("N", "B", "GLY", 2, true),
+        // One copy has no label.
+        ("N", "", "ALA", 3, true),
+        ("N", "B", "ALA", 3, false),
+        ("CB", "A", "ALA", 3, true),
+        ("CB", "", "ALA", 3, false),
+        // Two amino acids in one place.
+        ("N", "A", "PRO", 4, true),
+        ("N", "B", "SER", 4, false),
+        ("CG", "A", "PRO", 4, true),
+        ("OG", "B", "SER", 4, false),
+        // One conformer after the other.
+        ("N", "1", "GLY", 5, true),
+        ("N", "1", "GLY", 6, true),
+        ("N", "2", "GLY", 5, false),
+        ("N", "2", "GLY", 6, false),
+        // A number that comes round again.
+        ("CB", "", "SER", 1, true),
+    ];
+    let (mut pdb, mut rows) = (String::new(), String::new());
+    for model in 1..=2 {
+        for (x, (name, label, residue, number, _)) in (0..).zip(records) {
+            let record = pdb_atom("1", &format!(" {name:3}{label:1}{residue} A{number:4}"), [x.into(), 0.0, 0.0]);
+            pdb += &record.replace("  0.00\n", &format!("{x:3}.00\n"));
+            rows += &format!("{name} {label:.<1} {residue} A {number} {x} 0 0 {x} {model}\n");
+        }
+        pdb += "ENDMDL\n";
+    }
+    let columns = "label_atom_id label_alt_id label_comp_id auth_asym_id auth_seq_id Cartn_x Cartn_y Cartn_z \
+                   B_iso_or_equiv pdbx_PDB_model_num";
+    let (kept, names): (Vec<f64>, Vec<&str>) =
+        (0..).zip(records).filter(|(_, record)| record.4).map(|(x, record)| (f64::from(x), record.0)).unzip();
+    for run in [read(&pdb), read(&cif::atom_loop(columns, &rows))] {
+        assert_eq!(run.each(|atom| atom.name.as_str()), names);
+        assert_eq!((run.frames.len(), run.b_factors.as_ref()), (2, Some(&kept)));
+        for frame in &run.frames {
+            assert_eq!(frame.positions.iter().map(|position| position[0]).collect::<Vec<_>>(), kept);
+        }
+        run.assert_notice("alternate locations");
+    }
+}
+
+#[test]
+fn elements_up_to_einsteinium_have_radii_but_for_promethium() {
+    let radius = |symbol| Element::from_symbol(symbol).unwrap().radius().unwrap();
+    assert_eq!(["H", "C", "N", "O", "P", "S", "Ca", "Fe"].map(radius), [1.2, 1.7, 1.55, 1.52, 1.8, 1.8, 2.31, 2.44]);
+    let lacks_radius = |&number: &u8| Element::from_atomic_number(number).unwrap().radius().is_none();
+    assert_eq!((1..=100).filter(lacks_radius).collect::<Vec<_>>(), [61, 100]);
+}
+
+#[test]
+#[ignore = "needs MOLKERN_TEST_DATA"]
+fn real_entries_give_the_reference_atoms_in_both_formats() {
+    let data = PathBuf::from(std::env::var_os("MOLKERN_TEST_DATA").expect("MOLKERN_TEST_DATA is not set"));
+    for entry in ["4lzt", "2src"] {
+        let file = |extension| std::fs::read(data.join(format!("surface_{entry}/{entry}.{extension}.gz"))).unwrap();
+        let [pdb, cif] = ["pdb", "cif"].map(|extension| read_with(&[file(extension)], 2, None).unwrap());
+        assert!(pdb.atoms == cif.atoms && pdb.frames == cif.frames && pdb.b_factors == cif.b_factors, "{entry}");
+
+        let mut reference = String::new();
+        flate2::read::GzDecoder::new(&file("xyzr")[..]).read_to_string(&mut reference).unwrap();
+        let reference: Vec<f64> = reference.split_whitespace().map(|word| word.parse().unwrap()).collect();
+        let positions = &cif.frames[0].positions;
+        let chosen = Selection::parse("not water").unwrap().select(&cif.atoms, positions, None).unwrap();
+        let sphere = |at: usize| positions[at].into_iter().chain(cif.atoms[at].element.and_then(Element::radius));
+        assert!(chosen.into_iter().flat_map(sphere).eq(reference), "{entry}");
+    }
+}
