@@ -1,7 +1,9 @@
 //! What the objects of one backend share: the threads, the SIMD level and the count of memory.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
+use molkern_core::backend::Stage;
 use molkern_core::{Error, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -41,6 +43,15 @@ impl Host {
             Some(pool) => pool.install(work),
             None => rayon::scope(|_| work()),
         }
+    }
+}
+
+/// Returns a function that records the microseconds since its last call as a stage's, if times are wanted.
+pub fn stopwatch(times: &mut Option<Vec<(Stage, f64)>>) -> impl FnMut(Stage) {
+    let mut clock = Instant::now();
+    move |stage| {
+        let start = std::mem::replace(&mut clock, Instant::now());
+        times.iter_mut().for_each(|times| times.push((stage, 1e6 * (clock - start).as_secs_f64())));
     }
 }
 

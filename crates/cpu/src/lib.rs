@@ -11,6 +11,7 @@ mod rdf;
 pub mod reference;
 mod simd;
 mod sums;
+mod surface;
 #[cfg(test)]
 mod tests;
 
@@ -93,7 +94,7 @@ impl Backend for CpuBackend {
     }
 
     fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>> {
-        reference::Reference.plan_surface()
+        Ok(Box::new(surface::Surface::new(&self.host)))
     }
 
     fn memory_in_use(&self) -> Option<u64> {

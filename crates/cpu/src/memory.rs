@@ -64,6 +64,20 @@ pub fn resize<T: Clone>(vector: &mut Vec<T>, len: usize, value: T, what: &'stati
     Ok(())
 }
 
+/// Makes a buffer at least `len` long, and leaves what it holds. A large one is compared with the free memory first.
+pub fn grow<T: Default>(vector: &mut Vec<T>, len: usize, what: &'static str) -> Result<()> {
+    if len <= vector.len() {
+        return Ok(());
+    }
+    let [all, more] = [len, len - vector.len()].map(|count| count as u64 * size_of::<T>() as u64);
+    if all > SMALL && free_bytes().is_some_and(|free| more > free) {
+        return Err(Error::out_of_memory(what, all));
+    }
+    reserve(vector, len, what)?;
+    vector.resize_with(len, T::default);
+    Ok(())
+}
+
 /// A vector of `len` copies of a value.
 pub fn filled<T: Clone>(len: usize, value: T, what: &'static str) -> Result<Vec<T>> {
     let mut vector = Vec::new();

@@ -6,7 +6,6 @@ mod sort;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
 
 use molkern_core::backend::Stage;
 use molkern_core::rdf::{CLUSTER, Layout, RdfFrame, RdfPlan, Tally, Weight};
@@ -14,7 +13,7 @@ use molkern_core::vector::Vector;
 use molkern_core::{RdfBins, Result};
 use rayon::prelude::*;
 
-use crate::host::{Host, Scratch};
+use crate::host::{Host, Scratch, stopwatch};
 use crate::memory::{self, Account, held};
 use count::Counter;
 use sort::Sorted;
@@ -76,11 +75,7 @@ impl Rdf {
 
     /// Leaves each frame's counts in the first of its sets of slots.
     fn count(&mut self, frames: &mut [Waiting], times: &mut Option<Vec<(Stage, f64)>>) -> Result<()> {
-        let (level, mut clock) = (self.host.level, Instant::now());
-        let mut lap = |stage| {
-            let start = std::mem::replace(&mut clock, Instant::now());
-            times.iter_mut().for_each(|times| times.push((stage, 1e6 * (clock - start).as_secs_f64())));
-        };
+        let (level, mut lap) = (self.host.level, stopwatch(times));
         frames.par_iter_mut().try_for_each(|Waiting { layout, split, storage, .. }| {
             storage.sorted.fill(level, layout, &storage.positions, *split)
         })?;

@@ -189,6 +189,11 @@ impl Ints for YmmInts {
     fn halved_bits(self) -> Self {
         Self(self.0, self.0.avx2._mm256_srli_epi32::<1>(self.1))
     }
+
+    #[inline(always)]
+    fn to_exponent(self) -> Self {
+        Self(self.0, self.0.avx2._mm256_slli_epi32::<23>(self.1))
+    }
 }
 
 impl Floats for Ymm {

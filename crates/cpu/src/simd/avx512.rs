@@ -158,6 +158,11 @@ impl Ints for ZmmInts {
     fn halved_bits(self) -> Self {
         Self(self.0, self.0.avx512f._mm512_srli_epi32::<1>(self.1))
     }
+
+    #[inline(always)]
+    fn to_exponent(self) -> Self {
+        Self(self.0, self.0.avx512f._mm512_slli_epi32::<23>(self.1))
+    }
 }
 
 impl Floats for Zmm {

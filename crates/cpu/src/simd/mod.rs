@@ -85,6 +85,8 @@ pub trait Ints: Copy + Add<Output = Self> + Sub<Output = Self> + BitOr<Output = 
     fn store(self, values: &mut [i32]);
     /// Shifts right by one bit, and fills with zero.
     fn halved_bits(self) -> Self;
+    /// Shifts left by 23 bits, to where an f32 has its exponent.
+    fn to_exponent(self) -> Self;
 }
 
 /// A vector of f32.

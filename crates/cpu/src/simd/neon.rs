@@ -125,6 +125,11 @@ impl Ints for FourInts {
     fn halved_bits(self) -> Self {
         Self(self.0, cast(cast::<_, [u32; 4]>(self.1).map(|bits| bits >> 1)))
     }
+
+    #[inline(always)]
+    fn to_exponent(self) -> Self {
+        Self(self.0, cast(cast::<_, [u32; 4]>(self.1).map(|bits| bits << 23)))
+    }
 }
 
 impl Floats for Four {

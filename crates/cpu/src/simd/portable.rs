@@ -117,6 +117,11 @@ impl<const N: usize> Ints for Array<i32, N> {
     fn halved_bits(self) -> Self {
         Self(self.0.map(|bits| (bits as u32 >> 1) as i32))
     }
+
+    #[inline]
+    fn to_exponent(self) -> Self {
+        Self(self.0.map(|bits| bits << 23))
+    }
 }
 
 impl<const N: usize, const FUSED: bool> Floats for Array<f32, N, FUSED> {

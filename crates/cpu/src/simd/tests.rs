@@ -59,6 +59,7 @@ fn integers<S: Simd>(simd: S) {
     check_ints("operators", n + n - top, &|k| ints[k].wrapping_mul(2).wrapping_sub(i32::MAX));
     check_ints("or", n | n.halved_bits(), &|k| ints[k] | (ints[k] as u32 / 2) as i32);
     check_ints("halved_bits", n.halved_bits(), &|k| (ints[k] as u32 / 2) as i32);
+    check_ints("to_exponent", n.to_exponent(), &|k| ints[k] << 23);
 
     let (mut sums, row) = ([[0; 4]; 13], |lane: usize| (5 * lane + 3) % 13);
     simd.scatter_subtract_ints(&mut sums, row, [n, top, n.halved_bits()]);
