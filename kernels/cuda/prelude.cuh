@@ -72,3 +72,10 @@ DEVICE float approximate_inverse_root(float x) {
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
     return y;
 }
+
+// 2ˣ to about 2 ulp; zero where it would be subnormal.
+DEVICE float approximate_power_of_two(float x) {
+    float y;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+    return y;
+}

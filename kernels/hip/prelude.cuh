@@ -54,3 +54,4 @@ DEVICE i64 round_to_i64(double value) { return __double2ll_rn(value); }
 
 // One instruction, good to 1 ulp. It takes a subnormal for zero, as NVIDIA's does.
 DEVICE float approximate_inverse_root(float x) { return __builtin_amdgcn_rsqf(x); }
+DEVICE float approximate_power_of_two(float x) { return __builtin_amdgcn_exp2f(x); }

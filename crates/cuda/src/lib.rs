@@ -84,6 +84,12 @@ impl Runtime for CudaRuntime {
         })
     }
 
+    fn free_memory(&self) -> Result<u64> {
+        let (_current, mut total) = (self.context.enter()?, 0);
+        // SAFETY: it takes only addresses of results.
+        create!(cuMemGetInfo_v2(_, &mut total)).map(|free: usize| free as u64)
+    }
+
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(queue::CudaQueue::new(&self.context)?))
     }

@@ -104,6 +104,11 @@ impl<T: Pod> Buffer<T> {
 
     pub fn write(&mut self, values: &[T]) -> Result<()> {
         assert_eq!(values.len(), self.len);
+        self.write_first(values)
+    }
+
+    pub fn write_first(&mut self, values: &[T]) -> Result<()> {
+        assert!(values.len() <= self.len);
         if values.is_empty() { Ok(()) } else { self.memory.write(bytemuck::cast_slice(values)) }
     }
 

@@ -11,7 +11,9 @@ mod pme;
 mod program;
 mod rdf;
 pub mod runtime;
+mod stretchy;
 mod sums;
+mod surface;
 
 use std::sync::Arc;
 
@@ -63,7 +65,7 @@ impl Backend for GpuBackend {
     }
 
     fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>> {
-        Err(molkern_core::Error::unavailable("GPU", "it has no surface kernels"))
+        Ok(Box::new(surface::GpuSurface::new(&self.gpu)?))
     }
 
     fn memory_in_use(&self) -> Option<u64> {
@@ -76,5 +78,5 @@ pub fn sample_sources() -> Vec<(String, String)> {
     let programs = [sums::program(), neighbors::program()].into_iter();
     let programs =
         programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs()).chain(rdf::sample_programs());
-    programs.map(|program| (program.name(), program.source())).collect()
+    programs.chain(surface::sample_programs()).map(|program| (program.name(), program.source())).collect()
 }

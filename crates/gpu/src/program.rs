@@ -16,6 +16,7 @@ const FILES: &[(&str, &str)] = &embed![
     "common/finish.cu",
     "common/frame.cuh",
     "common/group.cuh",
+    "common/scan.cuh",
     "common/sums.cuh",
     "neighbors/build.cuh",
     "neighbors/list.cuh",
@@ -42,6 +43,14 @@ const FILES: &[(&str, &str)] = &embed![
     "rdf/sort.cuh",
     "rdf/tile.cuh",
     "rdf/walk.cuh",
+    "surface/atoms.cuh",
+    "surface/density.cu",
+    "surface/gaussians.cuh",
+    "surface/marks.cuh",
+    "surface/mesh.cu",
+    "surface/search.cuh",
+    "surface/slab.cuh",
+    "surface/vertices.cuh",
 ];
 
 /// A kernel file, and the constants that it is specialised for.

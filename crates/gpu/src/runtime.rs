@@ -15,6 +15,8 @@ pub trait Runtime: Send + Sync {
     fn load(&self, source: &str, names: &[&str]) -> Result<Vec<Kernel>>;
     /// Allocates zeroed memory, aligned to 16 bytes at least. `bytes` is not zero; `what` is for the error.
     fn allocate(&self, bytes: usize, placement: Placement, what: &'static str) -> Result<Box<dyn Memory>>;
+    /// The bytes that could still be allocated on the device.
+    fn free_memory(&self) -> Result<u64>;
     /// Makes a queue, which runs independently of the others.
     fn queue(&self) -> Result<Box<dyn Queue>>;
 }
@@ -46,6 +48,10 @@ pub trait Memory: Send + Sync {
 pub trait Queue: Send + Sync {
     /// Starts a batch. The same few batches come again and again, so it pays to keep them as graphs.
     fn submit(&mut self, batch: &Batch) -> Result<()>;
+    /// Starts a batch that may never come again, and so is not worth keeping.
+    fn submit_once(&mut self, batch: &Batch) -> Result<()> {
+        self.submit(batch)
+    }
     /// Waits until the last batch has finished.
     fn wait(&mut self) -> Result<()>;
     /// Runs [`Batch::launches`] one after another, waits, and returns the microseconds of each.

@@ -106,6 +106,7 @@ functions! {
     bound fn hipSetDevice(c_int) -> hipError_t;
     newer fn hipGetDevicePropertiesR0600(*mut hipDeviceProp_tR0600, c_int) -> hipError_t;
     bound fn hipMalloc(*mut *mut c_void, usize) -> hipError_t;
+    bound fn hipMemGetInfo(*mut usize, *mut usize) -> hipError_t;
     bound fn hipFree(*mut c_void) -> hipError_t;
     bound fn hipHostMalloc(*mut *mut c_void, usize, c_uint) -> hipError_t;
     bound fn hipHostFree(*mut c_void) -> hipError_t;

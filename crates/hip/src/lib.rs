@@ -105,6 +105,12 @@ impl Runtime for HipRuntime {
         })
     }
 
+    fn free_memory(&self) -> Result<u64> {
+        let (_current, api, mut total) = (self.device.enter()?, self.device.api, 0);
+        // SAFETY: it takes only addresses of results.
+        create!(api.hipMemGetInfo(_, &mut total)).map(|free: usize| free as u64)
+    }
+
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(queue::HipQueue::new(self.device)?))
     }

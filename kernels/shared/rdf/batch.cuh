@@ -1,5 +1,6 @@
 // The frames that are counted together, and their way to the device and back.
 #pragma once
+#include "common/scan.cuh"
 #include "rdf/layout.cuh"
 
 // An atom in the grid's order: the first selection's, then the second's.
@@ -43,11 +44,6 @@ struct BlockFrame {
     DEVICE Placed* sorted() const { return batch.sorted + (u64)index * batch.atom_room; }
     DEVICE u64* slots() const { return batch.slots + (u64)index * batch.slot_count; }
 };
-
-template <class Work> DEVICE void for_each_index(u64 count, Work work) {
-    NO_UNROLL
-    for (u64 at = block_index() * THREADS + thread_index(); at < count; at += block_count() * THREADS) work(at);
-}
 
 KERNEL(fetch_frames, THREADS, Batch) {
     u64 frames = args.frame_count;

@@ -14,3 +14,8 @@ __device__ inline float __builtin_amdgcn_rsqf(float x) {
     asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
 }
+
+__device__ inline float __builtin_amdgcn_exp2f(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}

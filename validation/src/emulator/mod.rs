@@ -21,6 +21,9 @@ use molkern_gpu::runtime::{Batch, Kernel, Launch, Memory, Placement, Queue, Runt
 use memory::{Allocation, Budget};
 use module::Module;
 
+/// The bytes that an emulated device claims to have, unless a test sets a lower limit.
+const MEMORY: usize = 4 << 30;
+
 /// The order of the lanes, the waves, the blocks and a batch's branches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Order {
@@ -122,6 +125,10 @@ impl Runtime for Emulator {
 
     fn allocate(&self, bytes: usize, _placement: Placement, what: &'static str) -> Result<Box<dyn Memory>> {
         Ok(Box::new(Allocation::new(&self.budget, bytes, what)?))
+    }
+
+    fn free_memory(&self) -> Result<u64> {
+        Ok(self.budget.limit.load(SeqCst).min(MEMORY).saturating_sub(self.memory_in_use()) as u64)
     }
 
     fn queue(&self) -> Result<Box<dyn Queue>> {

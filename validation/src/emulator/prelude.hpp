@@ -117,5 +117,6 @@ EMULATOR_INLINE i64 round_to_i64(double value) { return __builtin_llrint(value);
 
 // The hardware flushes subnormal arguments to zero.
 EMULATOR_INLINE float approximate_inverse_root(float x) { return 1.0f / sqrtf(fabsf(x) < 0x1p-126f ? 0.0f : x); }
+EMULATOR_INLINE float approximate_power_of_two(float x) { return x < -126.0f ? 0.0f : __builtin_exp2f(x); }
 
 #line 1 "kernel"

@@ -22,12 +22,14 @@ impl Gamut {
     /// The colour of a point from its channels and its total weight. Where that is zero, it is the least.
     #[inline(always)]
     pub fn mean(&self, sums: [f32; 3], weight: f32) -> [u8; 3] {
-        let mut color = self.low;
-        for k in 0..3 {
-            let steps = if weight > 0.0 { sums[k] / weight * COLOR_STEP.recip() } else { 0.0 };
-            color[k] += steps.min(f32::from(self.high[k] - self.low[k])).round_ties_even() as u8;
-        }
-        color
+        [self.mean_of(0, sums[0], weight), self.mean_of(1, sums[1], weight), self.mean_of(2, sums[2], weight)]
+    }
+
+    /// Its red, green or blue alone.
+    #[inline(always)]
+    pub fn mean_of(&self, k: usize, sum: f32, weight: f32) -> u8 {
+        let steps = if weight > 0.0 { sum / weight * COLOR_STEP.recip() } else { 0.0 };
+        self.low[k] + steps.min(f32::from(self.high[k] - self.low[k])).round_ties_even() as u8
     }
 }
 

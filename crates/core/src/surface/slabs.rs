@@ -18,6 +18,8 @@ pub struct Slabs {
     pub grid: Grid,
     /// The levels of every slab but the last; at least 1.
     pub thickness: usize,
+    /// The bytes that a slab may hold on to, with any slack for later frames.
+    pub budget: u64,
 }
 
 /// One part of a mesh.
@@ -130,7 +132,8 @@ impl Demand {
         // A mesh of unknown size gets half of the device.
         let budget = (ample.min(limit) as f64).min(0.5 * (device as f64 - self.needs(self.spacing).mesh));
         let (grid, planes) = (self.extent.grid(self.spacing)?, (budget / self.bytes_per_plane(self.spacing)) as usize);
-        Ok(Slabs { grid, thickness: planes.saturating_sub(EXTRA_PLANES).clamp(1, grid.shape()[2] + 1) })
+        let thickness = planes.saturating_sub(EXTRA_PLANES).clamp(1, grid.shape()[2] + 1);
+        Ok(Slabs { grid, thickness, budget: budget.max(self.needs(self.spacing).thinnest_slab) as u64 })
     }
 }
 
