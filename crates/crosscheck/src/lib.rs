@@ -12,6 +12,7 @@ mod forces;
 pub mod oracle;
 mod random;
 mod rdf;
+pub mod surface;
 
 use std::sync::Arc;
 

@@ -17,6 +17,7 @@ mod rdf;
 mod rebuilds;
 mod repeats;
 mod rig;
+mod surface;
 mod system;
 mod targets;
 
@@ -64,6 +65,12 @@ const CASES: &[&[Case]] = &[
     rdf::plans::CASES,
     rebuilds::CASES,
     repeats::CASES,
+    surface::densities::CASES,
+    surface::fields::CASES,
+    surface::large::CASES,
+    surface::plans::CASES,
+    surface::refusals::CASES,
+    surface::slabs::CASES,
 ];
 
 impl Case {

@@ -1,9 +1,12 @@
-//! Slow, plain answers in f64: all pairs and images, direct Ewald, and textbook smooth PME.
+//! Slow, plain answers in f64: all pairs and images, direct Ewald, textbook smooth PME, densities and meshes.
 //!
 //! It takes only data types and vector arithmetic from the product, and no formula.
 
+mod density;
 mod distances;
 mod images;
+mod isosurface;
+mod mesh;
 mod pairs;
 mod reciprocal;
 #[cfg(test)]
@@ -13,8 +16,11 @@ mod tolerances;
 use molkern_core::Energy;
 use molkern_core::vector::{Matrix, Vector};
 
+pub use density::{compare_density, point_at};
 pub use distances::PairsBelow;
 pub use images::{Lattice, Pair, pairs_within};
+pub use isosurface::Samples;
+pub use mesh::{agreement_of_normals, check_closed, check_distinct, check_measures};
 pub use reciprocal::potential_of;
 pub use tolerances::{Deviation, ELECTROSTATIC_TOLERANCE, FORCE_TOLERANCE, LJ_TOLERANCE, VIRIAL_TOLERANCE};
 

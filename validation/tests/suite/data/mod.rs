@@ -3,6 +3,7 @@
 mod lattice_sums;
 mod proteins;
 mod rdf;
+mod surfaces;
 
 use std::fs::File;
 use std::io::Read;
@@ -17,6 +18,7 @@ use crate::compare::assert_small;
 use crate::targets::Target;
 use lattice_sums::{data_large_madelung, data_large_nist};
 use rdf::{data_large_rdf_cobrotoxin, data_large_rdf_tz2_truncoct, data_rdf_ace_tip3p};
+use surfaces::{data_large_slow_surface_2src, data_large_slow_surface_4lzt, data_surface_densities_at_points};
 
 /// Each case at its production settings, and over a range of tolerances. The DHFR cases are too large to emulate.
 macro_rules! protein_cases {
@@ -36,6 +38,9 @@ macro_rules! protein_cases {
             data_rdf_ace_tip3p,
             data_large_rdf_cobrotoxin,
             data_large_rdf_tz2_truncoct,
+            data_large_slow_surface_2src,
+            data_large_slow_surface_4lzt,
+            data_surface_densities_at_points,
             $($production, $tolerances),*
         ];
     };

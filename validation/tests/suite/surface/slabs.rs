@@ -1,0 +1,98 @@
+//! Cutting the grid changes no bit, and keeps within a limit.
+
+use super::*;
+use crate::faults::own_emulator;
+use crate::targets::device_on;
+
+crate::cases![
+    surface_is_the_same_in_any_slabs,
+    isosurface_is_the_same_in_any_slabs,
+    surface_obeys_a_memory_limit,
+    isosurface_obeys_a_memory_limit,
+    surface_beyond_the_device_goes_through_in_slabs: Emulator,
+];
+
+/// With 19 planes there are 20 levels, so these leave last slabs of 1 to 4 levels and more.
+fn thicknesses(target: &Target) -> Vec<usize> {
+    few_or_many(target, vec![1, 6, 8, 17, 19], (1..=21).collect())
+}
+
+fn surface_is_the_same_in_any_slabs(target: &Target) {
+    let (atoms, shape) = few_or_many(target, (14, [9, 6, 19]), (300, [35, 18, 19]));
+    let mut plain = cloud(1, atoms, shape.map(|n| n as f64), on_grid(shape).isovalue(0.7));
+    plain.radii[3] = 5.0;
+    for scene in [colored(plain.clone()), plain] {
+        for (precision, whole) in PRECISIONS.into_iter().zip(checked(target, &scene, "one pass")) {
+            let mut surface = scene.plan(target.device(), precision).unwrap();
+            for thickness in thicknesses(target) {
+                surface.set_slab_thickness(Some(thickness));
+                let got = Outcome::of(&scene, &mut surface).unwrap();
+                got.assert_same(&whole, &format!("{precision:?}, slabs of {thickness}"));
+                assert_eq!([whole.meshed.slabs, got.meshed.slabs], [1, 20usize.div_ceil(thickness)]);
+            }
+        }
+    }
+}
+
+fn isosurface_is_the_same_in_any_slabs(target: &Target) {
+    // Empty planes leave some slabs without a vertex.
+    let mut field = painted(noise(2, [33, 3, 19]));
+    field.values[33 * 3 * 9..33 * 3 * 14].fill(0.0);
+    let (whole, mut isosurface) = (extracted(target, &field, "one pass"), target.device().plan_isosurface().unwrap());
+    for thickness in thicknesses(target) {
+        isosurface.set_slab_thickness(Some(thickness));
+        agree(field.mesh(&mut isosurface).unwrap().same_as(&whole), &format!("slabs of {thickness}"));
+    }
+}
+
+const TALL: [usize; 3] = [30, 24, 120];
+/// Of the 350 kB that [`TALL`] takes without colours.
+const LIMIT: u64 = 100_000;
+/// For the few atoms and the small mesh, which come on top of a limit.
+const ON_TOP: u64 = 40_000;
+
+fn tall_scene() -> Scene {
+    cloud(3, 12, TALL.map(|n| n as f64), on_grid(TALL))
+}
+
+fn assert_held_at_most(most: u64, device: &Device, idle: Option<u64>) {
+    let held = device.memory_in_use().unwrap() - idle.unwrap();
+    assert!(held <= most, "the plan holds {held} bytes, for {most} allowed");
+}
+
+fn surface_obeys_a_memory_limit(target: &Target) {
+    for (scene, precision) in [(tall_scene(), Precision::Fast), (colored(tall_scene()), Precision::Exact)] {
+        let (device, limit) = (target.own_device(2), LIMIT * if scene.colors.is_some() { 3 } else { 1 });
+        let (idle, mut surface) = (device.memory_in_use(), scene.plan(&device, precision).unwrap());
+        surface.set_memory_limit(Some(limit));
+        let cut = Outcome::of(&scene, &mut surface).unwrap();
+        assert_held_at_most(limit + ON_TOP, &device, idle);
+        surface.set_memory_limit(None);
+        let whole = Outcome::of(&scene, &mut surface).unwrap();
+        cut.assert_same(&whole, "under a limit");
+        assert!(cut.meshed.slabs > 3 && whole.meshed.slabs < cut.meshed.slabs && whole.meshed.volume > 0.0);
+        // A limit also holds for a plan that has had more.
+        surface.set_memory_limit(Some(limit));
+        agree(scene.mesh(&mut surface).unwrap().same_as(&whole.meshed), "under the limit again");
+        assert_held_at_most(limit + ON_TOP, &device, idle);
+    }
+}
+
+fn isosurface_obeys_a_memory_limit(target: &Target) {
+    let (device, field) =
+        (target.own_device(2), field_of(TALL, 0.5, |[x, y, z]| f32::from(x == 29 && y == z / 5 && z % 5 == 0)));
+    let (idle, mut isosurface) = (device.memory_in_use(), device.plan_isosurface().unwrap());
+    isosurface.set_memory_limit(Some(LIMIT));
+    let got = field.mesh(&mut isosurface).unwrap();
+    assert_right(&got, &field, "under a limit");
+    assert!(got.slabs > 3);
+    assert_held_at_most(LIMIT + ON_TOP, &device, idle);
+}
+
+fn surface_beyond_the_device_goes_through_in_slabs(target: &Target) {
+    let (emulator, scene) = (own_emulator(target), tall_scene());
+    emulator.set_memory_limit(250_000);
+    let got = Outcome::fresh(&scene, &device_on(&emulator), Precision::Exact);
+    got.assert_same(&Outcome::fresh(&scene, &reference(), Precision::Exact), "on a small device");
+    assert!(got.meshed.slabs > 1);
+}
