@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use molkern::demo::SaltWater;
+use molkern::{Error, SurfaceSettings};
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
 use crate::input::Input;
 use crate::output::Outputs;
 use crate::report::Report;
-use crate::{Job, parse, rdf, usage};
+use crate::{Job, console, parse, rdf, surface, usage};
 pub use workload::Workload;
 
 #[derive(clap::Args)]
@@ -91,7 +92,7 @@ fn measure(
     let settings = options.job.settings.settings_for(input)?.precision(backend.precision.into());
     let locate = |error| input.locate(input.first.index, error);
     let mut workload = Workload::new(&backend.device, input, &settings).map_err(locate)?;
-    let mut timings = workload.time_all(0.9 * options.seconds).map_err(locate)?;
+    let mut timings = workload.time_all(0.75 * options.seconds).map_err(locate)?;
     let (source, bytes) = match backend.device.memory_in_use() {
         Some(bytes) => ("device", Some(bytes)),
         None => ("peak_rss", peak_resident_bytes()),
@@ -106,6 +107,14 @@ fn measure(
         let bins = rdf::bins::Options::default().bins(input.first.cell.as_ref())?;
         timings.push(("rdf", workload::time_rdf(&backend.device, &input.first, &bins, 0.1 * options.seconds)?));
     }
+    let mut timings: Vec<_> = timings.into_iter().map(|(stage, micros)| (stage.to_owned(), micros)).collect();
+    let surface_settings = SurfaceSettings::new().precision(backend.precision.into());
+    match workload::time_surface(&backend.device, &input.first, &surface_settings, 0.15 * options.seconds) {
+        Err(error @ Error::GridTooLarge { .. }) => console::notice(format_args!("the surface is not timed: {error}")),
+        outcome => timings.extend(outcome.map_err(locate)?),
+    }
+    report.json["settings"]["surface"] = json!({"radius": workload::SURFACE_RADIUS});
+    surface::settings::record(&mut report.json["settings"]["surface"], &surface_settings.resolve()?);
 
     report.line(format!("\n{name}"));
     report.describe(input, workload.settings());

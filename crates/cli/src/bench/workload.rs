@@ -2,13 +2,18 @@
 
 use std::time::Instant;
 
-use molkern::{Device, Frame, Nonbonded, Pme, RdfBins, RdfPairs, Resolved, Result, Settings, Sums, Want};
+use molkern::{
+    Device, Frame, Nonbonded, Pme, RdfBins, RdfPairs, Resolved, Result, Settings, Sums, SurfaceSettings, Want,
+};
 
 use crate::input::{self, Input};
 
 const MIN_SAMPLES: usize = 5;
 /// The stages that run only when the list is built.
 const BUILD_STAGES: [&str; 2] = ["sort", "search"];
+
+/// Benchmarks have no elements, so every atom gets this radius, in Å.
+pub const SURFACE_RADIUS: f64 = 1.5;
 
 /// A name and its median microseconds.
 type Timing = (&'static str, f64);
@@ -75,10 +80,7 @@ impl<'a> Workload<'a> {
         self.sums.time_stages(true);
         let samples = sample(seconds, || evaluate(self).map(|()| self.sums.stage_times().to_vec()));
         self.sums.time_stages(false);
-        let samples = samples?;
-        let of_stage =
-            |stage| samples.iter().flatten().filter(|timing| timing.0 == stage).map(|timing| timing.1).collect();
-        Ok(samples[0].iter().map(|&(stage, _)| (stage, median(of_stage(stage)))).collect())
+        Ok(median_of_each(&samples?))
     }
 
     fn upload(&mut self) -> Result<()> {
@@ -115,6 +117,28 @@ pub fn time_rdf(device: &Device, frame: &input::Frame, bins: &RdfBins, seconds: 
     })
 }
 
+/// Times the surface of all atoms in one frame, whole and then by stage.
+pub fn time_surface(
+    device: &Device,
+    source: &input::Frame,
+    settings: &SurfaceSettings,
+    seconds: f64,
+) -> Result<Vec<(String, f64)>> {
+    let positions = &source.positions;
+    let mut surface = device.plan_surface(&vec![SURFACE_RADIUS; positions.len()], settings)?;
+    let mut frame = device.frame(positions.len())?;
+    frame.set(positions, None)?;
+    let whole = median_micros(0.4 * seconds, || surface.compute_frame(&frame).map(drop))?;
+    let with_copies = median_micros(0.3 * seconds, || surface.compute(positions)?.download().map(drop))?;
+    surface.set_timed(true);
+    let samples = sample(0.3 * seconds, || {
+        surface.compute_frame(&frame)?;
+        Ok(surface.timings().into_iter().map(|(stage, time)| (stage, 1e6 * time.as_secs_f64())).collect())
+    })?;
+    let stages = median_of_each(&samples).into_iter().map(|(stage, micros)| (format!("surface_{stage}"), micros));
+    Ok([("surface".into(), whole), ("surface_with_copies".into(), with_copies)].into_iter().chain(stages).collect())
+}
+
 /// Takes samples for about `seconds`. One more goes first and is dropped, as it may compile a kernel.
 fn sample<T>(seconds: f64, mut take: impl FnMut() -> Result<T>) -> Result<Vec<T>> {
     take()?;
@@ -131,6 +155,11 @@ fn median_micros(seconds: f64, mut work: impl FnMut() -> Result<()>) -> Result<f
         work().map(|()| 1e6 * start.elapsed().as_secs_f64())
     });
     samples.map(median)
+}
+
+fn median_of_each(samples: &[Vec<Timing>]) -> Vec<Timing> {
+    let of_stage = |stage| samples.iter().flatten().filter(|timing| timing.0 == stage).map(|timing| timing.1).collect();
+    samples[0].iter().map(|&(stage, _)| (stage, median(of_stage(stage)))).collect()
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

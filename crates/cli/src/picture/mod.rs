@@ -32,7 +32,7 @@ pub struct Options {
     /// The size of a .png, in pixels
     #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1600x1200", value_parser = size)]
     size: [usize; 2],
-    /// The axis that points at the viewer; `principal` is the one along which the surface is thinnest
+    /// The axis that points at the viewer; `principal` is the one along which the atoms spread least
     #[arg(long, value_enum, default_value_t, allow_hyphen_values = true)]
     view: View,
     /// Then turn the surface about the picture's x (right), y (up) and z axes, in that order, in degrees
@@ -98,11 +98,11 @@ impl Studio {
         Self { options, fill: options.zoom * if is_moving { MOVING_FILL } else { STILL_FILL }, camera: None }
     }
 
-    /// `spacing` is that of the mesh's grid.
-    pub fn take(&mut self, mesh: &TriangleMesh, spacing: f64) -> Picture {
+    /// `spacing` is that of the mesh's grid. The principal axes are those of `atoms`, so no setting changes the view.
+    pub fn take(&mut self, mesh: &TriangleMesh, spacing: f64, atoms: &[[f64; 3]]) -> Picture {
         let Options { size, view, rotate, zoom, background: Background(background) } = self.options;
         if self.camera.is_none() && !mesh.vertices.is_empty() {
-            self.camera = Some(Camera::aim(&mesh.vertices, view, rotate, size, self.fill));
+            self.camera = Some(Camera::aim(&mesh.vertices, view.axes(atoms, size, rotate), size, self.fill));
         }
         let camera = self.camera.unwrap_or_default();
         let (pixels, is_cropped) = render::draw(mesh, spacing, &camera, size, background);

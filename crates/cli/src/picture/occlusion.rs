@@ -21,7 +21,7 @@ const MAP_SIDE: usize = 256;
 /// A larger mesh casts the shadows of a simpler one, which has about this many triangles.
 const CASTING_TRIANGLES: f64 = 120e3;
 /// How far a point is lifted off its surface, in samples of a map, so that it does not shade itself.
-const LIFT: f64 = 1.2;
+const LIFT: f64 = 0.8;
 
 pub struct Occlusion {
     sky: Vec<ShadowMap>,

@@ -21,8 +21,8 @@ const BAND_ROWS: usize = 16;
 const BATCH: usize = 1 << 16;
 /// For a mesh without colours.
 const PLAIN: Rgb = color::rgb(0xc8d2e1);
-/// The share of the background in the farthest points.
-const HAZE: f64 = 0.12;
+/// The share of the background in the farthest points that lie in the open.
+const HAZE: f64 = 0.14;
 const EXPOSURE_STEPS: f64 = 32767.0;
 
 /// Returns RGB pixels, or RGBA if there is no background, and whether any vertex lies beyond them.
@@ -130,7 +130,7 @@ impl Scene<'_> {
             [sky, lamp, self.points[vertex].height.into()]
         });
         let light = lighting::shade(paint, lighting::unit(normal), Exposure { sky, lamp });
-        let haze = HAZE * (0.3 - 2.0 * height / self.camera.extent).clamp(0.0, 1.0).powi(2);
+        let haze = HAZE * sky * (0.3 - 2.0 * height / self.camera.extent).clamp(0.0, 1.0).powi(2);
         self.background.map_or(light, |behind| [0, 1, 2].map(|k| light[k] + haze * (behind[k] - light[k])))
     }
 

@@ -183,7 +183,7 @@ impl Painter<'_> {
 pub fn of_element(element: Option<Element>) -> Rgb {
     match element.map_or("", Element::symbol) {
         "H" => WHITE,
-        "C" => rgb(0xc3c3c3),
+        "C" => rgb(0xd2d2d2),
         "N" => BLUE,
         "O" => RED,
         "S" => YELLOW,

@@ -68,8 +68,14 @@ impl Files {
     }
 
     /// Returns whether the surface has outgrown the picture.
-    pub fn write_picture(&mut self, frame: usize, mesh: &TriangleMesh, spacing: f64) -> Result<bool> {
-        let picture = self.studio.take(mesh, spacing);
+    pub fn write_picture(
+        &mut self,
+        frame: usize,
+        mesh: &TriangleMesh,
+        spacing: f64,
+        atoms: &[[f64; 3]],
+    ) -> Result<bool> {
+        let picture = self.studio.take(mesh, spacing, atoms);
         for path in &self.pictures {
             self.outputs.stage(&name(path, self.is_series, frame), |file| picture.write_png(file))?;
         }

@@ -100,14 +100,21 @@ impl<'a> Pass<'a> {
         surface.timings().into_iter().for_each(|(stage, time)| stopwatch.add(stage, time));
         cautions.check(Caution::Empty, progress, || cautions::empty(&record, &settings));
         if let Some(mesh) = mesh {
-            self.write(mesh, &record, progress)?;
+            self.write(mesh, &positions, &record, progress)?;
         }
         self.outcome.records.push(record);
         self.outcome.files.end_frame(frame.index)
     }
 
-    fn write(&mut self, mut mesh: TriangleMesh, record: &Record, progress: &Progress) -> Result<()> {
+    fn write(
+        &mut self,
+        mut mesh: TriangleMesh,
+        positions: &[[f64; 3]],
+        record: &Record,
+        progress: &Progress,
+    ) -> Result<()> {
         let (Outcome { files, painter, stopwatch, .. }, frame) = (&mut self.outcome, record.frame);
+        let spacing = record.grid.spacing();
         self.cautions.check(Caution::Distant, progress, || cautions::distant(&record.grid));
         if let Some(color) = painter.fixed() {
             mesh.colors = Some(vec![color; mesh.vertices.len()]);
@@ -115,9 +122,7 @@ impl<'a> Pass<'a> {
         if files.has_mesh() {
             stopwatch.time("write_mesh", || files.write_mesh(frame, &mesh))?;
         }
-        if files.has_picture()
-            && stopwatch.time("picture", || files.write_picture(frame, &mesh, record.grid.spacing()))?
-        {
+        if files.has_picture() && stopwatch.time("picture", || files.write_picture(frame, &mesh, spacing, positions))? {
             self.cautions.check(Caution::Cropped, progress, || Some(cautions::cropped(frame)));
         }
         Ok(())

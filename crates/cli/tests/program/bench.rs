@@ -12,7 +12,8 @@ use crate::sandbox::{COULOMB, Sandbox, assert_close, number, read_npy};
 fn every_system_gets_whole_times_and_stages() {
     let report = Sandbox::new().json("bench --atoms 3k,1k --seconds 0");
     let rows = report["rows"].as_array().unwrap();
-    let whole = ["whole", "whole_rebuilt", "whole_energy_virial", "whole_with_copies"];
+    let whole =
+        ["whole", "whole_rebuilt", "whole_energy_virial", "whole_with_copies", "surface", "surface_with_copies"];
     for (index, system) in ["salt_water_1516", "salt_water_3032"].into_iter().enumerate() {
         assert_eq!(report["systems"][index]["system"], system);
         for stage in whole.into_iter().chain(["sort", "search", "pairs", "spread", "transform", "gather", "rdf"]) {

@@ -9,5 +9,7 @@ mod rdf;
 mod rdf_files;
 mod reference;
 mod sandbox;
+mod surface;
+mod surface_pictures;
 mod trajectories;
 mod validate;

@@ -1,4 +1,4 @@
-//! `molkern energy` and `molkern rdf` on real systems, against independent results.
+//! `molkern energy`, `molkern rdf` and `molkern surface` on real systems, against independent results.
 //!
 //! Run with `--ignored`. MOLKERN_TEST_DATA names the folder of cases, and MOLKERN_TEST_BACKEND the backend.
 
@@ -126,6 +126,28 @@ fn compare_rdf(found: &Value, expected: &Value, facts: &Value, label: &str) {
     }
 }
 
+/// Everything but the three settings is left to the defaults. `--nocapture` shows the deviations.
+fn check_surfaces(name: &str) {
+    let (folder, case) = read_case(name);
+    let surfaces = case["surfaces"].as_array().unwrap();
+    assert_eq!(surfaces.len(), 3);
+    for (surface, format) in surfaces.iter().flat_map(|surface| [(surface, "pdb"), (surface, "mmcif")]) {
+        let expected = surface["grids"].as_array().unwrap().iter().find(|grid| grid["spacing"] == 0.5).unwrap();
+        let settings =
+            format!("--radius-scale {} --isovalue {} --spacing 0.5", surface["radscale"], surface["isovalue"]);
+        let line = format!("surface --backend {} {settings} --json", backend());
+        let file = folder.join(case["inputs"][format].as_str().unwrap());
+        let (stdout, _) = expect_status(Sandbox::new().command(&line).arg(file), 0);
+        let found = &serde_json::from_str::<Value>(&stdout).unwrap()["frames"][0];
+        assert_eq!(found["atoms"], case["n_atoms"], "{format}");
+        for key in ["area", "volume"] {
+            let (found, expected) = (number(&found[key]), number(&expected[key]));
+            println!("{name} {format} {settings}: the {key} is off by {:+.4}%", 100.0 * (found / expected - 1.0));
+            assert_close(found, expected, 0.003);
+        }
+    }
+}
+
 macro_rules! cases {
     ($check:ident: $($name:ident),*) => {$(
         #[test]
@@ -136,5 +158,6 @@ macro_rules! cases {
     )*};
 }
 
+cases!(check_surfaces: surface_4lzt, surface_2src);
 cases!(check_rdfs: rdf_cobrotoxin, rdf_ace_tip3p, rdf_tz2_truncoct);
 cases!(check_energy: amber_dhfr_jac, amber_tz2_truncoct, amber_ff14ipq, charmm_ala3_nbfix, charmm_dhfr);

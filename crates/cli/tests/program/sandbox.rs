@@ -37,6 +37,10 @@ impl Sandbox {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
     /// Writes a PDB file. Each frame has the cation at the origin, the anion as given, and perhaps a cubic cell.
     pub fn write_frames(&self, name: &str, frames: &[([f64; 3], Option<f64>)]) {
         let mut text = String::new();

@@ -1,5 +1,7 @@
 //! `molkern demo`.
 
+mod droplet;
+
 use anyhow::Result;
 use molkern::demo::SaltWater;
 use molkern::{Device, Evaluation, RdfBins, RdfPairs, Want};
@@ -13,7 +15,7 @@ use crate::rdf::curve::{Curve, Side};
 use crate::rdf::features::Features;
 use crate::rdf::table;
 use crate::report::Report;
-use crate::{Common, parse, settings};
+use crate::{Common, output, parse, settings};
 
 const TIMING_SECONDS: f64 = 0.2;
 const TIGHT_TOLERANCE: f64 = 1e-5;
@@ -34,7 +36,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let outputs = options.common.output.check_with(&[], crate::output::PLOTS)?;
+    let mut outputs = options.common.output.check_with(&[], &[output::PLOTS, &["png"]].concat())?;
     let backend = options.common.backend.open()?;
     let system = SaltWater::tiled(options.atoms)?;
     let (atoms, waters) = (system.positions.len(), system.waters.len());
@@ -68,8 +70,10 @@ pub fn run(options: &Options) -> Result<()> {
     let rate = atoms as f64 / micros;
     report.labelled("Speed", format!("{:.3} ms for all forces, or {rate:.2} million atoms a second", micros / 1e3));
     add_structure(&mut report, oxygens);
+    droplet::add_to(&mut report, &mut outputs, &backend)?;
     report.line("\nNext, try `molkern demo --atoms 96k -o rdf.svg`, `molkern bench`, or your own files:");
     report.line("  molkern energy system.prmtop system.rst7\n  molkern rdf system.gro run.xtc --a 'name OW'");
+    report.line("  molkern surface protein.cif -o protein.glb -o protein.png");
     outputs.deliver(&report)
 }
 
