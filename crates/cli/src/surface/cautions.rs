@@ -14,6 +14,7 @@ const LEAST_VERTEX_GAP: f64 = 1.0 / 1024.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Caution {
+    Unplaced,
     Split,
     OutsideGrid,
     Empty,
@@ -32,6 +33,17 @@ impl Cautions {
             self.0.push(kind);
         }
     }
+}
+
+/// One such atom stretches an automatic grid to 10¹² points.
+pub fn unplaced(frame: &Snapshot, atoms: &[Atom], selected: &[usize]) -> Option<String> {
+    let is_marked = |atom: &&usize| frame.positions[**atom].iter().all(|at| (9999.0..=10000.0).contains(&at.abs()));
+    let &atom = selected.iter().find(is_marked)?;
+    Some(format!(
+        "in frame {}, atom index {atom} ({}) lies at 9999 Å on every axis, which is how CHARMM and X-PLOR mark an \
+         unknown position; leave such atoms out with --select, or the grid will be vast",
+        frame.index, atoms[atom]
+    ))
 }
 
 /// Looks for successive atoms of a molecule that are neighbours only through the cell's boundary.

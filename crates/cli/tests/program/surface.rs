@@ -193,11 +193,13 @@ fn no_input_is_replaced() {
 fn doubtful_results_get_one_notice() {
     let sandbox = sandbox();
     sandbox.write("far", "1\n\nC 90000 0 0\n");
+    sandbox.write("unplaced", "1\n\nC 9999.999 9999.999 9999.999\n");
     let split = pdb(&[("C1", "LIG", 'A', 0.5, 0.0, "C"), ("C2", "LIG", 'A', 29.0, 0.0, "C")]);
     sandbox.write("split", split.replace("A   2", "A   1").repeat(2));
     for (options, words) in [
         ("spread --isovalue 2 -o s.glb", "is empty"),
         ("spread --gaussian-cutoff 2", "will have steps"),
+        ("unplaced", "unknown position"),
         ("far -o s.ply", "vertices may coincide"),
         ("split --cell 30,30,30", "split across the cell"),
         ("near --color bfactor -o s.ply", "every selected atom has a B-factor of 0"),
