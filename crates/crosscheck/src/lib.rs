@@ -29,7 +29,7 @@ pub const REFERENCE: &str = "reference";
 /// Computes an algorithm's expected results, in the caller's rayon pool.
 type Prepare = fn() -> Result<Box<dyn Algorithm>>;
 
-const ALGORITHMS: &[Prepare] = &[forces::prepare, fft::prepare, rdf::prepare];
+const ALGORITHMS: &[Prepare] = &[forces::prepare, fft::prepare, rdf::prepare, surface::prepare];
 
 /// One algorithm's built-in systems, with their expected results.
 trait Algorithm: Send + Sync {

@@ -2,12 +2,53 @@
 
 use std::fmt::Debug;
 
-use molkern::{Density, DeviceMesh, Grid, Result, TriangleMesh};
+use molkern::{Density, DeviceMesh, Grid, Result, Surface, TriangleMesh};
 
+use super::Scene;
+use crate::checks::Finding;
 use crate::oracle::{Samples, check_closed, check_distinct, check_measures, point_at};
 
 /// Within this many spacings of zero, f32 keeps the vertices around a point of the grid apart.
 const RESOLVED_SPACINGS: f64 = 4096.0;
+
+/// How far `fast` may lie from `exact`, relatively above a density of 1. With a few thousand atoms in reach of a point,
+/// their roundings walk a tenth as far.
+const FAST_TOLERANCE: f32 = 1e-4;
+
+/// Both results of a plan.
+#[derive(Debug, Clone)]
+pub struct Outcome {
+    /// From [`Surface::density`].
+    pub density: Density,
+    /// From [`Surface::compute`].
+    pub meshed: Meshed,
+}
+
+impl Outcome {
+    /// Runs a plan for these atoms.
+    pub fn of(scene: &Scene, surface: &mut Surface) -> Result<Self> {
+        Ok(Self { density: scene.density(surface)?, meshed: scene.mesh(surface)? })
+    }
+
+    /// Compares every bit.
+    pub fn same_as(&self, expected: &Self) -> Result<(), String> {
+        same_density(&self.density, &expected.density).and_then(|()| self.meshed.same_as(&expected.meshed))
+    }
+
+    /// Holds a density in `fast` to this one in `exact`, where the oracle would take too long.
+    pub fn compare_fast(&self, got: &Density) -> Finding {
+        same_grid(got.grid, self.density.grid)?;
+        let (got, exact, shape, mut worst) = (&got.values, &self.density.values, got.grid.shape(), 0f32);
+        for (at, (got, exact)) in got.iter().zip(exact).enumerate() {
+            let error = (got - exact).abs() / exact.max(1.0);
+            if error > FAST_TOLERANCE || error.is_nan() {
+                return Err(format!("the density at {:?} is {got:e}, but {exact:e} in exact", point_at(shape, at)));
+            }
+            worst = worst.max(error);
+        }
+        Ok(format!("within {worst:.1e} of exact"))
+    }
+}
 
 /// A mesh on the host, with what its device said of it.
 #[derive(Debug, Clone)]

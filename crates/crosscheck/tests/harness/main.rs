@@ -1,6 +1,7 @@
 //! The harness passes what is right, and finds what is planted.
 
 mod planted;
+mod planted_surface;
 
 use std::sync::{Arc, LazyLock};
 
@@ -8,10 +9,11 @@ use molkern::{Device, Precision};
 use molkern_crosscheck::{Check, Harness};
 
 use planted::{ATOM, Fault, Planted};
+use planted_surface::SurfaceFault;
 
 static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new(2).unwrap());
 
-/// The checks that fail. Of the small systems only `triclinic` has the fault, and the run goes on after it.
+/// The checks that fail. Of the small systems only one has the fault, and the run goes on after it.
 fn failures(fault: Fault, precision: Precision) -> Vec<Check> {
     let checks = HARNESS.check(&Device::from_backend("planted", Arc::new(Planted::new(fault))), precision);
     assert!(checks.last().is_some_and(|check| check.passed && !check.name.starts_with("triclinic/")));
@@ -22,7 +24,8 @@ fn failures(fault: Fault, precision: Precision) -> Vec<Check> {
 #[track_caller]
 fn assert_found(fault: Fault, precision: Precision, stages: &[&str], words: &[&str]) {
     let failures = failures(fault, precision);
-    let names: Vec<_> = stages.iter().map(|stage| format!("triclinic/{precision:?}/{stage}").to_lowercase()).collect();
+    let system = if matches!(fault, Fault::Surface(_)) { "surf_auto" } else { "triclinic" };
+    let names: Vec<_> = stages.iter().map(|stage| format!("{system}/{precision:?}/{stage}").to_lowercase()).collect();
     assert_eq!(failures.iter().map(|check| check.name.clone()).collect::<Vec<_>>(), names, "{failures:#?}");
     assert!(
         failures[0].follows.is_none() && words.iter().all(|word| failures[0].detail.contains(word)),
@@ -92,7 +95,7 @@ fn one_bit_shows_in_the_large_system() {
     let checks = [Precision::Exact, Precision::Fast].map(|precision| HARNESS.check_large(&device, precision)).concat();
     let failures: Vec<_> = checks.iter().filter(|check| !check.passed).map(ToString::to_string).collect();
     let expected = format!("large/exact/whole: frame 0, forces alone: the y force on atom {ATOM} is");
-    assert!(checks.len() == 11 && failures.len() == 1 && failures[0].starts_with(&expected), "{checks:#?}");
+    assert!(checks.len() == 23 && failures.len() == 1 && failures[0].starts_with(&expected), "{checks:#?}");
 }
 
 #[test]
@@ -100,6 +103,19 @@ fn a_pair_in_the_wrong_bin_is_traced_to_that_bin() {
     let failures = failures(Fault::ShiftedEdges, Precision::Fast);
     assert!(failures.len() == 1 && failures[0].name == "rdf_short/fast/counts", "{failures:#?}");
     assert!(["bin ", " Å, has ", "of 1000 bins differ"].iter().all(|word| failures[0].detail.contains(word)));
+}
+
+#[test]
+fn a_fault_of_a_surface_is_traced_to_its_point_vertex_or_triangle() {
+    let found = |fault, precision, stages, words| assert_found(Fault::Surface(fault), precision, stages, words);
+    found(SurfaceFault::DensityBit, Precision::Exact, &["density"], &["the density at [9, 8, 7] is", "1 of"]);
+    found(SurfaceFault::WrongRadius, Precision::Exact, &["density", "mesh"], &["the density at"]);
+    found(SurfaceFault::WrongRadius, Precision::Fast, &["density"], &["the density at", "but should be"]);
+    for precision in [Precision::Exact, Precision::Fast] {
+        found(SurfaceFault::NormalBit, precision, &["mesh"], &["the normal of vertex 5 (at grid point ["]);
+        found(SurfaceFault::VertexColor, precision, &["mesh"], &["colour", "vertex 5"]);
+        found(SurfaceFault::TurnedAtSeam, precision, &["slabs"], &["triangle 5 is", "1 of"]);
+    }
 }
 
 #[test]

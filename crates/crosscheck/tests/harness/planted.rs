@@ -1,4 +1,4 @@
-//! The CPU backend with one fault, which shows only in the `triclinic` and the `large` system.
+//! The CPU backend with one fault, which shows only in one small system, and perhaps in `large`.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -13,6 +13,8 @@ use molkern_core::surface::SurfacePlan;
 use molkern_core::vector::Vector;
 use molkern_core::{Error, Result, Want};
 use molkern_cpu::CpuBackend;
+
+use crate::planted_surface::{PlantedSurface, SurfaceFault};
 
 const ATOMS: usize = 541;
 pub const ATOM: usize = 321;
@@ -40,6 +42,7 @@ pub enum Fault {
     MeshPanics,
     /// One histogram's edges are off by up to a step of the lattice.
     ShiftedEdges,
+    Surface(SurfaceFault),
 }
 
 pub struct Planted {
@@ -107,7 +110,10 @@ impl Backend for Planted {
     }
 
     fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>> {
-        self.cpu.plan_surface()
+        match self.fault {
+            Fault::Surface(fault) => Ok(Box::new(PlantedSurface::new(self.cpu.plan_surface()?, fault))),
+            _ => self.cpu.plan_surface(),
+        }
     }
 
     fn memory_in_use(&self) -> Option<u64> {

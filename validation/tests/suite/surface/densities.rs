@@ -18,12 +18,14 @@ crate::cases![
     surface_with_one_huge_radius,
     surface_with_hundreds_of_wide_atoms,
     surface_of_crowded_atoms,
+    surface_gathers_from_dozens_of_rows_of_bins,
     surface_far_from_the_origin,
     surface_counts_atoms_outside_a_given_grid,
     surface_at_a_low_isovalue_is_not_clipped,
     surface_on_thin_grids,
     surface_above_the_maximum_is_empty,
     surface_of_one_colour_has_exactly_that_colour,
+    surface_colours_stay_in_range,
 ];
 
 fn surface_of_one_atom_is_a_sphere(target: &Target) {
@@ -73,7 +75,9 @@ fn surface_of_random_scenes_matches_the_oracle(target: &Target) {
 
 /// The box's faces fall on points, on and beside the seams of any blocks of 8 or 16.
 fn surface_cutoff_is_a_box_with_an_open_edge(target: &Target) {
-    for (centre, nudge) in [([12, 11, 4], 0.0), ([11, 4, 12], 1e-5), ([4, 12, 11], 1e-5), ([12, 11, 4], -1e-5)] {
+    // An f32 loses the smaller nudges from a position, but not from a distance.
+    for (turn, nudge) in [0.0, 1e-5, -1e-5, 4e-7, -4e-7, 4e-7, -4e-7].into_iter().enumerate() {
+        let centre = [0, 1, 2].map(|k| [12, 11, 4][(k + turn) % 3]);
         let position = centre.map(|index| f64::from(index) + nudge);
         let scene = scene_of([(position, 2.0)], on_grid([18; 3]).gaussian_cutoff(2.0));
         for Outcome { density, .. } in checked(target, &scene, "a box") {
@@ -89,7 +93,7 @@ fn surface_cutoff_is_a_box_with_an_open_edge(target: &Target) {
 fn surface_direct_and_binned_differ_by_the_dropped_tail(target: &Target) {
     let with = |cutoff| colored(cloud(1, 20, [20.0, 7.0, 7.0], on_grid([22, 8, 9]).gaussian_cutoff(cutoff)));
     let [direct, wide, binned] = [f64::INFINITY, 13.0, 4.0].map(|cutoff| checked(target, &with(cutoff), "a cutoff"));
-    direct[0].assert_same(&wide[0], "exact, where the dropped terms round to zero");
+    assert_same(&direct[0], &wide[0], "exact, where the dropped terms round to zero");
     for (direct, binned) in direct.iter().zip(&binned) {
         let tails = direct.density.values.iter().zip(&binned.density.values).map(|(all, near)| (all - near).abs());
         let longest = f64::from(tails.fold(0.0, f32::max));
@@ -98,7 +102,7 @@ fn surface_direct_and_binned_differ_by_the_dropped_tail(target: &Target) {
 }
 
 fn surface_ignores_zero_radii_and_keeps_tiny_ones(target: &Target) {
-    let atoms = [([2.0; 3], 0.0), ([4.0, 1.0, 3.0], 1e-3), ([7.0, 3.0, 0.0], 1e-25), ([1.5, 3.5, 2.5], 1e-3)];
+    let atoms = [([2.0; 3], 0.0), ([4.0, 1.0, 3.0], 1e-3), ([5.0, 3.0, 2.0], 1e-25), ([1.5, 3.5, 2.5], 1e-3)];
     let near_a_point = [([6.0 + 1e-6, 0.0, 1.0], 1e-6), ([0.0, 0.0, 4.02], 0.01), ([1e7; 3], 0.0)];
     for settings in [on_grid([9, 5, 5]), on_grid([9, 5, 5]).gaussian_cutoff(f64::INFINITY), SurfaceSettings::new()] {
         let scene = colored(scene_of(atoms.into_iter().chain(near_a_point), settings));
@@ -126,6 +130,14 @@ fn surface_with_hundreds_of_wide_atoms(target: &Target) {
     for Outcome { meshed, .. } in checked(target, &scene, "wide and narrow") {
         assert!(!meshed.mesh.vertices.is_empty());
     }
+}
+
+/// A reach of 8 spacings is where a block of points has the most bins around it.
+fn surface_gathers_from_dozens_of_rows_of_bins(target: &Target) {
+    let mut scene = colored(cloud(9, 70, [3.0, 40.0, 40.0], on_grid([3, 40, 40]).isovalue(1.0)));
+    scene.radii.fill(2.0);
+    scene.radii[40] = 30.0;
+    checked(target, &scene, "a sheet");
 }
 
 /// A density of 4096 overfills 32 bits of `exact`'s units, and so do the sums of the colours.
@@ -214,4 +226,14 @@ fn surface_of_one_colour_has_exactly_that_colour(target: &Target) {
         let expected = mesh.vertices.iter().map(|vertex| if vertex[0] < 9.5 { first } else { second });
         assert!(expected.eq(mesh.colors.unwrap()));
     }
+}
+
+/// At the least isovalue of `exact`, rounding alone would carry a mean past the greatest colour.
+fn surface_colours_stay_in_range(target: &Target) {
+    let mut scene = cloud(10, 12, [3.0; 3], SurfaceSettings::new().isovalue(1e-4));
+    scene.colors = Some((0..12).map(|atom| if atom == 0 { [20, 0, 1] } else { [200, 131, 255] }).collect());
+    let got = fresh(&scene, target.device(), Precision::Exact);
+    assert_same(&got, &fresh(&scene, &reference(), Precision::Exact), "a low isovalue");
+    let mut colors = got.density.colors.iter().chain(&got.meshed.mesh.colors).flatten();
+    assert!(colors.all(|&[red, green, blue]| (20..=200).contains(&red) && green <= 131 && blue >= 1));
 }

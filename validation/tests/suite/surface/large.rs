@@ -45,7 +45,7 @@ fn check_copies(target: &Target, shape: [usize; 3]) {
     let atoms = shifts.iter().flat_map(|shift| (0..10).map(|atom| (moved(shift, atom), one.radii[atom])));
     let scene = scene_of(atoms, on_grid(shape));
 
-    let expected = Outcome::fresh(&one, &reference(), Precision::Exact).meshed;
+    let expected = fresh(&one, &reference(), Precision::Exact).meshed;
     let mut surface = scene.plan(target.device(), Precision::Exact).unwrap();
     let got = scene.mesh(&mut surface).unwrap();
     agree(molkern_crosscheck::oracle::check_closed(&got.mesh), "the copies");
@@ -70,19 +70,17 @@ fn large_slow_surface_on_1300_cubed(target: &Target) {
 }
 
 fn matches_the_cpu(target: &Target, scene: &Scene) {
-    let expected = Outcome::fresh(scene, &Device::cpu(), Precision::Exact);
+    let expected = fresh(scene, &Device::cpu(), Precision::Exact);
     for precision in PRECISIONS {
         let mut surface = scene.plan(target.device(), precision).unwrap();
         let whole = Outcome::of(scene, &mut surface).unwrap();
         if precision == Precision::Exact {
-            whole.assert_same(&expected, "against the CPU");
+            assert_same(&whole, &expected, "against the CPU");
         }
-        // A few hundred atoms reach a point, and `exact` rounds each by up to 5e-7.
-        let errors = whole.density.values.iter().zip(&expected.density.values).map(|(got, exact)| (got - exact).abs());
-        assert!(errors.into_iter().all(|error| error < 1e-4));
+        target.report(agree(expected.compare_fast(&whole.density), "against the CPU"));
         surface.set_memory_limit(Some(40 << 20));
         let cut = Outcome::of(scene, &mut surface).unwrap();
-        cut.assert_same(&whole, "in slabs");
+        assert_same(&cut, &whole, "in slabs");
         assert!(cut.meshed.slabs > whole.meshed.slabs);
     }
 }

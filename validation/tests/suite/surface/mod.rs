@@ -7,10 +7,10 @@ pub mod plans;
 pub mod refusals;
 pub mod slabs;
 
-use molkern::{Density, Device, Grid, Precision, Result, Surface, SurfaceSettings};
+use molkern::{Device, Grid, Precision, Result, Surface, SurfaceSettings};
 use molkern_core::vector::Vector;
 use molkern_crosscheck::oracle::point_at;
-use molkern_crosscheck::surface::{Field, Meshed, Scene, reference, same_density};
+use molkern_crosscheck::surface::{Field, Meshed, Outcome, Scene, reference};
 use rand::Rng;
 
 use crate::system::seeded;
@@ -74,35 +74,22 @@ pub fn agree<T>(finding: Result<T, String>, context: &str) -> T {
     }
 }
 
-/// Both results of a plan.
-struct Outcome {
-    density: Density,
-    meshed: Meshed,
+#[track_caller]
+fn fresh(scene: &Scene, device: &Device, precision: Precision) -> Outcome {
+    Outcome::of(scene, &mut scene.plan(device, precision).unwrap()).unwrap()
 }
 
-impl Outcome {
-    fn of(scene: &Scene, surface: &mut Surface) -> Result<Self> {
-        Ok(Self { density: scene.density(surface)?, meshed: scene.mesh(surface)? })
-    }
-
-    #[track_caller]
-    fn fresh(scene: &Scene, device: &Device, precision: Precision) -> Self {
-        Self::of(scene, &mut scene.plan(device, precision).unwrap()).unwrap()
-    }
-
-    #[track_caller]
-    fn assert_same(&self, expected: &Self, context: &str) {
-        agree(same_density(&self.density, &expected.density), context);
-        agree(self.meshed.same_as(&expected.meshed), context);
-    }
+#[track_caller]
+fn assert_same(got: &Outcome, expected: &Outcome, context: &str) {
+    agree(got.same_as(expected), context);
 }
 
 /// Runs a scene, and holds the results to all that they can be held to.
 #[track_caller]
 fn checked_in(precision: Precision, target: &Target, scene: &Scene, context: &str) -> Outcome {
-    let (got, context) = (Outcome::fresh(scene, target.device(), precision), &format!("{context}, {precision:?}"));
+    let (got, context) = (fresh(scene, target.device(), precision), &format!("{context}, {precision:?}"));
     if precision == Precision::Exact {
-        got.assert_same(&Outcome::fresh(scene, &reference(), precision), context);
+        assert_same(&got, &fresh(scene, &reference(), precision), context);
     }
     agree(scene.check_density(&got.density, precision), context);
     agree(scene.check_mesh(&got.meshed, &got.density), context);

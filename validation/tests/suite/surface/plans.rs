@@ -1,10 +1,12 @@
 //! Reuse, and the several ways to one result.
 
 use molkern::NUMERICS_VERSION;
+use molkern_validation::emulator::{Emulator, Order};
 use rand::seq::SliceRandom;
 
 use super::*;
 use crate::system::cube;
+use crate::targets::device_on;
 
 crate::cases![
     surface_plan_is_reused_for_other_atoms,
@@ -15,6 +17,7 @@ crate::cases![
     surface_on_its_reported_grid_is_the_same,
     surface_is_the_same_in_any_order_of_atoms,
     surface_is_the_same_on_any_threads: Cpu,
+    surface_is_the_same_in_any_order_of_threads: Emulator,
     surface_reports_its_stages_and_version,
     surface_memory_is_flat_and_freed,
 ];
@@ -35,13 +38,19 @@ fn surface_plan_is_reused_for_other_atoms(target: &Target) {
             // The mesh comes first here, so that it is what grows the buffers.
             let got =
                 Outcome { meshed: scene.mesh(&mut surface).unwrap(), density: scene.density(&mut surface).unwrap() };
-            got.assert_same(&checked_in(precision, target, &scene, "fresh"), &format!("{precision:?}, {atoms} atoms"));
+            assert_same(
+                &got,
+                &checked_in(precision, target, &scene, "fresh"),
+                &format!("{precision:?}, {atoms} atoms"),
+            );
         }
         let (mut scene, context) = (cloud(2, 9, [3.0, 20.0, 1.0], SurfaceSettings::new()), "moved");
         scene.positions.iter_mut().for_each(|position| position.rotate_left(1));
-        Outcome::of(&scene, &mut surface)
-            .unwrap()
-            .assert_same(&checked_in(precision, target, &scene, context), context);
+        assert_same(
+            &Outcome::of(&scene, &mut surface).unwrap(),
+            &checked_in(precision, target, &scene, context),
+            context,
+        );
     }
 }
 
@@ -67,7 +76,7 @@ fn surface_colours_are_set_changed_and_removed(target: &Target) {
             scene.colors = colors;
             surface.set_colors(scene.colors.as_deref()).unwrap();
             let expected = checked_in(precision, target, &scene, "fresh");
-            Outcome::of(&scene, &mut surface).unwrap().assert_same(&expected, "recoloured");
+            assert_same(&Outcome::of(&scene, &mut surface).unwrap(), &expected, "recoloured");
         }
         surface.set_colors(small().colors.as_deref()).unwrap();
         surface.set_radii(&scene.radii).unwrap();
@@ -77,8 +86,7 @@ fn surface_colours_are_set_changed_and_removed(target: &Target) {
 
 fn surface_is_the_isosurface_of_its_density(target: &Target) {
     for precision in PRECISIONS {
-        let Outcome { density, meshed } =
-            Outcome::fresh(&Scene { colors: None, ..small() }, target.device(), precision);
+        let Outcome { density, meshed } = fresh(&Scene { colors: None, ..small() }, target.device(), precision);
         let field = Field { grid: density.grid, values: density.values, colors: None, isovalue: 0.5 };
         agree(meshed.same_as(&extracted(target, &field, "its density")), "against its density");
     }
@@ -101,9 +109,9 @@ fn surface_of_a_frame_is_that_of_its_positions(target: &Target) {
 fn surface_on_its_reported_grid_is_the_same(target: &Target) {
     for precision in PRECISIONS {
         let (scene, device) = (small(), target.device());
-        let automatic = Outcome::fresh(&scene, device, precision);
+        let automatic = fresh(&scene, device, precision);
         let given = Scene { settings: scene.settings.grid(automatic.meshed.grid), ..scene };
-        Outcome::fresh(&given, device, precision).assert_same(&automatic, "on the reported grid");
+        assert_same(&fresh(&given, device, precision), &automatic, "on the reported grid");
     }
 }
 
@@ -113,17 +121,25 @@ fn surface_is_the_same_in_any_order_of_atoms(target: &Target) {
     order.shuffle(&mut seeded(6));
     let mut shuffled = scene_of(order.iter().map(|&atom| (scene.positions[atom], scene.radii[atom])), scene.settings);
     shuffled.colors = scene.colors.as_ref().map(|colors| order.iter().map(|&atom| colors[atom]).collect());
-    let expected = Outcome::fresh(&scene, &reference(), Precision::Exact);
-    Outcome::fresh(&shuffled, target.device(), Precision::Exact).assert_same(&expected, "shuffled");
+    let expected = fresh(&scene, &reference(), Precision::Exact);
+    assert_same(&fresh(&shuffled, target.device(), Precision::Exact), &expected, "shuffled");
 }
 
 fn surface_is_the_same_on_any_threads(target: &Target) {
     let scene = colored(cloud(7, 3000, [45.0, 30.0, 40.0], SurfaceSettings::new()));
     for (precision, expected) in PRECISIONS.into_iter().zip(checked(target, &scene, "two threads")) {
         for threads in [1, 7] {
-            Outcome::fresh(&scene, &target.own_device(threads), precision).assert_same(&expected, "other threads");
+            assert_same(&fresh(&scene, &target.own_device(threads), precision), &expected, "other threads");
         }
     }
+}
+
+/// On a real card the threads arrive in another order each time.
+fn surface_is_the_same_in_any_order_of_threads(target: &Target) {
+    let scene = colored(cloud(8, 70, [0.01, 5.0, 5.0], on_grid([4, 6, 6])));
+    let [forward, reverse] = [Order::Forward, Order::Reverse]
+        .map(|order| fresh(&scene, &device_on(&Emulator::new(target.emulated().0, order)), Precision::Fast));
+    assert_same(&forward, &reverse, "in reverse");
 }
 
 fn surface_reports_its_stages_and_version(target: &Target) {
@@ -134,7 +150,7 @@ fn surface_reports_its_stages_and_version(target: &Target) {
         let untimed = Outcome::of(&scene, &mut surface).unwrap();
         assert!(surface.timings().is_empty() && untimed.density.numerics_version == version);
         surface.set_timed(true);
-        Outcome::of(&scene, &mut surface).unwrap().assert_same(&untimed, "timed");
+        assert_same(&Outcome::of(&scene, &mut surface).unwrap(), &untimed, "timed");
         let of_mesh = names(surface.timings());
         scene.density(&mut surface).unwrap();
         let of_density = names(surface.timings());
@@ -150,7 +166,8 @@ fn surface_reports_its_stages_and_version(target: &Target) {
 }
 
 fn surface_memory_is_flat_and_freed(target: &Target) {
-    let (device, scene) = (target.own_device(2), small());
+    // A second thread would get its workspace only when it first found work.
+    let (device, scene) = (target.own_device(1), small());
     let (idle, mut surface) = (device.memory_in_use(), scene.plan(&device, Precision::Fast).unwrap());
     let [first, _, third] =
         [(); 3].map(|()| (surface.compute(&scene.positions).unwrap().addresses(), device.memory_in_use()));

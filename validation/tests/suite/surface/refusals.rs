@@ -46,7 +46,7 @@ fn surface_refuses_bad_settings_and_radii(target: &Target) {
 
 #[track_caller]
 fn assert_as_the_reference(scene: &Scene, surface: &mut Surface, context: &str) {
-    Outcome::of(scene, surface).unwrap().assert_same(&Outcome::fresh(scene, &reference(), Precision::Exact), context);
+    assert_same(&Outcome::of(scene, surface).unwrap(), &fresh(scene, &reference(), Precision::Exact), context);
 }
 
 fn surface_survives_bad_positions(target: &Target) {
@@ -161,7 +161,7 @@ fn surface_survives_a_lack_of_memory(target: &Target) {
         });
         assert_eq!(emulator.memory_in_use(), 0, "limit {limit}");
         match result {
-            Ok(got) => break got.assert_same(&Outcome::fresh(&scene, &reference(), Precision::Exact), "at the limit"),
+            Ok(got) => break assert_same(&got, &fresh(&scene, &reference(), Precision::Exact), "at the limit"),
             Err(Error::OutOfMemory { .. } | Error::GridTooLarge { .. }) => {
                 (limit, refusals) = (limit * 5 / 4, refusals + 1)
             }

@@ -27,7 +27,7 @@ fn surface_is_the_same_in_any_slabs(target: &Target) {
             for thickness in thicknesses(target) {
                 surface.set_slab_thickness(Some(thickness));
                 let got = Outcome::of(&scene, &mut surface).unwrap();
-                got.assert_same(&whole, &format!("{precision:?}, slabs of {thickness}"));
+                assert_same(&got, &whole, &format!("{precision:?}, slabs of {thickness}"));
                 assert_eq!([whole.meshed.slabs, got.meshed.slabs], [1, 20usize.div_ceil(thickness)]);
             }
         }
@@ -51,8 +51,10 @@ const LIMIT: u64 = 100_000;
 /// For the few atoms and the small mesh, which come on top of a limit.
 const ON_TOP: u64 = 40_000;
 
-fn tall_scene() -> Scene {
-    cloud(3, 12, TALL.map(|n| n as f64), on_grid(TALL))
+/// On [`TALL`], with planes so many times as wide and as deep.
+fn tall_scene(widening: usize) -> Scene {
+    let shape = [widening * TALL[0], widening * TALL[1], TALL[2]];
+    cloud(3, 12, shape.map(|n| n as f64), on_grid(shape))
 }
 
 fn assert_held_at_most(most: u64, device: &Device, idle: Option<u64>) {
@@ -61,20 +63,23 @@ fn assert_held_at_most(most: u64, device: &Device, idle: Option<u64>) {
 }
 
 fn surface_obeys_a_memory_limit(target: &Target) {
-    for (scene, precision) in [(tall_scene(), Precision::Fast), (colored(tall_scene()), Precision::Exact)] {
-        let (device, limit) = (target.own_device(2), LIMIT * if scene.colors.is_some() { 3 } else { 1 });
+    // Each thread of the CPU has a workspace of some 300 kB, which only a wider grid dwarfs.
+    let widening = if target.kind == Kind::Cpu { 6 } else { 1 };
+    let (plain, [limit, on_top]) = (tall_scene(widening), [LIMIT, ON_TOP].map(|bytes| bytes * widening.pow(2) as u64));
+    for (scene, precision) in [(plain.clone(), Precision::Fast), (colored(plain), Precision::Exact)] {
+        let (device, limit) = (target.own_device(2), limit * if scene.colors.is_some() { 3 } else { 1 });
         let (idle, mut surface) = (device.memory_in_use(), scene.plan(&device, precision).unwrap());
         surface.set_memory_limit(Some(limit));
         let cut = Outcome::of(&scene, &mut surface).unwrap();
-        assert_held_at_most(limit + ON_TOP, &device, idle);
+        assert_held_at_most(limit + on_top, &device, idle);
         surface.set_memory_limit(None);
         let whole = Outcome::of(&scene, &mut surface).unwrap();
-        cut.assert_same(&whole, "under a limit");
+        assert_same(&cut, &whole, "under a limit");
         assert!(cut.meshed.slabs > 3 && whole.meshed.slabs < cut.meshed.slabs && whole.meshed.volume > 0.0);
         // A limit also holds for a plan that has had more.
         surface.set_memory_limit(Some(limit));
         agree(scene.mesh(&mut surface).unwrap().same_as(&whole.meshed), "under the limit again");
-        assert_held_at_most(limit + ON_TOP, &device, idle);
+        assert_held_at_most(limit + on_top, &device, idle);
     }
 }
 
@@ -90,9 +95,9 @@ fn isosurface_obeys_a_memory_limit(target: &Target) {
 }
 
 fn surface_beyond_the_device_goes_through_in_slabs(target: &Target) {
-    let (emulator, scene) = (own_emulator(target), tall_scene());
+    let (emulator, scene) = (own_emulator(target), tall_scene(1));
     emulator.set_memory_limit(250_000);
-    let got = Outcome::fresh(&scene, &device_on(&emulator), Precision::Exact);
-    got.assert_same(&Outcome::fresh(&scene, &reference(), Precision::Exact), "on a small device");
+    let got = fresh(&scene, &device_on(&emulator), Precision::Exact);
+    assert_same(&got, &fresh(&scene, &reference(), Precision::Exact), "on a small device");
     assert!(got.meshed.slabs > 1);
 }
