@@ -75,6 +75,10 @@ impl<T: Default> Scratch<T> {
         self.0[rayon::current_thread_index().unwrap_or(0)].0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().map(|value| value.0.get_mut().unwrap_or_else(PoisonError::into_inner))
+    }
+
     pub fn bytes(&self, of_one: impl Fn(&T) -> usize) -> usize {
         self.0.iter().map(|value| of_one(&value.0.lock().unwrap_or_else(PoisonError::into_inner))).sum()
     }

@@ -78,6 +78,15 @@ pub fn grow<T: Default>(vector: &mut Vec<T>, len: usize, what: &'static str) -> 
     Ok(())
 }
 
+/// The same for a buffer under a limit: it gets no slack, and is given back when much less is wanted.
+/// What it holds afterwards is arbitrary.
+pub fn refit<T: Default>(vector: &mut Vec<T>, len: usize, what: &'static str) -> Result<()> {
+    if !(len..=len + len / 8).contains(&vector.capacity()) {
+        *vector = Vec::new();
+    }
+    grow(vector, len, what)
+}
+
 /// A vector of `len` copies of a value.
 pub fn filled<T: Clone>(len: usize, value: T, what: &'static str) -> Result<Vec<T>> {
     let mut vector = Vec::new();

@@ -15,6 +15,8 @@ const SLOT_SHIFT: u32 = 23;
 const SLOTS: usize = 1 << (32 - SLOT_SHIFT);
 /// A block's longest side.
 const SIDE: usize = 32;
+/// The atoms whose exponentials are interleaved, since each is one long chain.
+const ABREAST: usize = 4;
 
 static COUNTING: [f32; SIDE] = {
     let (mut numbers, mut at) = ([0.0; SIDE], 0);
@@ -101,6 +103,11 @@ impl Batch {
     }
 
     #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.ranks.len == 0
+    }
+
+    #[inline(always)]
     pub fn has_room(&self) -> bool {
         self.ranks.len + LEAF <= SLOTS
     }
@@ -179,21 +186,30 @@ impl Batch {
         let to_integer = simd.splat(TO_INTEGER + if EXACT { 0.0 } else { SCALES[axis] as f32 });
         let last_bit = simd.splat_int(i32::from(EXACT && axis == 0));
         let slots = &mut self.slots[..SLOTS];
-        for &entry in atoms.entries() {
-            let Slot { factors, atom: [near, fine], .. } = &mut slots[slot_of(entry)];
-            let distance = (indices - simd.splat(near[axis])) - simd.splat(fine[axis]);
-            let exponent = distance * distance * simd.splat(fine[3]);
-            let shifted = exponent + to_integer;
-            let (fraction, mut power) = (exponent - (shifted - to_integer), simd.splat(EXP2[0]));
+        // The zeros after the list stand for the first slot, whose factors are then merely computed again.
+        for entries in atoms.entries[..atoms.len.next_multiple_of(ABREAST)].as_chunks::<ABREAST>().0 {
+            let [mut distances, mut shifted, mut fractions, mut powers] = [[simd.splat(EXP2[0]); ABREAST]; 4];
+            for at in 0..ABREAST {
+                let [near, fine] = &slots[slot_of(entries[at])].atom;
+                distances[at] = (indices - simd.splat(near[axis])) - simd.splat(fine[axis]);
+                let exponent = distances[at] * distances[at] * simd.splat(fine[3]);
+                shifted[at] = exponent + to_integer;
+                fractions[at] = exponent - (shifted[at] - to_integer);
+            }
             for k in 1..EXP2.len() {
-                power = power.mul_add(fraction, simd.splat(EXP2[k]));
+                for at in 0..ABREAST {
+                    powers[at] = powers[at].mul_add(fractions[at], simd.splat(EXP2[k]));
+                }
             }
-            let mut bits = power.to_bits() + shifted.to_bits().to_exponent();
-            if EXACT {
-                bits = (bits - last_bit) | last_bit;
+            for at in 0..ABREAST {
+                let Slot { factors, atom: [near, _], .. } = &mut slots[slot_of(entries[at])];
+                let mut bits = powers[at].to_bits() + shifted[at].to_bits().to_exponent();
+                if EXACT {
+                    bits = (bits - last_bit) | last_bit;
+                }
+                let is_near = distances[at].max(simd.splat(0.0) - distances[at]).less_than(simd.splat(near[3]));
+                S::Floats::from_bits(bits).keep(is_near).store(&mut factors[axis][first..]);
             }
-            let is_near = distance.max(simd.splat(0.0) - distance).less_than(simd.splat(near[3]));
-            S::Floats::from_bits(bits).keep(is_near).store(&mut factors[axis][first..]);
         }
     }
 }

@@ -9,13 +9,14 @@ use molkern_core::Result;
 use molkern_core::surface::colors::Palette;
 
 use super::BLOCK;
-use super::batch::{Batch, FIRST_BIT, List};
+use super::batch::{Batch, FIRST_BIT, List, Slot};
 use super::tiles::{COLUMNS, MOST_TERMS, PLANES, VECTORS, add_terms, finish, finish_wide, spill, tile_shape};
 use super::tree::{Region, Tree};
-use crate::memory::{grow, held, reserve};
+use crate::memory::{held, reserve};
 use crate::simd::{Floats, Quad, Simd};
 
 const POINTS: usize = BLOCK[0] * BLOCK[1] * BLOCK[2];
+const LINE: usize = 16;
 /// A block's tiles along x and along z, and the most along y.
 pub const TILES: [usize; 3] = [BLOCK[0] / COLUMNS, BLOCK[1] / 4, BLOCK[2] / PLANES];
 
@@ -24,7 +25,7 @@ pub type TileSet = [[u8; TILES[1]]; TILES[2]];
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
-struct CacheLine([f32; 16]);
+struct CacheLine([f32; LINE]);
 
 #[derive(Clone, Copy, Default)]
 struct Load {
@@ -36,7 +37,6 @@ struct Load {
 /// What a thread needs for a block. Between blocks all its sums and loads are zero.
 #[derive(Default)]
 pub struct Block {
-    leaves: Vec<u32>,
     batch: Batch,
     lists: [List; 4],
     /// By tile, and then by channel.
@@ -50,6 +50,7 @@ pub struct Block {
 /// The work on one block.
 pub struct Task<'a> {
     pub tree: &'a Tree,
+    pub is_exact: bool,
     /// With a palette there are three channels of colour, and without it one of density.
     pub palette: Option<&'a Palette>,
     /// The block's first point.
@@ -75,42 +76,41 @@ fn sums_of<S: Simd>([x, y, z]: [usize; 3], channels: usize) -> Range<usize> {
 }
 
 impl Block {
-    /// Makes room, and finds the leaves that may reach the block.
-    pub fn prepare(&mut self, task: &Task<'_>) -> Result<()> {
+    /// Makes room, which is touched only when it is used.
+    pub fn reserve(&mut self, is_colored: bool) -> Result<()> {
         const WHAT: &str = "a block of the grid";
-        let sums = POINTS * if task.palette.is_some() { 3 } else { 1 };
-        grow(&mut self.batch.slots, Batch::SLOTS, WHAT)?;
-        grow(&mut self.sums, sums * size_of::<f32>() / size_of::<CacheLine>(), WHAT)?;
-        self.leaves.clear();
-        reserve(&mut self.leaves, task.tree.leaves().len(), WHAT)?;
-        task.tree.for_leaves_near(&task.region(), |leaf| self.leaves.push(leaf as u32));
-        if self.leaves.len() * super::tree::LEAF > MOST_TERMS {
-            grow(&mut self.wide_sums, sums, WHAT)?;
-        }
-        Ok(())
+        let sums = POINTS * if is_colored { 3 } else { 1 };
+        reserve(&mut self.batch.slots, Batch::SLOTS, WHAT)?;
+        reserve(&mut self.sums, sums / LINE, WHAT)?;
+        reserve(&mut self.wide_sums, sums, WHAT)
     }
 
     /// Computes the values of the wanted tiles. [`Self::write`] must follow.
     #[inline(always)]
-    pub fn sum<S: Simd, const EXACT: bool, const CHANNELS: usize>(&mut self, simd: S, task: &Task<'_>) {
-        let (region, shadows, mut next) = (task.region(), task.shadows(), 0);
-        while next < self.leaves.len() {
+    pub fn sum<S: Simd>(&mut self, simd: S, task: &Task<'_>) {
+        self.batch.slots.resize_with(Batch::SLOTS, Slot::default);
+        self.sums.resize_with(self.sums.len().max(POINTS * task.channels() / LINE), CacheLine::default);
+        let (region, shadows, mut walk) = (task.region(), task.shadows(), task.tree.walk());
+        loop {
             self.batch.clear();
-            while next < self.leaves.len() && self.batch.has_room() {
-                self.batch.admit(simd, task.tree, self.leaves[next] as usize, &region);
-                next += 1;
+            while self.batch.has_room() {
+                let Some(leaf) = walk.next_leaf(|node| node.meets(&region)) else { break };
+                self.batch.admit(simd, task.tree, leaf, &region);
             }
-            self.tabulate::<S, EXACT>(simd, task, region.low, shadows);
-            self.add_batch::<S, EXACT, CHANNELS>(simd, &task.wanted);
+            if self.batch.is_empty() {
+                break;
+            }
+            self.tabulate(simd, task, region.low, shadows);
+            self.add_batch(simd, task);
         }
         for z in 0..TILES[2] {
             for y in 0..BLOCK[1] / S::LANES {
                 for x in ones(self.touched[z][y].into()) {
-                    let at = sums_of::<S>([x, y, z], CHANNELS);
+                    let at = sums_of::<S>([x, y, z], task.channels());
                     let sums = &mut cast_slice_mut(&mut self.sums)[at.clone()];
                     match std::mem::take(&mut self.loads[z][y][x]).has_spilled {
-                        true => finish_wide::<EXACT>(sums, &mut self.wide_sums[at]),
-                        false => finish::<EXACT>(sums),
+                        true => finish_wide(task.is_exact, sums, &mut self.wide_sums[at]),
+                        false => finish(task.is_exact, sums),
                     }
                 }
             }
@@ -119,7 +119,7 @@ impl Block {
 
     /// Leaves in the first list the atoms that may reach a wanted tile, and computes their factors.
     #[inline(always)]
-    fn tabulate<S: Simd, const EXACT: bool>(&mut self, simd: S, task: &Task<'_>, corner: [f32; 3], shadows: [u32; 3]) {
+    fn tabulate<S: Simd>(&mut self, simd: S, task: &Task<'_>, corner: [f32; 3], shadows: [u32; 3]) {
         let [atoms, other, ..] = &mut self.lists;
         self.batch.list(simd, task.tree, corner, other);
         atoms.select(simd, other, shadows[2]);
@@ -136,7 +136,10 @@ impl Block {
                 let bits = tiles << FIRST_BIT[axis] & shadows[axis] & reached;
                 if bits != 0 {
                     other.select(simd, atoms, bits);
-                    self.batch.tabulate::<S, EXACT>(simd, other, axis, corner[axis], first);
+                    match task.is_exact {
+                        true => self.batch.tabulate::<_, true>(simd.fused(), other, axis, corner[axis], first),
+                        false => self.batch.tabulate::<_, false>(simd, other, axis, corner[axis], first),
+                    }
                 }
             }
         }
@@ -144,8 +147,8 @@ impl Block {
 
     /// Narrows the first list down to each layer, row and tile in turn.
     #[inline(always)]
-    fn add_batch<S: Simd, const EXACT: bool, const CHANNELS: usize>(&mut self, simd: S, wanted: &TileSet) {
-        let [atoms, layer, row, tile] = &mut self.lists;
+    fn add_batch<S: Simd>(&mut self, simd: S, task: &Task<'_>) {
+        let ([atoms, layer, row, tile], wanted) = (&mut self.lists, &task.wanted);
         let (reached, all_sums) = (atoms.union(), cast_slice_mut::<_, f32>(&mut self.sums));
         let along = |axis: usize| reached >> FIRST_BIT[axis] & ((1 << TILES[axis]) - 1);
         for z in ones(along(2)).filter(|&z| wanted[z] != [0; TILES[1]]) {
@@ -156,19 +159,15 @@ impl Block {
                 self.touched[z][y] |= tiles;
                 for x in ones(tiles.into()) {
                     tile.select(simd, row, 1 << x);
-                    let (at, load) = (sums_of::<S>([x, y, z], CHANNELS), &mut self.loads[z][y][x]);
+                    let (at, load) = (sums_of::<S>([x, y, z], task.channels()), &mut self.loads[z][y][x]);
                     let (sums, entries) = (&mut all_sums[at.clone()], tile.entries());
                     if usize::from(load.terms) + entries.len() > MOST_TERMS {
-                        spill::<EXACT>(sums, &mut self.wide_sums[at]);
+                        self.wide_sums.resize(self.wide_sums.len().max(at.end), 0.0);
+                        spill(task.is_exact, sums, &mut self.wide_sums[at]);
                         *load = Load { terms: 0, has_spilled: true };
                     }
                     load.terms += entries.len() as u16;
-                    let first = [x * COLUMNS, y * S::LANES, z * PLANES];
-                    for channel in 0..CHANNELS {
-                        let (color, sums) =
-                            ((CHANNELS > 1).then_some(channel), &mut sums[channel * VECTORS * S::LANES..]);
-                        add_terms::<S, EXACT>(simd, &self.batch, entries, first, color, sums);
-                    }
+                    add_terms(simd, task.is_exact, &self.batch, entries, [x * COLUMNS, y * S::LANES, z * PLANES], sums);
                 }
             }
         }
@@ -177,7 +176,7 @@ impl Block {
     /// Copies the rows of tiles that are wanted into the block's planes from `first_plane` on, and clears the sums.
     /// Each plane starts at the block's first row, and a row has `columns` values of one channel after another.
     #[inline(always)]
-    pub fn write<S: Simd, const CHANNELS: usize>(
+    pub fn write<S: Simd>(
         &mut self,
         simd: S,
         task: &Task<'_>,
@@ -185,27 +184,28 @@ impl Block {
         first_plane: usize,
         columns: usize,
     ) {
-        let (tile_size, start) = (CHANNELS * VECTORS * S::LANES, task.corner[0]);
+        let channels = task.channels();
+        let (tile_size, start) = (channels * VECTORS * S::LANES, task.corner[0]);
         for z in 0..TILES[2] {
             for y in (0..BLOCK[1] / S::LANES).filter(|&y| task.wanted[z][y] != 0) {
-                let at = sums_of::<S>([0, y, z], CHANNELS).start;
+                let at = sums_of::<S>([0, y, z], task.channels()).start;
                 let sums = &mut cast_slice_mut::<_, f32>(&mut self.sums)[at..][..TILES[0] * tile_size];
                 let is_touched = std::mem::take(&mut self.touched[z][y]) != 0;
                 for plane in 0..PLANES {
                     let Some(values) = planes.get_mut((z * PLANES + plane).wrapping_sub(first_plane)) else { continue };
-                    let values = &mut values[y * S::LANES * CHANNELS * columns..];
-                    for (quad, values) in values.chunks_mut(4 * CHANNELS * columns).take(S::LANES / 4).enumerate() {
-                        for channel in 0..CHANNELS {
-                            let first = (channel * VECTORS + plane * COLUMNS) * S::LANES + 4 * quad;
+                    for lane in (0..S::LANES).step_by(4) {
+                        for channel in 0..channels {
+                            let first = (channel * VECTORS + plane * COLUMNS) * S::LANES + lane;
                             let rows = match is_touched {
                                 true => four_rows(simd, cast_slice(&sums[first..]), tile_size / 4),
                                 false => [[0.0; BLOCK[0]]; 4],
                             };
-                            for (to, from) in values.chunks_mut(CHANNELS * columns).zip(&rows) {
-                                let to = &mut to[channel * columns..][start..columns];
+                            for row in 0..4 {
+                                let at = ((y * S::LANES + lane + row) * channels + channel) * columns;
+                                let Some(to) = values.get_mut(at + start..at + columns) else { break };
                                 match to.first_chunk_mut() {
-                                    Some(whole) => *whole = *from,
-                                    None => to.copy_from_slice(&from[..columns - start]),
+                                    Some(whole) => *whole = rows[row],
+                                    None => to.copy_from_slice(&rows[row][..columns - start]),
                                 }
                             }
                         }
@@ -219,7 +219,7 @@ impl Block {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + held(&self.leaves) + held(&self.batch.slots) + held(&self.sums) + held(&self.wide_sums)
+        size_of::<Self>() + held(&self.batch.slots) + held(&self.sums) + held(&self.wide_sums)
     }
 }
 
@@ -238,6 +238,11 @@ fn four_rows<S: Simd>(simd: S, quads: &[Quad], stride: usize) -> [[f32; BLOCK[0]
 }
 
 impl Task<'_> {
+    #[inline(always)]
+    fn channels(&self) -> usize {
+        if self.palette.is_some() { 3 } else { 1 }
+    }
+
     fn region(&self) -> Region {
         Region::of_points([0, 1, 2].map(|axis| self.corner[axis]..self.corner[axis] + BLOCK[axis]))
     }

@@ -12,7 +12,7 @@ use super::BLOCK;
 use super::block::{TILES, ones};
 use super::planes::Field;
 use super::tiles::COLUMNS;
-use crate::memory::{grow, held, resize};
+use crate::memory::{held, refit};
 use crate::simd::{Floats, Level, Simd, dispatch};
 
 /// The points of a word, which are as many as a block has along x.
@@ -80,12 +80,12 @@ impl Masks {
         const WHAT: &str = "the masks of a slab";
         let (row, rows) = (shape[0] / WORD + 2, shape[1] + 3);
         (self.shape, self.strides, self.bands) = (shape, [row, row * rows], rows.div_ceil(BAND));
-        self.words.clear();
-        self.spans.clear();
-        grow(&mut self.words, (thickness + 2) * self.strides[1], WHAT)?;
-        resize(&mut self.spans, (thickness + 2) * self.bands, 0..0, WHAT)?;
-        grow(&mut self.offsets, (thickness + 1) * self.strides[1], WHAT)?;
-        grow(&mut self.parts, (thickness + 1) * self.bands, WHAT)
+        refit(&mut self.words, (thickness + 2) * self.strides[1], WHAT)?;
+        refit(&mut self.spans, (thickness + 2) * self.bands, WHAT)?;
+        self.words.fill(0);
+        self.spans.fill(0..0);
+        refit(&mut self.offsets, (thickness + 1) * self.strides[1], WHAT)?;
+        refit(&mut self.parts, (thickness + 1) * self.bands, WHAT)
     }
 
     pub fn classify(&mut self, simd: Level, field: &Field<'_>, levels: Range<usize>, isovalue: f32) {

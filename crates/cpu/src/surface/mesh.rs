@@ -4,8 +4,9 @@ use molkern_core::Result;
 use molkern_core::surface::{Measures, MeshAddresses, TriangleMesh};
 use rayon::prelude::*;
 
-use super::triangles::make_triangles;
-use super::vertices::{Scene, Vertices};
+use super::triangles::TriangleQueue;
+use super::vertices::{EdgeQueue, Scene, Vertices};
+use crate::host::Scratch;
 use crate::memory::{grow, held};
 use crate::simd::{Level, dispatch};
 
@@ -18,6 +19,7 @@ pub struct Mesh {
     colors: Vec<[u8; 3]>,
     /// How far along its edge each vertex of the slab, and of the level after it, lies.
     steps: Vec<u16>,
+    queues: Scratch<(EdgeQueue, TriangleQueue)>,
 }
 
 /// Splits off the first `count` elements, or as many as there are.
@@ -42,6 +44,7 @@ impl Mesh {
         grow(&mut self.colors, colored.end, WHAT)?;
         grow(&mut self.steps, vertices.len() + next_level, WHAT)?;
 
+        self.queues.prepare();
         let (own, next) = scene.masks.parts();
         let mut rest = Vertices {
             steps: &mut self.steps,
@@ -57,15 +60,15 @@ impl Mesh {
             (index, part, Vertices { steps, positions, normals, colors })
         });
         shares.collect::<Vec<_>>().into_par_iter().for_each(|(index, part, mut out)| {
-            dispatch!(simd, |_| scene.make_vertices(index, part, &mut out));
+            dispatch!(simd, |_| self.queues.local().0.make(scene, index, part, &mut out));
         });
 
         let mut rest = &mut self.arrays.triangles[triangles];
         let parts = own.iter().enumerate().filter(|(_, part)| part.triangles > 0);
         let shares: Vec<_> = parts.map(|(index, part)| (index, part, take(&mut rest, part.triangles))).collect();
-        let measures = shares
-            .into_par_iter()
-            .map(|(index, part, out)| dispatch!(simd, |_| make_triangles(scene.masks, index, part, &self.steps, out)));
+        let measures = shares.into_par_iter().map(|(index, part, out)| {
+            dispatch!(simd, |_| self.queues.local().1.make(scene.masks, index, part, &self.steps, out))
+        });
         self.measures += measures.reduce(Measures::default, |mut sum, other| {
             sum += other;
             sum
@@ -92,6 +95,7 @@ impl Mesh {
 
     pub fn bytes(&self) -> usize {
         let TriangleMesh { vertices, normals, triangles, .. } = &self.arrays;
-        held(vertices) + held(normals) + held(triangles) + held(&self.colors) + held(&self.steps)
+        let queues = self.queues.bytes(size_of_val);
+        queues + held(vertices) + held(normals) + held(triangles) + held(&self.colors) + held(&self.steps)
     }
 }

@@ -40,6 +40,7 @@ use vertices::{Paint, Scene};
 
 /// The points of a block along each axis. Blocks start at multiples of these, wherever slabs do.
 const BLOCK: [usize; 3] = [32, 32, 21];
+/// A slab then has a block's depth even if its planes have 1,500² points. Thinner ones repeat work on the atoms.
 const AMPLE_MEMORY: u64 = 256 << 20;
 
 pub struct Surface {
@@ -47,8 +48,8 @@ pub struct Surface {
     atoms: Option<Arc<Gaussians>>,
     tree: Tree,
     blocks: Scratch<Block>,
-    density: Planes<1>,
-    colors: Planes<3>,
+    density: Planes,
+    colors: Planes,
     masks: Masks,
     mesh: Mesh,
     account: Account,
@@ -98,8 +99,9 @@ impl Surface {
         let (atoms, shape) = (self.atoms()?, slabs.grid.shape());
         self.tree.build(&atoms, on_host(positions)?, &slabs.grid)?;
         self.blocks.prepare();
-        self.colors.reset(shape, if atoms.palette.is_some() { slabs.most_planes() } else { 0 })?;
-        self.density.reset(shape, slabs.most_planes())?;
+        self.blocks.iter_mut().try_for_each(|block| block.reserve(atoms.palette.is_some()))?;
+        self.colors.reset(shape, 3, if atoms.palette.is_some() { slabs.most_planes() } else { 0 })?;
+        self.density.reset(shape, 1, slabs.most_planes())?;
         Ok(atoms)
     }
 
@@ -117,12 +119,12 @@ impl Surface {
         let filler = Filler::new(level, &atoms, &self.tree, &self.blocks);
         for planes in slabs.for_density() {
             let points = planes.start * rows * columns..planes.end * rows * columns;
-            self.density.fill(&filler, planes.clone())?;
+            self.density.fill(&filler, planes.clone());
             let (density, values) = (self.density.field(), into.values[points.clone()].par_chunks_mut(rows * columns));
             values.zip(planes.clone()).for_each(|(values, plane)| values.copy_from_slice(density.plane(plane)));
             lap(Stage::Density);
             if let (Some(palette), Some(colors)) = (&atoms.palette, &mut into.colors) {
-                self.colors.fill(&Filler { palette: Some(palette), ..filler }, planes.clone())?;
+                self.colors.fill(&Filler { palette: Some(palette), ..filler }, planes.clone());
                 let sums = self.colors.field();
                 colors[points].par_chunks_mut(rows * columns).zip(planes).for_each(|(colors, plane)| {
                     let (sums, weights) = (sums.plane(plane), density.plane(plane));
@@ -148,7 +150,7 @@ impl Surface {
         let mut filled = 0;
         for slab in slabs.for_mesh() {
             if let Some(filler) = &filler {
-                self.density.fill(filler, std::mem::replace(&mut filled, slab.planes.end)..slab.planes.end)?;
+                self.density.fill(filler, std::mem::replace(&mut filled, slab.planes.end)..slab.planes.end);
                 lap(Stage::Density);
             }
             let field = samples.unwrap_or_else(|| self.density.field());
@@ -159,7 +161,7 @@ impl Surface {
             if let (Some(filler), Some(palette)) = (filler, palette) {
                 if counts.vertices > 0 {
                     let planes = slab.levels.start.saturating_sub(1)..slab.levels.end.min(grid.shape()[2]);
-                    self.colors.fill(&Filler { palette: Some(palette), near: Some(&self.masks), ..filler }, planes)?;
+                    self.colors.fill(&Filler { palette: Some(palette), near: Some(&self.masks), ..filler }, planes);
                 }
                 paint = Some(Paint::Sums(self.colors.field(), palette.gamut));
                 lap(Stage::Colors);

@@ -14,8 +14,8 @@ use super::masks::Masks;
 use super::tiles::{COLUMNS, PLANES};
 use super::tree::Tree;
 use crate::host::Scratch;
-use crate::memory::{grow, held, resize};
-use crate::simd::{Level, Simd, dispatch};
+use crate::memory::{held, refit};
+use crate::simd::{Level, dispatch};
 
 /// Some planes of a grid. Plane k is in slot k modulo their number, so those that two slabs share are computed once.
 #[derive(Clone, Copy)]
@@ -51,7 +51,8 @@ impl<'a> Field<'a> {
 ///
 /// Colours mean nothing where the density is zero, so only the density is ever cleared.
 #[derive(Default)]
-pub struct Planes<const CHANNELS: usize> {
+pub struct Planes {
+    channels: usize,
     shape: [usize; 3],
     slots: usize,
     values: Vec<f32>,
@@ -78,23 +79,20 @@ struct Strip<'a> {
     spans: Vec<&'a mut Range<u32>>,
 }
 
-impl<const CHANNELS: usize> Planes<CHANNELS> {
+impl Planes {
     /// Starts on another grid.
-    pub fn reset(&mut self, shape: [usize; 3], slots: usize) -> Result<()> {
+    pub fn reset(&mut self, shape: [usize; 3], channels: usize, slots: usize) -> Result<()> {
         const WHAT: &str = "a slab of the grid";
-        (self.shape, self.slots) = (shape, slots);
+        (self.shape, self.channels, self.slots) = (shape, channels, slots);
         let len = slots * self.plane_len();
-        // A limit that has been lowered must take effect.
-        if self.values.len() > len + len / 4 {
-            self.values = Vec::new();
-        }
-        grow(&mut self.values, len, WHAT)?;
-        self.spans.clear();
-        resize(&mut self.spans, slots * shape[1].div_ceil(BLOCK[1]), 0..shape[0].div_ceil(BLOCK[0]) as u32, WHAT)
+        refit(&mut self.values, len, WHAT)?;
+        refit(&mut self.spans, slots * shape[1].div_ceil(BLOCK[1]), WHAT)?;
+        self.spans.fill(0..shape[0].div_ceil(BLOCK[0]) as u32);
+        Ok(())
     }
 
     fn plane_len(&self) -> usize {
-        CHANNELS * self.shape[0] * self.shape[1]
+        self.channels * self.shape[0] * self.shape[1]
     }
 
     pub fn field(&self) -> Field<'_> {
@@ -102,19 +100,19 @@ impl<const CHANNELS: usize> Planes<CHANNELS> {
         Field { shape: self.shape, values: &self.values, plane_len, slots: self.slots, spans }
     }
 
-    pub fn fill(&mut self, filler: &Filler<'_>, planes: Range<usize>) -> Result<()> {
+    pub fn fill(&mut self, filler: &Filler<'_>, planes: Range<usize>) {
         let columns = self.shape[0];
-        self.strips(planes).into_par_iter().with_max_len(1).try_for_each(|mut strip| {
+        self.strips(planes).into_par_iter().with_max_len(1).for_each(|mut strip| {
             let span = filler.tree.span(columns, strip.rows.clone(), strip.planes.clone());
-            if CHANNELS == 1 {
+            if filler.palette.is_none() {
                 strip.clear_beyond(&span, columns);
             }
             let (rows, planes, values) = (strip.rows, strip.planes, Mutex::new(strip.values));
-            span.into_par_iter().try_for_each(|block| {
+            span.into_par_iter().for_each(|block| {
                 let points = [block * BLOCK[0]..columns.min((block + 1) * BLOCK[0]), rows.clone(), planes.clone()];
-                filler.fill_block::<CHANNELS>(points, columns, &values)
-            })
-        })
+                filler.fill_block(points, columns, &values);
+            });
+        });
     }
 
     fn strips(&mut self, planes: Range<usize>) -> Vec<Strip<'_>> {
@@ -133,7 +131,7 @@ impl<const CHANNELS: usize> Planes<CHANNELS> {
                     spans: Vec::with_capacity(planes.len()),
                 }));
             }
-            let pieces = values.chunks_mut(BLOCK[1] * CHANNELS * columns).zip(spans);
+            let pieces = values.chunks_mut(BLOCK[1] * self.channels * columns).zip(spans);
             for (strip, (values, span)) in strips.iter_mut().rev().zip(pieces.rev()) {
                 strip.values.push(values);
                 strip.spans.push(span);
@@ -170,26 +168,17 @@ impl<'a> Filler<'a> {
     }
 
     /// Computes some points of one block, into the planes of its strip.
-    fn fill_block<const CHANNELS: usize>(
-        &self,
-        points: [Range<usize>; 3],
-        columns: usize,
-        strip: &Mutex<Vec<&mut [f32]>>,
-    ) -> Result<()> {
+    fn fill_block(&self, points: [Range<usize>; 3], columns: usize, strip: &Mutex<Vec<&mut [f32]>>) {
         let corner = [points[0].start, points[1].start, points[2].start / BLOCK[2] * BLOCK[2]];
-        let task = Task { tree: self.tree, palette: self.palette, corner, wanted: self.wanted(corner, &points) };
+        let Self { tree, is_exact, palette, .. } = *self;
+        let task = Task { tree, is_exact, palette, corner, wanted: self.wanted(corner, &points) };
         if task.wanted == TileSet::default() {
-            return Ok(());
+            return;
         }
         let mut block = self.blocks.local();
-        block.prepare(&task)?;
-        match self.is_exact {
-            true => dispatch!(self.level, |simd| block.sum::<_, true, CHANNELS>(simd.fused(), &task)),
-            false => dispatch!(self.level, |simd| block.sum::<_, false, CHANNELS>(simd, &task)),
-        }
+        dispatch!(self.level, |simd| block.sum(simd, &task));
         let (mut planes, first) = (strip.lock().unwrap_or_else(PoisonError::into_inner), points[2].start - corner[2]);
-        dispatch!(self.level, |simd| block.write::<_, CHANNELS>(simd, &task, &mut planes, first, columns));
-        Ok(())
+        dispatch!(self.level, |simd| block.write(simd, &task, &mut planes, first, columns));
     }
 
     fn wanted(&self, corner: [usize; 3], [xs, ys, zs]: &[Range<usize>; 3]) -> TileSet {

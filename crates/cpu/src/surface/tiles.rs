@@ -2,6 +2,8 @@
 //!
 //! The lanes run along y, because `exact` multiplies by the factor along x last.
 
+use std::hint::black_box;
+
 use molkern_core::surface::gaussians::{ROUNDER, UNIT};
 
 use super::BLOCK;
@@ -27,9 +29,30 @@ pub const fn tile_shape<S: Simd>() -> [usize; 3] {
     [COLUMNS, S::LANES, PLANES]
 }
 
-/// Adds the terms of some atoms to the tile that starts at `[x, y, z]` in the block. The sums of `exact` are integers.
+/// Adds the terms of some atoms to each channel of the tile that starts at `first` in the block.
+/// The sums of `exact` are integers.
 #[inline(always)]
-pub fn add_terms<S: Simd, const EXACT: bool>(
+pub fn add_terms<S: Simd>(
+    simd: S,
+    is_exact: bool,
+    batch: &Batch,
+    entries: &[u32],
+    first: [usize; 3],
+    sums: &mut [f32],
+) {
+    let is_colored = sums.len() > VECTORS * S::LANES;
+    for (color, sums) in sums.chunks_exact_mut(VECTORS * S::LANES).enumerate() {
+        match (is_exact, is_colored) {
+            (false, false) => add_to_channel::<_, false>(simd, batch, entries, first, None, sums),
+            (false, true) => add_to_channel::<_, false>(simd, batch, entries, first, Some(color % 3), sums),
+            (true, false) => add_to_channel::<_, true>(simd.fused(), batch, entries, first, None, sums),
+            (true, true) => add_to_channel::<_, true>(simd.fused(), batch, entries, first, Some(color % 3), sums),
+        }
+    }
+}
+
+#[inline(always)]
+fn add_to_channel<S: Simd, const EXACT: bool>(
     simd: S,
     batch: &Batch,
     entries: &[u32],
@@ -51,7 +74,12 @@ pub fn add_terms<S: Simd, const EXACT: bool>(
             }
             let mut rows = [row; PLANES];
             for plane in 0..PLANES {
-                rows[plane] = row * simd.splat(zs[z + plane]);
+                rows[plane] = simd.splat(zs[z + plane]);
+            }
+            // This takes all 16 registers of AVX2. The barriers keep loads from moving up, which would spill a sum.
+            black_box(());
+            for plane in 0..PLANES {
+                rows[plane] = row * rows[plane];
             }
             for column in 0..COLUMNS {
                 let factor = simd.splat(xs[x + column]);
@@ -59,6 +87,7 @@ pub fn add_terms<S: Simd, const EXACT: bool>(
                     let sum = &mut partial[plane * COLUMNS + column];
                     *sum = rows[plane].mul_add(factor, *sum);
                 }
+                black_box(());
             }
         }
         for at in 0..VECTORS {
@@ -74,19 +103,18 @@ pub fn add_terms<S: Simd, const EXACT: bool>(
 }
 
 /// Moves sums into wider ones. Those of `exact` stay exact, as they are under 2⁵³.
-#[inline(always)]
-pub fn spill<const EXACT: bool>(sums: &mut [f32], wide: &mut [f64]) {
+pub fn spill(is_exact: bool, sums: &mut [f32], wide: &mut [f64]) {
     for (sum, wide) in sums.iter_mut().zip(wide) {
-        *wide += if EXACT { f64::from(sum.to_bits()) } else { f64::from(*sum) };
+        *wide += if is_exact { f64::from(sum.to_bits()) } else { f64::from(*sum) };
         *sum = 0.0;
     }
 }
 
 /// Turns sums into values.
 #[inline(always)]
-pub fn finish<const EXACT: bool>(sums: &mut [f32]) {
+pub fn finish(is_exact: bool, sums: &mut [f32]) {
     for sum in sums {
-        *sum = match EXACT {
+        *sum = match is_exact {
             true => sum.to_bits() as f32 * UNIT,
             false => FAST_UNIT * if *sum < f32::MIN_POSITIVE / FAST_UNIT { 0.0 } else { *sum },
         };
@@ -94,10 +122,9 @@ pub fn finish<const EXACT: bool>(sums: &mut [f32]) {
 }
 
 /// The same for sums that have been spilled before. It clears the wide ones.
-#[inline(always)]
-pub fn finish_wide<const EXACT: bool>(sums: &mut [f32], wide: &mut [f64]) {
-    spill::<EXACT>(sums, wide);
+pub fn finish_wide(is_exact: bool, sums: &mut [f32], wide: &mut [f64]) {
+    spill(is_exact, sums, wide);
     for (sum, wide) in sums.iter_mut().zip(wide) {
-        *sum = (std::mem::take(wide) * f64::from(if EXACT { UNIT } else { FAST_UNIT })) as f32;
+        *sum = (std::mem::take(wide) * f64::from(if is_exact { UNIT } else { FAST_UNIT })) as f32;
     }
 }

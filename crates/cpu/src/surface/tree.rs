@@ -2,7 +2,6 @@
 //!
 //! It takes no memory for empty space, and a huge atom widens only the boxes above it.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use molkern_core::Result;
@@ -60,9 +59,16 @@ impl Region {
     }
 
     #[inline(always)]
-    fn meets(&self, other: &Self) -> bool {
+    pub fn meets(&self, other: &Self) -> bool {
         (0..3).fold(true, |all, k| all & (self.low[k] <= other.high[k]) & (other.low[k] <= self.high[k]))
     }
+}
+
+#[inline(always)]
+fn place(atoms: &Gaussians, atom: usize, position: Vector, grid: &Grid) -> Atom {
+    let placed = atoms.place(atom, position, grid);
+    let ([x, y, z], [u, v, w]) = (placed.centre, placed.residue);
+    [[x, y, z, placed.reach], [u, v, w, placed.falloff]]
 }
 
 #[derive(Default)]
@@ -82,14 +88,9 @@ impl Tree {
         let (shape, is_direct) = (grid.shape(), atoms.direct);
         let slack = 1e-3 + 4e-7 * shape.into_iter().fold(0, usize::max) as f32;
         (self.slack, self.is_direct) = (slack, is_direct);
-        let place = |atom: usize| -> Atom {
-            let placed = atoms.place(atom, positions[atom], grid);
-            let ([x, y, z], [u, v, w]) = (placed.centre, placed.residue);
-            [[x, y, z, placed.reach], [u, v, w, placed.falloff]]
-        };
         let (whole, curve) = (Region::of_points(shape.map(|n| 0..n)), (!is_direct).then(|| Curve::through(shape)));
         self.order.sort(positions.len(), curve.as_ref(), |atom| {
-            let [[x, y, z, reach], _] = place(atom);
+            let [[x, y, z, reach], _] = place(atoms, atom, positions[atom], grid);
             let counts = reach > 0.0 && Region::around([x, y, z, reach], slack).meets(&whole);
             counts.then(|| curve.as_ref().map_or(0, |curve| curve.key([x, y, z])))
         })?;
@@ -103,8 +104,14 @@ impl Tree {
         let leaves = self.leaves.par_iter_mut().zip(&mut self.tiers[0]).enumerate();
         leaves.with_min_len(LEAVES_PER_TASK).for_each(|(index, (leaf, region))| {
             let mut reached = if is_direct { Region::EVERYWHERE } else { Region::EMPTY };
-            for (rank, atom) in (index * LEAF..).zip(leaf) {
-                *atom = if rank < order.len() { place(order.atom(rank)) } else { NO_ATOM };
+            // In a loop of their own, the misses of the cache overlap.
+            let (mut members, count) = ([(0, [0.0; 3]); LEAF], LEAF.min(order.len() - index * LEAF));
+            for (rank, member) in (index * LEAF..).zip(&mut members[..count]) {
+                *member = (order.atom(rank), positions[order.atom(rank)]);
+            }
+            leaf[count..].fill(NO_ATOM);
+            for (atom, &(member, position)) in leaf.iter_mut().zip(&members[..count]) {
+                *atom = place(atoms, member, position, grid);
                 reached = reached.union(Region::around(atom[0], slack));
             }
             *region = reached;
@@ -123,20 +130,9 @@ impl Tree {
         &self.leaves[..self.tiers[0].len()]
     }
 
-    /// Visits, in order, the leaves that are reached through regions that pass a test.
-    fn walk(&self, tier: usize, parent: usize, passes: &impl Fn(&Region) -> bool, visit: &mut impl FnMut(usize)) {
-        for (node, region) in self.tiers[tier].iter().enumerate().skip(parent * BRANCHES).take(BRANCHES) {
-            match (passes(region), tier) {
-                (false, _) => {}
-                (true, 0) => visit(node),
-                (true, _) => self.walk(tier - 1, node, passes, visit),
-            }
-        }
-    }
-
-    /// Visits, in order, every leaf that may reach a region.
-    pub fn for_leaves_near(&self, region: &Region, mut visit: impl FnMut(usize)) {
-        self.walk(self.tiers.len() - 1, 0, &|node| node.meets(region), &mut visit);
+    /// A walk that is yet to find its first leaf.
+    pub fn walk(&self) -> Walk<'_> {
+        Walk { tiers: &self.tiers, tier: self.tiers.len() - 1, node: 0 }
     }
 
     /// The blocks along x beyond which no atom reaches these rows and planes.
@@ -145,21 +141,48 @@ impl Tree {
         if self.is_direct {
             return 0..blocks;
         }
-        let span = Cell::new((blocks, 0));
-        let widened = |region: &Region| {
-            let ((start, end), block) = (span.get(), |x: f32| (x as usize / BLOCK[0]).min(blocks - 1));
-            (start.min(block(region.low[0])), end.max(block(region.high[0]) + 1))
-        };
-        let widens = |region: &Region| region.meets(&strip) && widened(region) != span.get();
-        self.walk(self.tiers.len() - 1, 0, &widens, &mut |leaf| {
+        let block = |x: f32| (x as usize / BLOCK[0]).min(blocks - 1);
+        let (mut start, mut end, mut walk) = (blocks, 0, self.walk());
+        while let Some(leaf) =
+            walk.next_leaf(|node| node.meets(&strip) && (block(node.low[0]) < start || block(node.high[0]) >= end))
+        {
             let regions = self.leaves[leaf].iter().map(|atom| Region::around(atom[0], self.slack));
-            regions.filter(|region| region.meets(&strip)).for_each(|region| span.set(widened(&region)));
-        });
-        let (start, end) = span.get();
+            for region in regions.filter(|region| region.meets(&strip)) {
+                (start, end) = (start.min(block(region.low[0])), end.max(block(region.high[0]) + 1));
+            }
+        }
         start.min(end)..end
     }
 
     pub fn bytes(&self) -> usize {
         self.order.bytes() + held(&self.leaves) + self.tiers.iter().map(held).sum::<usize>()
+    }
+}
+
+/// Goes through a tree's leaves in order.
+pub struct Walk<'a> {
+    tiers: &'a [Vec<Region>],
+    tier: usize,
+    node: usize,
+}
+
+impl Walk<'_> {
+    /// Skips every node whose region fails a test.
+    #[inline(always)]
+    pub fn next_leaf(&mut self, passes: impl Fn(&Region) -> bool) -> Option<usize> {
+        loop {
+            let (node, has_passed) = (self.node, passes(self.tiers[self.tier].get(self.node)?));
+            if has_passed && self.tier > 0 {
+                (self.tier, self.node) = (self.tier - 1, node * BRANCHES);
+                continue;
+            }
+            self.node += 1;
+            while self.node.is_multiple_of(BRANCHES) && self.tier + 1 < self.tiers.len() {
+                (self.tier, self.node) = (self.tier + 1, self.node / BRANCHES);
+            }
+            if has_passed {
+                return Some(node);
+            }
+        }
     }
 }

@@ -7,6 +7,7 @@ use molkern_core::surface::vertices::{blend, cap_normal, crossing, normal, posit
 use super::block::ones;
 use super::masks::{Masks, Part, WORD};
 use super::planes::Field;
+use crate::simd::MAX_LANES;
 
 /// The edges that wait along each axis.
 const QUEUE: usize = 256;
@@ -45,22 +46,47 @@ struct Waiting {
     vertex: u32,
 }
 
-/// A point of the grid itself, and the plane that it lies in between its neighbours.
-#[derive(Clone, Copy)]
-struct End<'a> {
-    point: [usize; 3],
-    planes: [&'a [f32]; 3],
+/// Edges wait here by axis, so that the work on them vectorises and has no branch that is hard to predict.
+pub struct EdgeQueue {
+    edges: [[Waiting; QUEUE]; 3],
+    /// At the lower ends and at the upper ones. A cap's inner end stands for both.
+    ends: [Ends; 2],
+    /// For each end, whether it lies on the border.
+    on_border: [[bool; QUEUE]; 2],
+    steps: [u32; QUEUE],
+    normals: [[f32; QUEUE]; 3],
+    colors: [[u8; QUEUE]; 3],
 }
 
-impl Scene<'_> {
-    /// Sorts the part's edges by axis, so that the work on each has no branch that is hard to predict.
+#[derive(Clone, Copy)]
+struct Ends {
+    values: [f32; QUEUE],
+    gradients: [[f32; QUEUE]; 3],
+    channels: [[f32; QUEUE]; 3],
+}
+
+impl Default for EdgeQueue {
+    fn default() -> Self {
+        let three = [[0.0; QUEUE]; 3];
+        Self {
+            edges: [[Waiting::default(); QUEUE]; 3],
+            ends: [Ends { values: three[0], gradients: three, channels: three }; 2],
+            on_border: [[false; QUEUE]; 2],
+            steps: [0; QUEUE],
+            normals: three,
+            colors: [[0; QUEUE]; 3],
+        }
+    }
+}
+
+impl EdgeQueue {
+    /// Writes a part's vertices.
     #[inline(always)]
-    pub fn make_vertices(&self, index: usize, part: &Part, out: &mut Vertices<'_>) {
-        let (level, rows) = self.masks.place_of(index);
-        let (mut queues, mut lens, mut vertex) = ([[Waiting::default(); QUEUE]; 3], [0; 3], 0);
+    pub fn make(&mut self, scene: &Scene<'_>, index: usize, part: &Part, out: &mut Vertices<'_>) {
+        let ((level, rows), mut lens, mut vertex) = (scene.masks.place_of(index), [0; 3], 0);
         for row in rows {
             for word in part.words() {
-                let edges = self.masks.edges(self.masks.word_at(level, row, word));
+                let edges = scene.masks.edges(scene.masks.word_at(level, row, word));
                 let owners = (edges[0] | edges[1] | edges[2]) as u32;
                 if owners == 0 {
                     continue;
@@ -68,105 +94,135 @@ impl Scene<'_> {
                 for bit in ones(owners) {
                     for axis in 0..3 {
                         let column = (word * WORD + bit) as u32;
-                        queues[axis][lens[axis] % QUEUE] = Waiting { column, row: row as u32, vertex };
+                        self.edges[axis][lens[axis] % QUEUE] = Waiting { column, row: row as u32, vertex };
                         let is_crossed = edges[axis] >> bit & 1;
                         (lens[axis], vertex) = (lens[axis] + is_crossed as usize, vertex + is_crossed as u32);
                     }
                 }
                 if vertex == part.vertices || lens[0].max(lens[1]).max(lens[2]) + WORD >= QUEUE {
-                    self.make_along::<0>(level, &queues[0][..lens[0]], out);
-                    self.make_along::<1>(level, &queues[1][..lens[1]], out);
-                    self.make_along::<2>(level, &queues[2][..lens[2]], out);
-                    lens = [0; 3];
+                    for (axis, count) in std::mem::take(&mut lens).into_iter().enumerate() {
+                        self.empty(scene, level, axis, count.min(QUEUE), out);
+                    }
                 }
             }
         }
     }
 
     #[inline(always)]
-    fn make_along<const AXIS: usize>(&self, level: usize, edges: &[Waiting], out: &mut Vertices<'_>) {
-        let shape = self.field.shape;
-        // A cap's inner end stands for both.
-        let inner = |index: usize, axis: usize| index.saturating_sub(1).min(shape[axis] - 1);
-        let around = |z: usize| {
-            let (before, after) = (z.saturating_sub(1), (z + 1).min(shape[2] - 1));
-            [self.field.plane(before), self.field.plane(z), self.field.plane(after)]
-        };
-        let zs = [inner(level, 2), inner(level + usize::from(AXIS == 2), 2)];
-        let planes = [around(zs[0]), around(zs[1])];
-        let sums = match self.paint {
-            Some(Paint::Sums(sums, _)) => [sums.plane(zs[0]), sums.plane(zs[1])],
-            _ => [&[][..]; 2],
-        };
-        for &Waiting { column, row, vertex } in edges {
-            let (owner, vertex) = ([column as usize, row as usize, level], vertex as usize);
-            let end = |side: usize| {
-                let along = |axis: usize| inner(owner[axis] + if axis == AXIS { side } else { 0 }, axis);
-                End { point: [along(0), along(1), zs[side]], planes: planes[side] }
-            };
-            let (lower, upper) = (end(0), end(1));
-            let (from, to) = (lower.value(shape), upper.value(shape));
-            let (is_lower_face, is_upper_face) = (owner[AXIS] == 0, owner[AXIS] == shape[AXIS]);
-            let steps = crossing((!is_lower_face).then_some(from), (!is_upper_face).then_some(to), self.isovalue);
+    fn empty(&mut self, scene: &Scene<'_>, level: usize, axis: usize, count: usize, out: &mut Vertices<'_>) {
+        for side in 0..2 {
+            self.fetch(scene, level, axis, count, side);
+        }
+        // Whole vectors are quicker than a remainder. What lies beyond the count is left from earlier edges.
+        let padded = count.next_multiple_of(MAX_LANES).min(QUEUE);
+        match axis {
+            0 => self.interpolate::<0>(scene.isovalue, padded),
+            1 => self.interpolate::<1>(scene.isovalue, padded),
+            _ => self.interpolate::<2>(scene.isovalue, padded),
+        }
+        if let Some(paint) = scene.paint {
+            self.paint(paint, padded);
+        }
+        let (Self { normals: [x, y, z], colors: [red, green, blue], .. }, grid) = (&*self, scene.grid);
+        for (at, edge) in self.edges[axis][..count].iter().enumerate() {
+            let (vertex, steps) = (edge.vertex as usize, self.steps[at]);
             out.steps[vertex] = steps as u16;
-            if out.positions.is_empty() {
-                continue;
+            if !out.positions.is_empty() {
+                out.positions[vertex] = position(&grid, [edge.column as usize, edge.row as usize, level], axis, steps);
+                out.normals[vertex] = [x[at], y[at], z[at]];
             }
-            out.positions[vertex] = position(&self.grid, owner, AXIS, steps);
-            out.normals[vertex] = if is_lower_face || is_upper_face {
-                cap_normal(AXIS, is_upper_face)
+            if !out.colors.is_empty() {
+                out.colors[vertex] = [red[at], green[at], blue[at]];
+            }
+        }
+    }
+
+    /// Reads the field at one end of each edge.
+    #[inline(always)]
+    fn fetch(&mut self, scene: &Scene<'_>, level: usize, axis: usize, count: usize, side: usize) {
+        let ([nx, ny, nz], ends, edges) = (scene.field.shape, &mut self.ends[side], &self.edges[axis][..count]);
+        // From an owner to the end, in the grid's own indices. The border's are just out of range.
+        let shift = |k: usize| (side * usize::from(k == axis)).wrapping_sub(1);
+        let inner = |index: usize, points: usize| index.wrapping_add(1).max(1).min(points) - 1;
+        let (shift_x, shift_y, plane) = (shift(0), shift(1), level.wrapping_add(shift(2)));
+        let place =
+            |edge: &Waiting| ((edge.column as usize).wrapping_add(shift_x), (edge.row as usize).wrapping_add(shift_y));
+        let z = inner(plane, nz);
+        let own = scene.field.plane(z);
+        let (below, above) = (scene.field.plane(z.saturating_sub(1)), scene.field.plane((z + 1).min(nz - 1)));
+        let (below, above, at_z_face) = (&below[..own.len()], &above[..own.len()], z == 0 || z + 1 == nz);
+        self.on_border[side].fill(plane != z);
+        for (edge, (x, y)) in edges.iter().map(place).enumerate() {
+            let at;
+            if x.wrapping_sub(1) < nx.saturating_sub(2) && y.wrapping_sub(1) < ny.saturating_sub(2) {
+                at = y * nx + x;
+                ends.gradients[0][edge] = slope(own[at - 1], own[at + 1], false);
+                ends.gradients[1][edge] = slope(own[at - nx], own[at + nx], false);
             } else {
-                normal(blend_each(lower.gradient(shape), upper.gradient(shape), steps), AXIS, to - from)
-            };
-            match self.paint {
-                Some(Paint::Sums(_, gamut)) => {
-                    let sums = blend_each(lower.sums(shape, sums[0], from), upper.sums(shape, sums[1], to), steps);
-                    out.colors[vertex] = gamut.mean(sums, blend(from, to, steps));
+                self.on_border[side][edge] |= x >= nx || y >= ny;
+                let point = [inner(x, nx), inner(y, ny)];
+                at = point[1] * nx + point[0];
+                for (k, stride) in [(0, 1), (1, nx)] {
+                    let (before, after) = (usize::from(point[k] > 0), usize::from(point[k] + 1 < scene.field.shape[k]));
+                    ends.gradients[k][edge] =
+                        slope(own[at - stride * before], own[at + stride * after], before + after < 2);
                 }
-                Some(Paint::Samples(colors)) => {
-                    let sums = blend_each(lower.sample(shape, colors), upper.sample(shape, colors), steps);
-                    out.colors[vertex] = Gamut::FULL.mean(sums, 1.0);
+            }
+            (ends.values[edge], ends.gradients[2][edge]) = (own[at], slope(below[at], above[at], at_z_face));
+        }
+        let points = edges.iter().map(place).map(|(x, y)| (inner(x, nx), inner(y, ny))).enumerate();
+        match scene.paint {
+            Some(Paint::Sums(sums, _)) => {
+                let sums = sums.plane(z);
+                for (edge, (x, y)) in points {
+                    for k in 0..3 {
+                        ends.channels[k][edge] = if ends.values[edge] > 0.0 { sums[(3 * y + k) * nx + x] } else { 0.0 };
+                    }
                 }
-                None => {}
+            }
+            Some(Paint::Samples(colors)) => {
+                for (edge, (x, y)) in points {
+                    for k in 0..3 {
+                        ends.channels[k][edge] = f32::from(colors[(z * ny + y) * nx + x][k]) * COLOR_STEP;
+                    }
+                }
+            }
+            None => {}
+        }
+    }
+
+    #[inline(always)]
+    fn interpolate<const AXIS: usize>(&mut self, isovalue: f32, count: usize) {
+        let [lower, upper] = &self.ends;
+        for at in 0..count {
+            let (from, to) = (lower.values[at], upper.values[at]);
+            let (is_lower_face, is_upper_face) = (self.on_border[0][at], self.on_border[1][at]);
+            let steps = crossing((!is_lower_face).then_some(from), (!is_upper_face).then_some(to), isovalue);
+            let inner = normal(blend_each(&lower.gradients, &upper.gradients, at, steps), AXIS, to - from);
+            let cap = cap_normal(AXIS, is_upper_face);
+            self.steps[at] = steps;
+            for k in 0..3 {
+                self.normals[k][at] = if is_lower_face | is_upper_face { cap[k] } else { inner[k] };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn paint(&mut self, paint: Paint<'_>, count: usize) {
+        let [lower, upper] = &self.ends;
+        let (gamut, is_weighted) = if let Paint::Sums(_, gamut) = paint { (gamut, true) } else { (Gamut::FULL, false) };
+        for at in 0..count {
+            let weight = blend(lower.values[at], upper.values[at], self.steps[at]);
+            let sums = blend_each(&lower.channels, &upper.channels, at, self.steps[at]);
+            let color = gamut.mean(sums, if is_weighted { weight } else { 1.0 });
+            for k in 0..3 {
+                self.colors[k][at] = color[k];
             }
         }
     }
 }
 
 #[inline(always)]
-fn blend_each(from: [f32; 3], to: [f32; 3], steps: u32) -> [f32; 3] {
-    [blend(from[0], to[0], steps), blend(from[1], to[1], steps), blend(from[2], to[2], steps)]
-}
-
-impl End<'_> {
-    #[inline(always)]
-    fn value(&self, shape: [usize; 3]) -> f32 {
-        self.planes[1][self.point[1] * shape[0] + self.point[0]]
-    }
-
-    #[inline(always)]
-    fn gradient(&self, shape: [usize; 3]) -> [f32; 3] {
-        let ([x, y, z], [below, own, above]) = (self.point, self.planes);
-        let at = y * shape[0] + x;
-        let in_plane = |index: usize, points: usize, stride: usize| {
-            if index > 0 && index + 1 < points {
-                return slope(own[at - stride], own[at + stride], false);
-            }
-            slope(own[at - stride * usize::from(index > 0)], own[at + stride * usize::from(index + 1 < points)], true)
-        };
-        let across = slope(below[at], above[at], z == 0 || z + 1 == shape[2]);
-        [in_plane(x, shape[0], 1), in_plane(y, shape[1], shape[0]), across]
-    }
-
-    #[inline(always)]
-    fn sums(&self, [columns, ..]: [usize; 3], plane: &[f32], value: f32) -> [f32; 3] {
-        let at = 3 * self.point[1] * columns + self.point[0];
-        if value > 0.0 { [plane[at], plane[at + columns], plane[at + 2 * columns]] } else { [0.0; 3] }
-    }
-
-    #[inline(always)]
-    fn sample(&self, shape: [usize; 3], colors: &[[u8; 3]]) -> [f32; 3] {
-        let [red, green, blue] = colors[(self.point[2] * shape[1] + self.point[1]) * shape[0] + self.point[0]];
-        [f32::from(red) * COLOR_STEP, f32::from(green) * COLOR_STEP, f32::from(blue) * COLOR_STEP]
-    }
+fn blend_each(from: &[[f32; QUEUE]; 3], to: &[[f32; QUEUE]; 3], at: usize, steps: u32) -> [f32; 3] {
+    [blend(from[0][at], to[0][at], steps), blend(from[1][at], to[1][at], steps), blend(from[2][at], to[2][at], steps)]
 }
