@@ -83,14 +83,17 @@ impl Surface {
         self.atoms.clone().ok_or_else(|| Error::invalid("plan", "it has no atoms"))
     }
 
-    fn slab_and_mesh_bytes(&self) -> usize {
-        self.density.bytes() + self.colors.bytes() + self.masks.bytes() + self.mesh.bytes()
+    fn slab_bytes(&self) -> usize {
+        self.density.bytes() + self.colors.bytes() + self.masks.bytes()
     }
 
     /// Runs `work` in the pool, and counts what is held afterwards, even if it failed.
-    fn run<T: Send>(&mut self, work: impl FnOnce(&mut Self) -> T + Send) -> T {
+    fn run<T: Send>(&mut self, slabs: &Slabs, work: impl FnOnce(&mut Self) -> T + Send) -> T {
+        if self.slab_bytes() as u64 > slabs.budget {
+            (self.density, self.colors, self.masks) = Default::default();
+        }
         let result = self.host.clone().run(|| work(self));
-        self.account.set(self.slab_and_mesh_bytes() + self.tree.bytes() + self.blocks.bytes(Block::bytes));
+        self.account.set(self.slab_bytes() + self.mesh.bytes() + self.tree.bytes() + self.blocks.bytes(Block::bytes));
         result
     }
 
@@ -216,7 +219,7 @@ impl SurfacePlan for Surface {
     }
 
     fn available_memory(&self) -> Result<u64> {
-        Ok(free_bytes().map_or(u64::MAX, |free| free + self.slab_and_mesh_bytes() as u64))
+        Ok(free_bytes().map_or(u64::MAX, |free| free + (self.slab_bytes() + self.mesh.bytes()) as u64))
     }
 
     fn ample_memory(&self) -> u64 {
@@ -230,11 +233,11 @@ impl SurfacePlan for Surface {
         into: &mut Density,
         times: &mut Times,
     ) -> Result<()> {
-        self.run(|plan| plan.make_density(positions, slabs, into, times))
+        self.run(slabs, |plan| plan.make_density(positions, slabs, into, times))
     }
 
     fn mesh(&mut self, source: Source<'_>, slabs: &Slabs, isovalue: f32, times: &mut Times) -> Result<Measures> {
-        self.run(|plan| plan.make_mesh(source, slabs, isovalue, times))
+        self.run(slabs, |plan| plan.make_mesh(source, slabs, isovalue, times))
     }
 
     fn download(&self, into: &mut TriangleMesh) -> Result<()> {

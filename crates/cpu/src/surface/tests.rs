@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use molkern_core::Precision;
+use molkern_core::backend::Backend;
 use molkern_core::surface::colors::Palette;
 use molkern_core::surface::gaussians::factor;
 use molkern_core::surface::{
@@ -29,7 +30,11 @@ fn plan(level: Level, threads: usize) -> Surface {
 }
 
 fn reference() -> Box<dyn SurfacePlan> {
-    molkern_core::backend::Backend::plan_surface(&Reference).unwrap()
+    Reference.plan_surface().unwrap()
+}
+
+fn slabs(grid: Grid, thickness: usize) -> Slabs {
+    Slabs { grid, thickness, budget: u64::MAX }
 }
 
 struct Scene {
@@ -57,13 +62,13 @@ impl Scene {
         let (grid, positions) = (self.grid, Positions::Host(&self.positions));
         let mut density = Density::new(grid, vec![-1.0; grid.points()], Some(vec![[1; 3]; grid.points()]), None);
         plan.set_atoms(&self.atoms).unwrap();
-        plan.density(positions, &Slabs { grid, thickness }, &mut density, &mut None).unwrap();
+        plan.density(positions, &slabs(grid, thickness), &mut density, &mut None).unwrap();
         density
     }
 
     fn mesh(&self, plan: &mut dyn SurfacePlan, thickness: usize) -> (Measures, TriangleMesh) {
         plan.set_atoms(&self.atoms).unwrap();
-        mesh(plan, Source::Atoms(Positions::Host(&self.positions)), Slabs { grid: self.grid, thickness })
+        mesh(plan, Source::Atoms(Positions::Host(&self.positions)), slabs(self.grid, thickness))
     }
 }
 
@@ -126,8 +131,7 @@ fn fast_depends_on_neither_threads_nor_slabs() {
         let (mut one, mut three) = (plan(level, 1), plan(level, 3));
         let (density, whole) = (scene.density(&mut one, 46), scene.mesh(&mut one, 46));
         assert!(scene.density(&mut three, 2) == density && scene.mesh(&mut three, 1) == whole, "{}", level.name());
-        let slabs = Slabs { grid: scene.grid, thickness: 9 };
-        let (measures, of_density) = mesh(&mut one, Source::Samples(&density.values, None), slabs);
+        let (measures, of_density) = mesh(&mut one, Source::Samples(&density.values, None), slabs(scene.grid, 9));
         assert!(measures == whole.0 && of_density.normals == whole.1.normals && of_density.colors.is_none());
     }
 }
@@ -139,10 +143,10 @@ fn noise_has_the_mesh_of_the_reference() {
         let values: Vec<_> = (0..grid.points()).map(|at| 1.0 - (8.0 * noise(at)).floor() as f32 / 8.0).collect();
         let colors: Vec<_> = (0..grid.points()).map(color).collect();
         let source = Source::Samples(&values, Some(&colors));
-        let expected = mesh(&mut *reference(), source, Slabs { grid, thickness: 1 });
+        let expected = mesh(&mut *reference(), source, slabs(grid, 1));
         for level in Level::available() {
             for thickness in [1, 2, 6] {
-                let got = mesh(&mut plan(level, 2), source, Slabs { grid, thickness });
+                let got = mesh(&mut plan(level, 2), source, slabs(grid, thickness));
                 assert!(got == expected, "{}, {shape:?}, {thickness} levels", level.name());
             }
         }
