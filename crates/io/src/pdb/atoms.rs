@@ -45,7 +45,7 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
         if wants_labels {
             let tail = &line[source.offset(fields[2]) + fields[2].len() - source.offset(line)..];
             atoms.push(atom(line, tail, &mut numbering));
-            frame.columns.b_factors.push(real(columns(tail, 6..12).trim()).unwrap_or(f64::NAN));
+            frame.columns.b_factors.push(b_factor(tail).unwrap_or(f64::NAN));
         }
     }
     frame.atoms = wants_labels.then_some(atoms);
@@ -87,6 +87,13 @@ fn atom<'a>(line: &'a str, tail: &str, numbering: &mut Numbering<'a>) -> Atom {
         element: Element::from_symbol(columns(tail, 22..24).trim()),
         ..Atom::default()
     }
+}
+
+/// Some programs write the occupancy and the B-factor in other widths, with blanks between them.
+fn b_factor(tail: &str) -> Option<f64> {
+    let is_in_place = columns(tail, 9..10) == "." && !columns(tail, 12..13).starts_with(|c: char| c.is_ascii_digit());
+    let in_place = is_in_place.then(|| real(columns(tail, 6..12).trim())).flatten();
+    in_place.or_else(|| real(tail.split_whitespace().nth(1).filter(|word| word.contains('.'))?))
 }
 
 /// The line without as many leading characters as an overlong serial number has pushed the other fields to the right.

@@ -98,7 +98,7 @@ impl<'a> Fields<'a> {
         for (at, number) in numbers.iter_mut().enumerate().rev() {
             (rest, *number) = split_last_number(rest.trim_end(), if at == 4 { 4 } else { 3 })?;
         }
-        let labels = Labels::in_columns(line).or_else(|| Labels::in_words(rest))?;
+        let labels = Labels::in_columns(line, rest.trim_end().len()).or_else(|| Labels::in_words(rest))?;
         Some(Self { labels, numbers, element })
     }
 }
@@ -118,7 +118,9 @@ fn split_last_number(text: &str, decimals_before: usize) -> Option<(&str, &str)>
 
 impl<'a> Labels<'a> {
     /// The two layouts whose labels may touch, which are known by the points of their coordinates.
-    fn in_columns(line: &'a str) -> Option<Self> {
+    ///
+    /// `length` is what the five numbers have left of the line. It does not fit if there are more or fewer of them.
+    fn in_columns(line: &'a str, length: usize) -> Option<Self> {
         let has_points = |points: [usize; 3]| points.iter().all(|&at| line.as_bytes().get(at) == Some(&b'.'));
         let (chain, end) = if has_points([34, 42, 50]) {
             // PDB's, in which PDB2PQR starts a residue's name of four letters one column early.
@@ -131,7 +133,8 @@ impl<'a> Labels<'a> {
         };
         let fields = [12..16, 16..chain, chain..chain + 1, chain + 1..end].map(|range| columns(line, range).trim());
         let [name, residue_name, chain_name, id] = fields;
-        let is_aligned = columns(line, 11..12) == " "
+        let is_aligned = (chain + 5..=end).contains(&length)
+            && columns(line, 11..12) == " "
             && columns(line, chain + 4..chain + 5).starts_with(|c: char| c.is_ascii_digit())
             && !fields.iter().any(|field| field.contains(' '));
         (is_aligned && !name.is_empty() && is_id(id)).then_some(Self { name, residue_name, chain: chain_name, id })

@@ -26,6 +26,15 @@ ATOM      5  CA  GLY A   8       1.000   2.000   3.000  1.00  0.00      1ABC 123
 }
 
 #[test]
+fn b_factors_may_touch_be_out_of_place_or_be_missing() {
+    let tails = ["  1.00112.25", "       12.25", " 1.0 12.5", "  1.00 112.125", "  1.00            7    C", ""];
+    let record = |tail| format!("ATOM      1  C   MOL A   1       1.000   2.000   3.000{tail}\n");
+    let run = read(&tails.map(record).concat());
+    assert_eq!(format!("{:?}", run.b_factors), "Some([112.25, 12.25, 12.5, 112.125, NaN, NaN])");
+    assert_eq!(read(&record("")).b_factors, None);
+}
+
+#[test]
 fn residue_numbers_past_9999_are_decoded() {
     let cases: [(&[&str], &[i64]); 7] = [
         (&["9999", "2710", "2711", "271a", "2720", "   1"], &[9999, 10_000, 10_001, 10_010, 10_016, 1]),

@@ -48,6 +48,7 @@ fn occupancies_and_b_factors_are_not_taken_for_charges_and_radii() {
         |tails: [&str; 2]| tails.map(|tail| format!("ATOM      1  N   MET A   1       1.000   2.000   3.000{tail}\n"));
     let pdb = [
         [""; 2],
+        ["  1.00"; 2],
         ["  1.00  1.50"; 2],
         [" -0.30  1.85           N"; 2],
         ["  1.00100.00"; 2],
@@ -79,6 +80,10 @@ fn damaged_and_cut_records_are_errors() {
     let text = format!("{FIXED}ATOM 3 N MET A 1 1.500 2.500 3.500 -0.3000 1.8500\n");
     for (from, to) in [(" 1.8500", ""), (" 1.8500", " 1.8500 7.0"), ("2.500", "*****"), ("MET A 1", "MET")] {
         assert_error(&edit(&text, from, to), "line 3: expected a PQR record");
+    }
+    let in_columns = "ATOM      3  N   MET A   1       1.500   2.500   3.500 -0.3000";
+    for tail in ["", " 1.8500 7.0"] {
+        assert_error(&format!("{FIXED}{in_columns}{tail}\n"), "line 3: expected a PQR record");
     }
     assert_error(&edit(&text, "1.8500", "-1.85"), "line 3: expected a radius of zero or more for atom 3");
     assert_error(&edit(&text, "2.500", "1e30"), "line 3: expected a finite coordinate of atom 3");
