@@ -78,12 +78,13 @@ pub fn grow<T: Default>(vector: &mut Vec<T>, len: usize, what: &'static str) -> 
     Ok(())
 }
 
-/// The same for a buffer under a limit: it gets no slack, and is given back when much less is wanted.
+/// Makes a buffer under a limit just `len` long. It gets no slack, and is given back when much less is wanted.
 /// What it holds afterwards is arbitrary.
 pub fn refit<T: Default>(vector: &mut Vec<T>, len: usize, what: &'static str) -> Result<()> {
     if !(len..=len + len / 8).contains(&vector.capacity()) {
         *vector = Vec::new();
     }
+    vector.truncate(len);
     grow(vector, len, what)
 }
 

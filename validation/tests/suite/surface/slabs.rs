@@ -7,14 +7,16 @@ use crate::targets::device_on;
 crate::cases![
     surface_is_the_same_in_any_slabs,
     isosurface_is_the_same_in_any_slabs,
+    surface_in_slabs_follows_a_grid_that_wobbles,
     surface_obeys_a_memory_limit,
     isosurface_obeys_a_memory_limit,
     surface_beyond_the_device_goes_through_in_slabs: Emulator,
 ];
 
-/// With 19 planes there are 20 levels, so these leave last slabs of 1 to 4 levels and more.
+/// With 19 planes there are 20 levels, so these leave last slabs of 1 to 4 levels and more. On the way down, a plan has
+/// more room than it needs.
 fn thicknesses(target: &Target) -> Vec<usize> {
-    few_or_many(target, vec![1, 6, 8, 17, 19], (1..=21).collect())
+    few_or_many(target, vec![1, 8, 19, 17, 6], (1..=21).chain((1..21).rev()).collect())
 }
 
 fn surface_is_the_same_in_any_slabs(target: &Target) {
@@ -45,11 +47,28 @@ fn isosurface_is_the_same_in_any_slabs(target: &Target) {
     }
 }
 
+/// As along a trajectory, each frame finds buffers that a slightly different grid has left.
+fn surface_in_slabs_follows_a_grid_that_wobbles(target: &Target) {
+    let (atoms, side, frames) = few_or_many(target, (10, 4.0, 4), (200, 24.0, 24));
+    let plain = cloud(7, atoms, [side, side, 40.0], SurfaceSettings::new());
+    for (mut scene, precision) in [(colored(plain.clone()), Precision::Exact), (plain, Precision::Fast)] {
+        let (mut surface, mut rng) = (scene.plan(target.device(), precision).unwrap(), seeded(7));
+        for frame in 0..frames {
+            scene.positions[0] = [side, side, 40.0].map(|end| end + rng.random_range(0.0..3.0));
+            surface.set_slab_thickness(Some(rng.random_range(14..17)));
+            let expected = scene.mesh(&mut scene.plan(target.device(), precision).unwrap()).unwrap();
+            agree(scene.mesh(&mut surface).unwrap().same_as(&expected), &format!("{precision:?}, frame {frame}"));
+        }
+    }
+}
+
 const TALL: [usize; 3] = [30, 24, 120];
 /// Of the 350 kB that [`TALL`] takes without colours.
 const LIMIT: u64 = 100_000;
 /// For the few atoms and the small mesh, which come on top of a limit.
 const ON_TOP: u64 = 40_000;
+/// What the manual gives for each CPU thread, which also comes on top. Colours double it.
+const WORKSPACE: u64 = 550_000;
 
 /// On [`TALL`], with planes so many times as wide and as deep.
 fn tall_scene(widening: usize) -> Scene {
@@ -63,11 +82,13 @@ fn assert_held_at_most(most: u64, device: &Device, idle: Option<u64>) {
 }
 
 fn surface_obeys_a_memory_limit(target: &Target) {
-    // Each thread of the CPU has a workspace of some 300 kB, which only a wider grid dwarfs.
+    // Only a wider grid dwarfs the workspaces of the CPU's two threads.
     let widening = if target.kind == Kind::Cpu { 6 } else { 1 };
-    let (plain, [limit, on_top]) = (tall_scene(widening), [LIMIT, ON_TOP].map(|bytes| bytes * widening.pow(2) as u64));
+    let (plain, limit) = (tall_scene(widening), LIMIT * widening.pow(2) as u64);
     for (scene, precision) in [(plain.clone(), Precision::Fast), (colored(plain), Precision::Exact)] {
         let (device, limit) = (target.own_device(2), limit * if scene.colors.is_some() { 3 } else { 1 });
+        let workspace = WORKSPACE * if scene.colors.is_some() { 2 } else { 1 };
+        let on_top = ON_TOP + if target.kind == Kind::Cpu { 2 * workspace } else { 0 };
         let (idle, mut surface) = (device.memory_in_use(), scene.plan(&device, precision).unwrap());
         surface.set_memory_limit(Some(limit));
         let cut = Outcome::of(&scene, &mut surface).unwrap();
