@@ -25,10 +25,12 @@ struct Point {
     allowance: f64,
 }
 
-/// Holds a density to the sum of its atoms' Gaussians. Returns the largest share of the allowed error that a point uses.
+/// Holds a density to the sum of its atoms' Gaussians. Returns the worst point's share of its allowed error.
 pub fn compare_density(
     density: &Density,
-    (positions, radii, colors): (&[Vector], &[f64], Option<&[[u8; 3]]>),
+    positions: &[Vector],
+    radii: &[f64],
+    colors: Option<&[[u8; 3]]>,
     settings: &ResolvedSurface,
 ) -> Result<f64, String> {
     let (origin, spacing, shape) = (density.grid.origin(), density.grid.spacing(), density.grid.shape());

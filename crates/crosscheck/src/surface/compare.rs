@@ -147,3 +147,33 @@ fn same_items<T: Copy + Debug, Bits: PartialEq>(
     }
     first.map_or(Ok(()), |first| Err(format!("{first}; {} of {} {plural} differ", 1 + different.count(), got.len())))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::surface::{reference, systems};
+
+    #[test]
+    fn the_oracle_finds_what_is_wrong_with_a_mesh() {
+        type Damage = fn(&mut Meshed);
+        let faults: [(&str, Damage); 9] = [
+            ("a hole", |meshed| _ = meshed.mesh.triangles.remove(40)),
+            ("two triangles run", |meshed| meshed.mesh.triangles[40].reverse()),
+            ("turn -1.0 times", |meshed| meshed.mesh.triangles.iter_mut().for_each(|corners| corners.reverse())),
+            ("should lie at", |meshed| meshed.mesh.vertices[40][1] += 1e-4),
+            ("the normal of vertex 40", |meshed| meshed.mesh.normals[40][0] = f32::NAN),
+            ("points inward", |meshed| meshed.mesh.normals[40] = meshed.mesh.normals[40].map(|part| -part)),
+            ("has the colour", |meshed| meshed.mesh.colors.as_mut().unwrap()[40][2] ^= 2),
+            ("the area", |meshed| meshed.area *= 1.0001),
+            ("the volume", |meshed| meshed.volume *= 1.0001),
+        ];
+        let field = systems::field().unwrap();
+        let sound = field.mesh_on(&reference()).unwrap();
+        for (words, damage) in faults {
+            let mut meshed = sound.clone();
+            damage(&mut meshed);
+            let finding = meshed.check(&field.samples());
+            assert!(finding.as_ref().is_err_and(|fault| fault.contains(words)), "{words}: {finding:?}");
+        }
+    }
+}

@@ -48,7 +48,7 @@ impl Scene {
     /// Holds a density to the oracle. Returns the largest share of the allowed error that a point uses.
     pub fn check_density(&self, density: &Density, precision: Precision) -> Result<f64, String> {
         let settings = self.settings.precision(precision).resolve().map_err(|error| error.to_string())?;
-        compare_density(density, (&self.positions, &self.radii, self.colors.as_deref()), &settings)
+        compare_density(density, &self.positions, &self.radii, self.colors.as_deref(), &settings)
     }
 
     /// Holds a mesh to the density that it came from: by the oracle, and bit for bit by the reference's marching cubes.
