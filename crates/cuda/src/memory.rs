@@ -114,7 +114,7 @@ impl Memory for HostMemory {
     }
 
     fn host_bytes(&mut self) -> Option<&mut [u8]> {
-        // SAFETY: the allocation is owned and was zeroed, and by the trait's contract no kernel is using it.
+        // SAFETY: the allocation is owned and was zeroed, and by the trait's contract no kernel is writing to it.
         Some(unsafe { std::slice::from_raw_parts_mut(self.host.raw().cast(), self.bytes) })
     }
 }

@@ -66,9 +66,9 @@ impl Queue for CudaQueue {
         self.launch(&self.graphs[0].1)
     }
 
-    fn submit_once(&mut self, batch: &Batch) -> Result<()> {
+    fn append(&mut self, launches: &[Launch]) -> Result<()> {
         let _current = self.context.enter()?;
-        batch.launches().try_for_each(|&Launch { kernel, blocks, threads, ref arguments, .. }| {
+        launches.iter().try_for_each(|&Launch { kernel, blocks, threads, ref arguments, .. }| {
             let (function, stream) = (kernel.0 as sys::CUfunction, self.stream.raw());
             let mut arguments = arguments.as_ptr().cast_mut().cast();
             // SAFETY: the kernel is loaded and has one parameter, whose bytes the driver copies here.

@@ -38,21 +38,19 @@ pub trait Memory: Send + Sync {
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Copies out its first bytes.
     fn read(&self, bytes: &mut [u8]) -> Result<()>;
-    /// All its bytes in place, if it lies on the host.
+    /// All its bytes in place, if it lies on the host. Kernels may meanwhile read those that the host is done with.
     fn host_bytes(&mut self) -> Option<&mut [u8]> {
         None
     }
 }
 
-/// Runs one batch at a time.
+/// Runs its work in order.
 pub trait Queue: Send + Sync {
     /// Starts a batch. The same few batches come again and again, so it pays to keep them as graphs.
     fn submit(&mut self, batch: &Batch) -> Result<()>;
-    /// Starts a batch that may never come again, and so is not worth keeping.
-    fn submit_once(&mut self, batch: &Batch) -> Result<()> {
-        self.submit(batch)
-    }
-    /// Waits until the last batch has finished.
+    /// Starts launches that are not worth keeping as a graph. Each runs after all that was started before it.
+    fn append(&mut self, launches: &[Launch]) -> Result<()>;
+    /// Waits until all of it has finished.
     fn wait(&mut self) -> Result<()>;
     /// Runs [`Batch::launches`] one after another, waits, and returns the microseconds of each.
     fn run_timed(&mut self, batch: &Batch) -> Result<Vec<f64>>;

@@ -22,7 +22,7 @@ pub struct HipQueue {
     streams: [Handle; 3],
     /// For each stream but the main one, the end of its branches.
     ends: [Handle; 2],
-    /// Whether a batch has been submitted and not waited for.
+    /// Whether work has been started and not waited for.
     busy: bool,
 }
 
@@ -87,6 +87,12 @@ impl HipQueue {
 impl Queue for HipQueue {
     fn submit(&mut self, batch: &Batch) -> Result<()> {
         self.begin(|queue| queue.start(batch))
+    }
+
+    fn append(&mut self, launches: &[Launch]) -> Result<()> {
+        let _current = self.device.enter()?;
+        self.busy = true;
+        launches.iter().try_for_each(|launch| self.launch(MAIN, launch))
     }
 
     fn wait(&mut self) -> Result<()> {

@@ -153,6 +153,14 @@ impl Queue for HostQueue {
         Ok(())
     }
 
+    fn append(&mut self, launches: &[Launch]) -> Result<()> {
+        match &mut self.deferred {
+            Some(batch) => batch.tail.extend_from_slice(launches),
+            None => self.submit(&Batch { branches: Vec::new(), tail: launches.to_vec() })?,
+        }
+        Ok(())
+    }
+
     fn wait(&mut self) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
         self.deferred.take().map_or(Ok(()), |batch| self.emulator.run(&batch))

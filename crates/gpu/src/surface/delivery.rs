@@ -9,20 +9,17 @@ use molkern_core::bounds::Bounds;
 use molkern_core::lattice::{MAX_COORDINATE, check_positions};
 use molkern_core::surface::{Positions, Times};
 use molkern_core::vector::Vector;
-use rayon::prelude::*;
 
 use super::atoms::Atoms;
+use super::staging::stage;
 use super::{THREADS, run, start};
 use crate::frame::GpuFrame;
 use crate::gpu::{Address, Buffer, Gpu};
-use crate::runtime::{Launch, Queue};
+use crate::runtime::Queue;
 use crate::stretchy::Stretchy;
 
-/// The atoms that travel at once, while the host's threads stage the next.
-const PIECE: usize = 1 << 17;
-const ATOMS_PER_TASK: usize = 4096;
-/// Fewer atoms than this are copied sooner than another thread wakes.
-const LEAST_PARALLEL_ATOMS: usize = 4 * ATOMS_PER_TASK;
+/// The atoms that pinned memory holds at once.
+const MOST_STAGED: usize = 1 << 20;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 
 /// `Delivery` in `kernels/shared/surface/atoms.cuh`.
@@ -48,9 +45,7 @@ struct Survey {
 
 pub struct Delivery {
     gpu: Gpu,
-    /// Pieces take turns between the plan's queue and this one.
-    second_queue: Box<dyn Queue>,
-    staged: [Stretchy<Vector>; 2],
+    staged: Stretchy<Vector>,
     positions: Stretchy<Vector>,
     boxes: Buffer<[Vector; 2]>,
 }
@@ -59,8 +54,7 @@ impl Delivery {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self {
             gpu: gpu.clone(),
-            second_queue: gpu.runtime().queue()?,
-            staged: [Stretchy::mapped(), Stretchy::mapped()],
+            staged: Stretchy::mapped(),
             positions: Stretchy::default(),
             boxes: gpu.mapped(BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors(), "a report")?,
         })
@@ -84,11 +78,8 @@ impl Delivery {
         queue: &mut dyn Queue,
         times: &mut Times,
     ) -> Result<Bounds> {
-        let mut launches = Vec::new();
         if let Positions::Host(positions) = positions {
-            let sent = self.send(atoms, positions, queue, times);
-            let (first, second) = (queue.wait(), self.second_queue.wait());
-            launches.extend(sent.and_then(|last| first.and(second).map(|()| last))?);
+            self.send(atoms, positions, queue, times)?;
         }
         let survey = Survey {
             positions: self.address(positions)?,
@@ -99,8 +90,7 @@ impl Delivery {
             count: atoms.count as u64,
         };
         let blocks = atoms.count.div_ceil(THREADS).clamp(1, self.boxes.len());
-        launches.push(atoms.bound_atoms.launch(Stage::Sort, blocks, THREADS, &survey));
-        run(queue, launches, times)?;
+        run(queue, vec![atoms.bound_atoms.launch(Stage::Sort, blocks, THREADS, &survey)], times)?;
 
         let boxes = self.boxes.on_host()?[..blocks].iter();
         let bounds =
@@ -113,41 +103,23 @@ impl Delivery {
         }
     }
 
-    /// Starts every piece but the last, whose launch it returns.
-    fn send(
-        &mut self,
-        atoms: &Atoms,
-        positions: &[Vector],
-        queue: &mut dyn Queue,
-        times: &mut Times,
-    ) -> Result<Option<Launch>> {
+    /// The device fetches what has been staged while the host stages more. After an error, nothing is left running.
+    fn send(&mut self, atoms: &Atoms, positions: &[Vector], queue: &mut dyn Queue, times: &mut Times) -> Result<()> {
         self.positions.fit(&self.gpu, positions.len(), "positions")?;
-        let queues = [queue, self.second_queue.as_mut()];
-        for (index, piece) in positions.chunks(PIECE).enumerate() {
-            let (staged, queue) = (&mut self.staged[index % 2], &mut *queues[index % 2]);
-            if index >= 2 {
+        self.staged.fit(&self.gpu, positions.len().min(MOST_STAGED), "positions on their way")?;
+        let (from, to, most_blocks) = (self.staged.address(), self.positions.address(), self.boxes.len());
+        let bytes = |atoms: usize| (atoms * size_of::<Vector>()) as u64;
+        for (round, part) in positions.chunks(MOST_STAGED).enumerate() {
+            if round > 0 {
                 queue.wait()?;
             }
-            staged.fit(&self.gpu, positions.len().min(PIECE), "positions on their way")?;
-            copy(piece, &mut staged.on_host()?[..piece.len()]);
-            let to = self.positions.address() + (index * PIECE * size_of::<Vector>()) as u64;
-            let transfer = Transfer { from: staged.address(), to, count: 3 * piece.len() as u64 };
-            let blocks = (3 * piece.len()).div_ceil(THREADS).min(self.boxes.len());
-            let launch = atoms.fetch_positions.launch(Stage::Copy, blocks, THREADS, &transfer);
-            if (index + 1) * PIECE >= positions.len() {
-                return Ok(Some(launch));
-            }
-            start(queue, vec![launch], times)?;
+            stage(part, &mut self.staged.on_host()?[..part.len()], |ready| {
+                let (to, count) = (to + bytes(round * MOST_STAGED + ready.start), 3 * ready.len());
+                let transfer = Transfer { from: from + bytes(ready.start), to, count: count as u64 };
+                let blocks = count.div_ceil(THREADS).min(most_blocks);
+                start(queue, vec![atoms.fetch_positions.launch(Stage::Copy, blocks, THREADS, &transfer)], times)
+            })?;
         }
-        Ok(None)
+        Ok(())
     }
-}
-
-fn copy(from: &[Vector], to: &mut [Vector]) {
-    if from.len() < LEAST_PARALLEL_ATOMS {
-        return to.copy_from_slice(from);
-    }
-    to.par_chunks_mut(ATOMS_PER_TASK)
-        .zip(from.par_chunks(ATOMS_PER_TASK))
-        .for_each(|(to, from)| to.copy_from_slice(from));
 }

@@ -5,6 +5,7 @@ mod bins;
 mod delivery;
 mod field;
 mod mesh;
+mod staging;
 
 use std::sync::Arc;
 
@@ -44,13 +45,13 @@ fn packed([red, green, blue]: [u8; 3]) -> u32 {
 }
 
 /// Starts launches whose arguments change from frame to frame. If they are timed, it also waits for them.
-fn start(queue: &mut dyn Queue, tail: Vec<Launch>, times: &mut Times) -> Result<()> {
-    let batch = Batch { branches: Vec::new(), tail };
+fn start(queue: &mut dyn Queue, launches: Vec<Launch>, times: &mut Times) -> Result<()> {
     let started = match times {
         Some(times) => {
-            queue.run_timed(&batch).map(|micros| times.extend(batch.launches().map(|one| one.stage).zip(micros)))
+            let batch = Batch { branches: Vec::new(), tail: launches };
+            queue.run_timed(&batch).map(|micros| times.extend(batch.launches().map(|launch| launch.stage).zip(micros)))
         }
-        None => queue.submit_once(&batch),
+        None => queue.append(&launches),
     };
     // Some of the launches may have started. The first failure is the one to report.
     started.inspect_err(|_| drop(queue.wait()))
