@@ -146,14 +146,30 @@ DEVICE u32 slot_of(const Atoms& atoms, u32 atom, uint2 ticket) {
     return slot;
 }
 
+// Neighbouring lanes swap halves, so that each store writes whole records. Scattered halves take twice as long.
+DEVICE void store_in_pairs(Placed* sorted, u32 slot, const Placed& own) {
+    bool is_odd = lane_index() % 2;
+    auto swap = [&](float rough, float fine) { return group_shuffle_xor(is_odd ? rough : fine, 1); };
+    float4 taken = {swap(own.rough.x, own.fine.x), swap(own.rough.y, own.fine.y), swap(own.rough.z, own.fine.z),
+                    swap(own.rough.w, own.fine.w)};
+    u32 other = group_shuffle_xor(slot, 1), even_slot = is_odd ? other : slot, odd_slot = is_odd ? slot : other;
+    auto pick = [&](float4 even, float4 odd) {
+        return float4{is_odd ? odd.x : even.x, is_odd ? odd.y : even.y, is_odd ? odd.z : even.z,
+                      is_odd ? odd.w : even.w};
+    };
+    if (even_slot != NO_BIN) ((float4*)(sorted + even_slot))[is_odd] = pick(own.rough, taken);
+    if (odd_slot != NO_BIN) ((float4*)(sorted + odd_slot))[is_odd] = pick(taken, own.fine);
+}
+
 KERNEL(place_atoms, THREADS, Spread) {
     const Atoms& atoms = args.atoms;
-    u32 atom = block_index() * THREADS + thread_index();
-    if (atom >= atoms.count || atoms.tickets[atom].x == NO_BIN) return;
-    Placed placed = place(args, atom);
-    u32 slot = slot_of(atoms, atom, atoms.tickets[atom]);
-    atoms.sorted[slot] = placed;
-    if (!atoms.colors) return;
+    u32 atom = block_index() * THREADS + thread_index(), slot = NO_BIN;
+    Placed placed = {};
+    if (atom < atoms.count && atoms.tickets[atom].x != NO_BIN) {
+        placed = place(args, atom), slot = slot_of(atoms, atom, atoms.tickets[atom]);
+    }
+    store_in_pairs(atoms.sorted, slot, placed);
+    if (!atoms.colors || slot == NO_BIN) return;
     const u8* color = atoms.colors + 3 * atom;
     atoms.sorted_weights[slot] = (color[0] | color[1] << 8 | color[2] << 16) - atoms.least_color;
 }

@@ -37,7 +37,7 @@ DEVICE void tabulate(Factors& factors, const Placed& atom, const u32 (&corner)[3
     }
 }
 
-// A lane's points: all x, at y = 2·(lane % 4) and the next, and z = lane / 4.
+// A lane's points: all x, at y = 2·(lane / 8) and the next, and z = lane % 8.
 struct Sums {
     float floats[OWN_POINTS] = {};
     // With EXACT, a sum is 2³¹·carries + units.
@@ -45,8 +45,8 @@ struct Sums {
 
     DEVICE void add(const Factors& atom) {
         float4 low = *(const float4*)&atom.along[0][0], high = *(const float4*)&atom.along[0][4];
-        float2 y = *(const float2*)&atom.along[1][lane_index() % 4 * 2];
-        float z = atom.along[2][lane_index() / 4], rows[2] = {y.x * z, y.y * z};
+        float2 y = *(const float2*)&atom.along[1][lane_index() / BRICK * 2];
+        float z = atom.along[2][lane_index() % BRICK], rows[2] = {y.x * z, y.y * z};
         float x[BRICK] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
         UNROLL
         for (u32 at = 0; at < OWN_POINTS; at++) floats[at] = fmaf(rows[at / BRICK], x[at % BRICK], floats[at]);
@@ -88,7 +88,7 @@ DEVICE void store(const Sums& sums, Workspace& space, const Slab& slab, const u3
         if (corner[0] + x >= shape[0] || corner[1] + y >= shape[1]) continue;
         float* column = channel + Point{{corner[0] + x + 1, corner[1] + y + 1, corner[2] + 1}}.index(slab);
         for (u32 z = 0; z < planes; z++)
-            column[(u64)z * shape[1] * shape[0]] = space.factors[4 * z + y / 2].along[y % 2][x];
+            column[(u64)z * shape[1] * shape[0]] = space.factors[y / 2 * BRICK + z].along[y % 2][x];
     }
 }
 
@@ -135,7 +135,10 @@ template <bool IS_COLOR> DEVICE void sum_brick(const Spread& job, u32 block, u32
     store(sums, space, job.slab, corner, job.slab.channels[IS_COLOR ? 1 + color : 0]);
 }
 
-BUDGETED_KERNEL(sum_density, BRICK_THREADS, RESIDENT, Spread) { sum_brick<false>(args, block_index(), 0); }
+// The most threads that leave room for every value in registers. Colours need a few more registers.
+constexpr u32 RESIDENT = EXACT ? 512 : 768;
+
+BUDGETED_KERNEL(sum_density, BRICK_THREADS, RESIDENT + 128, Spread) { sum_brick<false>(args, block_index(), 0); }
 
 BUDGETED_KERNEL(sum_colors, BRICK_THREADS, RESIDENT, Spread) {
     sum_brick<true>(args, block_index() / 3, block_index() % 3);

@@ -4,6 +4,8 @@
 
 constexpr float UNIT = 0x1p-20f;
 constexpr float ROUNDER = 8.0f;
+// This far from its atom, a term is well under half a unit.
+constexpr float VANISHING_WIDTHS = 5.41f;
 // The terms that one chain of FMAs from ROUNDER can take.
 constexpr u32 CHAIN = 8;
 

@@ -126,31 +126,47 @@ KERNEL(scan_mesh, THREADS, Extraction) {
     if (thread_index() == 0) *args.status = {{0, start.triangles}, start.vertices, {}, {}};
 }
 
-// Leaves a note in the place of each vertex and triangle that there is room for, so that each can have its own thread.
+// Leaves a note in the place of each vertex and triangle of a word that there is room for, with a lane for each point.
+DEVICE void list_word(const Extraction& job, u32 word, Counts start) {
+    Owned owned(job.slab, word);
+    u32 bit = lane_index();
+    const Case& found = job.cases[owned.case_of(bit)];
+    u32 triangles = load_constant(&found.count);
+    u64 triangle = start.triangles + (group_running_sum(triangles) - triangles), vertex = start.vertices;
+    UNROLL
+    for (u32 crossed : owned.crossed) vertex += count_bits(crossed & lanes_below());
+    UNROLL
+    for (u32 axis = 0; axis < 3; axis++) {
+        if (!(owned.crossed[axis] >> bit & 1) || vertex >= job.room.vertices) continue;
+        u32* note = (u32*)job.normals + 3 * vertex++;
+        note[0] = word, note[1] = 4 * bit + axis;
+    }
+    NO_UNROLL
+    for (u32 k = 0; k < triangles && triangle < job.room.triangles; k++) {
+        u32* note = job.triangles + 3 * triangle++;
+        note[0] = word, note[1] = load_constant(found.packed + k) << 5 | bit;
+    }
+}
+
+// Numbers the vertices and triangles, and lists them so that each can have a thread of its own.
 KERNEL(list_mesh, THREADS, Extraction) {
-    u32 word = block_index() * THREADS + thread_index(), own_words = args.slab.levels * args.slab.level_words;
+    SHARED uint2 cut_words[THREADS];
+    u32 word = block_index() * THREADS + thread_index();
     Owned owned(args.slab, word);
     u32 before = block_sums(owned.counts(args.cases)).x;
     Counts start = args.starts[block_index()];
-    u64 vertex = start.vertices + (before & 0xffff), triangle = start.triangles + (before >> 16);
-    if (word == own_words) args.status->end.vertices = vertex;
-    u32 points = owned.crossed[0] | owned.crossed[1] | owned.crossed[2];
-    if (points) args.crossed[word] = {owned.crossed[0], owned.crossed[1], owned.crossed[2], (u32)vertex};
-    if (word >= own_words) return;
-    for (; points; points &= points - 1) {
-        UNROLL
-        for (u32 axis = 0; axis < 3; axis++) {
-            if (!(owned.crossed[axis] >> lowest_bit(points) & 1) || vertex >= args.room.vertices) continue;
-            u32* note = (u32*)args.normals + 3 * vertex++;
-            note[0] = word, note[1] = 4 * lowest_bit(points) + axis;
-        }
+    u64 vertex = start.vertices + (before & 0xffff);
+    if (word == args.slab.levels * args.slab.level_words) args.status->end.vertices = vertex;
+    if (owned.crossed[0] | owned.crossed[1] | owned.crossed[2]) {
+        args.crossed[word] = {owned.crossed[0], owned.crossed[1], owned.crossed[2], (u32)vertex};
     }
-    for (u32 cells = owned.cut_cells; cells; cells &= cells - 1) {
-        const Case& found = args.cases[owned.case_of(lowest_bit(cells))];
-        NO_UNROLL
-        for (u32 k = 0, count = load_constant(&found.count); k < count && triangle < args.room.triangles; k++) {
-            u32* note = args.triangles + 3 * triangle++;
-            note[0] = word, note[1] = load_constant(found.packed + k) << 5 | lowest_bit(cells);
-        }
+    // A point with a crossed edge has a cut cell.
+    uint2 turns = block_sums(owned.cut_cells != 0);
+    if (owned.cut_cells) cut_words[turns.x] = {word, before};
+    block_sync();
+    NO_UNROLL
+    for (u32 turn = thread_index() / LANES; turn < turns.y; turn += GROUPS) {
+        uint2 cut = cut_words[turn];
+        list_word(args, cut.x, {start.vertices + (cut.y & 0xffff), start.triangles + (cut.y >> 16)});
     }
 }

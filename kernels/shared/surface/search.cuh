@@ -51,14 +51,22 @@ struct Search {
         return true;
     }
 
+    DEVICE bool reaches(float4 rough) const {
+        float x = fabsf(rough.x - middle[0]), y = fabsf(rough.y - middle[1]), z = fabsf(rough.z - middle[2]);
+        bool is_in_box = fmaxf(fmaxf(x, y), z) < fmaf(rough.w, 1 + SLACK, half);
+        if (!EXACT) return is_in_box;
+        // Towards the corners of its box, all of an atom's terms round to zero.
+        float radius = rough.w * (VANISHING_WIDTHS / atoms.cutoff);
+        x = fmaxf(x - half, 0.0f), y = fmaxf(y - half, 0.0f), z = fmaxf(z - half, 0.0f);
+        return is_in_box & (fmaf(x, x, fmaf(y, y, z * z)) <= radius * radius);
+    }
+
     // Adds slots to the `held` ones of `found`, until there is one for each lane or none is left. Returns their number.
     DEVICE u32 fill(u32 (&found)[2 * LANES], u32 held) {
         while (held < LANES && (at < end || turn())) {
             u32 slot = at + lane_index();
             float4 rough = load_constant(&atoms.sorted[least(slot, end - 1)].rough);
-            float apart =
-                fmaxf(fmaxf(fabsf(rough.x - middle[0]), fabsf(rough.y - middle[1])), fabsf(rough.z - middle[2]));
-            bool is_near = slot < end && apart < fmaf(rough.w, 1 + SLACK, half);
+            bool is_near = slot < end && reaches(rough);
             u32 near = group_ballot(is_near);
             if (is_near) found[held + count_bits(near & lanes_below())] = slot;
             held += count_bits(near), at += LANES;

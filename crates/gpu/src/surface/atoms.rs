@@ -19,9 +19,7 @@ const BRICK: u32 = 8;
 const BRICK_THREADS: usize = 64;
 
 pub fn program(exact: bool) -> Program {
-    let resident = if exact { 512 } else { 768 };
-    let program = super::program("surface/density.cu").with("BRICK_THREADS", BRICK_THREADS);
-    program.with("RESIDENT", resident).with("EXACT", u32::from(exact))
+    super::program("surface/density.cu").with("BRICK_THREADS", BRICK_THREADS).with("EXACT", u32::from(exact))
 }
 
 /// `Spread` in `kernels/shared/surface/atoms.cuh`, which describes the arrays.
