@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use molkern_core::Result;
 use molkern_core::surface::colors::{COLOR_STEP, Gamut};
 use molkern_core::surface::{Density, Grid, Slab, Slabs};
 use molkern_core::vector::Vector;
+use molkern_core::{Error, Result};
 use rayon::prelude::*;
 
 use super::THREADS;
@@ -115,9 +115,11 @@ impl Field {
         let ([own, paints @ ..], points) = (&mut self.channels, points_of(grid, planes));
         own.write(&values[points.clone()])?;
         let Some(colors) = colors else { return Ok(()) };
+        let mut weights = channel_on_host(points.len())?;
         paints.iter_mut().enumerate().try_for_each(|(k, channel)| {
-            let weights = colors[points.clone()].par_iter().map(|color| f32::from(color[k]) * COLOR_STEP);
-            channel.write(&weights.collect::<Vec<_>>())
+            let colors = weights.par_iter_mut().zip(&colors[points.clone()]);
+            colors.for_each(|(weight, color)| *weight = f32::from(color[k]) * COLOR_STEP);
+            channel.write(&weights)
         })
     }
 
@@ -127,7 +129,7 @@ impl Field {
         let values = &mut into.values[points.clone()];
         self.channels[0].read(values)?;
         let Some((gamut, colors)) = gamut.zip(into.colors.as_mut()) else { return Ok(()) };
-        let mut sums = vec![0.0; values.len()];
+        let mut sums = channel_on_host(values.len())?;
         for (k, channel) in self.channels[1..].iter().enumerate() {
             channel.read(&mut sums)?;
             let points = colors[points.clone()].par_iter_mut().zip(&sums).zip(&*values);
@@ -135,4 +137,11 @@ impl Field {
         }
         Ok(())
     }
+}
+
+fn channel_on_host(points: usize) -> Result<Vec<f32>> {
+    let (mut channel, bytes) = (Vec::new(), (points * size_of::<f32>()) as u64);
+    channel.try_reserve_exact(points).map_err(|_| Error::out_of_memory("a slab's colours on the host", bytes))?;
+    channel.resize(points, 0.0);
+    Ok(channel)
 }
