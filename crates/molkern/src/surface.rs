@@ -16,6 +16,7 @@ use crate::{
 const LONG_RUN_POINTS: f64 = 1e9;
 /// The mean scaled radius on that coarser grid, in spacings.
 const COARSE_WIDTH: f64 = 2.0;
+const SAMPLED_ATOMS: usize = 4096;
 
 /// The Gaussian density of a set of atoms, and its surface, for one frame after another.
 ///
@@ -25,7 +26,7 @@ const COARSE_WIDTH: f64 = 2.0;
 /// let mut surface = Device::auto().plan_surface(&[1.7, 1.52], &SurfaceSettings::new().spacing(0.25))?;
 /// surface.set_colors(Some(&[[128, 128, 128], [255, 0, 0]]))?;
 /// let on_device = surface.compute(&[[0.0; 3], [1.13, 0.0, 0.0]])?;
-/// assert!((on_device.volume() - 57.0).abs() < 5.0);
+/// assert!((on_device.volume() - 80.3).abs() < 0.5);
 /// let mesh = on_device.download()?;
 /// assert_eq!(mesh.triangles.len(), 2 * mesh.vertices.len() - 4);
 /// # Ok::<(), molkern::Error>(())
@@ -69,7 +70,8 @@ impl Surface {
         Ok(())
     }
 
-    /// Limits the device memory of the grid, which then goes through in slabs. The atoms and the mesh come on top.
+    /// Limits the device memory of the grid, which then goes through in slabs. The atoms and the mesh come on top,
+    /// and on the CPU up to 1.1 MB for each thread.
     ///
     /// Without a limit, a grid is still cut to suit the device.
     pub fn set_memory_limit(&mut self, bytes: Option<u64>) {
@@ -150,8 +152,8 @@ impl Surface {
 
     /// Scales up the mesh of a coarser grid. Returns zero if the grid is hardly finer than the atoms.
     fn estimate_vertices(&self, positions: Positions<'_>, demand: &Demand) -> Result<f64> {
-        let widths = &self.atoms.widths;
-        let factor = widths.iter().map(|&width| f64::from(width)).sum::<f64>() / (widths.len() as f64 * COARSE_WIDTH);
+        let sample = self.atoms.widths.iter().step_by(self.atoms.widths.len() / SAMPLED_ATOMS + 1);
+        let factor = sample.clone().map(|&width| f64::from(width)).sum::<f64>() / (sample.len() as f64 * COARSE_WIDTH);
         let coarse = Demand { spacing: demand.spacing * factor, channels: 1, ..*demand };
         if factor < 2.0 || factor.is_nan() || coarse.extent.points(coarse.spacing) > LONG_RUN_POINTS {
             return Ok(0.0);

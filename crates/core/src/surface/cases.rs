@@ -37,7 +37,7 @@ impl Edge {
     }
 }
 
-/// A cell's triangles. `Case` in `kernels/shared/surface/triangles.cuh` has the same layout.
+/// A cell's triangles. `Case` in `kernels/shared/surface/marks.cuh` has the same layout.
 #[derive(Debug, Clone, Copy, Default)]
 #[repr(C)]
 pub struct Case {

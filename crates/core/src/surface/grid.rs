@@ -6,9 +6,9 @@ use crate::vector::Vector;
 use crate::{Error, Result};
 
 /// An f32 holds every index, and every point halfway between two.
-const MAX_SIDE: f64 = (1 << 23) as f64;
-/// Even an empty grid of this size takes a GPU many seconds.
-const MAX_POINTS: f64 = (1u64 << 40) as f64;
+pub(super) const MAX_SIDE: f64 = (1 << 23) as f64;
+/// Sizes in bytes stay within 64 bits.
+const MAX_POINTS: f64 = (1u64 << 56) as f64;
 const SPACINGS: std::ops::RangeInclusive<f64> = 1e-6..=1e6;
 
 /// A cubic grid along the Cartesian axes. Point (i, j, k) lies at `origin + spacing·(i, j, k)`.
@@ -33,7 +33,7 @@ impl Grid {
                 format!("its origin is {origin:?}, but must be within ±{farthest:e} Å"),
             ));
         }
-        if shape.contains(&0) || !is_addressable(shape.map(|n| n as f64)) {
+        if shape.contains(&0) || !is_within(shape.map(|n| n as f64), MAX_POINTS) {
             let limits = format!("from 1 to {MAX_SIDE} along each axis, and at most {MAX_POINTS:.1e} in all");
             return Err(Error::invalid("grid", format!("it has {shape:?} points, but must have {limits}")));
         }
@@ -66,8 +66,8 @@ pub(super) fn check_spacing(spacing: f64) -> Result<()> {
     if SPACINGS.contains(&spacing) { Ok(()) } else { Err(Error::invalid("spacing", reason())) }
 }
 
-pub(super) fn is_addressable(shape: [f64; 3]) -> bool {
-    shape.iter().all(|&n| n <= MAX_SIDE) && shape.iter().product::<f64>() <= MAX_POINTS
+pub(super) fn is_within(shape: [f64; 3], most_points: f64) -> bool {
+    shape.iter().all(|&n| n <= MAX_SIDE) && shape.iter().product::<f64>() <= most_points
 }
 
 /// What a grid has to cover. It may be too much for any [`Grid`] at a given spacing.
@@ -88,9 +88,9 @@ impl Extent {
             }
             Self::Around(bounds) if bounds.low[0] > bounds.high[0] => ([0.0; 3], [1.0; 3]),
             Self::Around(bounds) => {
-                // Adding zero drops the sign of a zero, which depends on the order of the atoms.
-                let first = bounds.low.map(|low| (low / spacing).floor() + 0.0);
-                let shape = std::array::from_fn(|axis| (bounds.high[axis] / spacing).ceil() - first[axis] + 1.0);
+                // The faces lie strictly outside, even where the padding of a tiny atom is lost to rounding.
+                let first = bounds.low.map(|low| (low / spacing).ceil() - 1.0);
+                let shape = std::array::from_fn(|axis| (bounds.high[axis] / spacing).floor() - first[axis] + 2.0);
                 (first.map(|first| first * spacing), shape)
             }
         }

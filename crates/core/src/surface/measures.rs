@@ -1,4 +1,4 @@
-//! The size of a mesh. `kernels/shared/surface/triangles.cuh` has the same sums.
+//! The size of a mesh. `kernels/shared/surface/mesh.cu` has the same sums.
 
 use super::vertices::EDGE_STEPS;
 use super::{Edge, Grid};

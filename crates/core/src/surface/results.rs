@@ -38,6 +38,8 @@ impl Density {
 }
 
 /// Where a mesh's arrays start in its device's memory. They are laid out as those of [`TriangleMesh`], without padding.
+///
+/// Those of an empty mesh mean nothing, and may be zero.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MeshAddresses {

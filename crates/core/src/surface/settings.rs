@@ -51,6 +51,7 @@ impl SurfaceSettings {
     }
 
     /// Asks for a grid of this spacing, in Å, that is laid around each frame's atoms with room for the whole surface.
+    /// It replaces any [`Self::grid`].
     pub fn spacing(self, spacing: f64) -> Self {
         Self { spacing, grid: None, ..self }
     }
@@ -118,7 +119,7 @@ pub struct ResolvedSurface {
     pub spacing: f64,
     /// The caller's grid, or `None` if each frame gets its own.
     pub grid: Option<Grid>,
-    /// In scaled radii; infinite for the direct sum.
+    /// In scaled radii; infinite for the direct sum. Terms too small for the precision vanish even within it.
     pub gaussian_cutoff: f64,
     /// Which results have the same bits.
     pub precision: Precision,

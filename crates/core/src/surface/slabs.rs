@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use super::grid::is_addressable;
+use super::grid::{MAX_SIDE, is_within};
 use super::{BYTES_PER_VERTEX, Extent, Grid};
 use crate::{Error, Result};
 
+/// 4,096³. A larger grid comes from a stray atom or a mistaken spacing, and could run for hours.
+const MOST_POINTS: f64 = (1u64 << 36) as f64;
 /// Gradients, and the numbers of the next slab's first vertices, need this many planes beside a slab's own.
 const EXTRA_PLANES: usize = 3;
 /// What marching cubes may keep for 32 points of a row, border included.
@@ -113,14 +115,20 @@ impl Demand {
             ];
             memories.into_iter().find(|&(_, needed, available, _)| needed > available as f64)
         };
-        let is_countable =
-            |spacing: f64| is_addressable(self.extent.at(spacing).1) && self.vertices(spacing) <= f64::from(u32::MAX);
+        let is_countable = |spacing: f64| {
+            is_within(self.extent.at(spacing).1, MOST_POINTS) && self.vertices(spacing) <= f64::from(u32::MAX)
+        };
         if shortage(self.spacing).is_some() || !is_countable(self.spacing) {
             let [nx, ny, nz] = self.extent.at(self.spacing).1;
             let needed = shortage(self.spacing).map_or_else(|| self.whole(), |(_, needed, ..)| needed);
             let why = match shortage(self.spacing) {
                 Some((what, _, available, who)) => format!("{what}, and {who} {}", in_words(available as f64)),
-                None => "in all, and has more points or vertices than can be numbered".into(),
+                None if is_within([nx, ny, nz], MOST_POINTS) => {
+                    "in all, and its mesh has too many vertices to number".into()
+                }
+                None => {
+                    format!("in all, and passes the limit of {MOST_POINTS:.1e} points, or {MAX_SIDE} along an axis")
+                }
             };
             let fitting = round_spacings(self.spacing).find(|&wider| shortage(wider).is_none() && is_countable(wider));
             let advice =

@@ -12,6 +12,7 @@ crate::cases![
     surface_survives_bad_positions,
     isosurface_survives_bad_samples,
     surface_too_big_names_a_spacing_that_fits,
+    surface_foresees_a_mesh_that_cannot_fit: Emulator,
     surface_survives_failed_launches: Emulator,
     surface_survives_a_lack_of_memory: Emulator,
 ];
@@ -123,6 +124,20 @@ fn surface_too_big_names_a_spacing_that_fits(target: &Target) {
     }
     let mut surface = device.plan_surface(&[1.0], &on_grid([10_000; 3])).unwrap();
     assert_eq!(advice(surface.density(&[[0.0; 3]])).0, 4_000_000_000_000);
+    assert_eq!(advice(surface.compute(&[[0.0; 3]])).1, 2.5);
+}
+
+/// A slab of this grid would fit, and summing all of them would take the emulator hours.
+fn surface_foresees_a_mesh_that_cannot_fit(target: &Target) {
+    let (emulator, spacing) = (own_emulator(target), 0.005);
+    emulator.set_memory_limit(200_000_000);
+    let mut surface = device_on(&emulator).plan_surface(&[1.7], &SurfaceSettings::new().spacing(spacing)).unwrap();
+    assert_refused(surface.compute(&[[0.0; 3]]).map(drop), &["for its mesh"]);
+    // A sphere crosses 1.5 edges for each square of the grid in its area.
+    let mesh = 1.5 * 4.0 * std::f64::consts::PI * (2.0016 / spacing).powi(2) * 51.0;
+    let slab = 4.0 * 4.75 * (8.0 * 1.7 / spacing).powi(2);
+    let (bytes, wider) = advice(surface.compute(&[[0.0; 3]]));
+    assert!((bytes as f64 - slab - mesh).abs() < 0.25 * mesh && wider < 0.007, "{bytes} bytes, {wider} Å");
 }
 
 fn small_and_big() -> [Scene; 2] {
