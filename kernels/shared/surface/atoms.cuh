@@ -146,7 +146,7 @@ DEVICE u32 slot_of(const Atoms& atoms, u32 atom, uint2 ticket) {
     return slot;
 }
 
-// Neighbouring lanes swap halves, so that each store writes whole records. Scattered halves take twice as long.
+// Neighbouring lanes swap halves, so that each store writes whole 32-byte sectors, which scatter faster.
 DEVICE void store_in_pairs(Placed* sorted, u32 slot, const Placed& own) {
     bool is_odd = lane_index() % 2;
     auto swap = [&](float rough, float fine) { return group_shuffle_xor(is_odd ? rough : fine, 1); };
