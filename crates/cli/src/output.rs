@@ -204,6 +204,7 @@ fn resolve(path: &Path) -> Result<PathBuf> {
         ensure!(path.metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound), "it is a broken link");
         return resolve(&folder.join(link));
     }
+    ensure!(folder.try_exists()?, "the folder {} does not exist", folder.display());
     Ok(folder.canonicalize()?.join(path.file_name().context("it names no file")?))
 }
 

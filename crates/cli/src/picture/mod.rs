@@ -33,7 +33,7 @@ pub struct Options {
     #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1600x1200", value_parser = size)]
     size: [usize; 2],
     /// The axis that points at the viewer; `principal` is the one along which the atoms spread least
-    #[arg(long, value_enum, default_value_t, allow_hyphen_values = true)]
+    #[arg(long, value_enum, default_value_t, ignore_case = true, allow_hyphen_values = true)]
     view: View,
     /// Then turn the surface about the picture's x (right), y (up) and z axes, in that order, in degrees
     #[arg(long, value_name = "X,Y,Z", default_value = "0,0,0", allow_hyphen_values = true, value_parser = angles)]
@@ -67,7 +67,7 @@ fn zoom(text: &str) -> Result<f64, String> {
 }
 
 fn background(text: &str) -> Result<Background, String> {
-    match (text, color::parse(text)) {
+    match (text.to_lowercase().as_str(), color::parse(text)) {
         ("transparent" | "none", _) => Ok(Background(None)),
         (_, None) => Err(format!("expected transparent, or {}", color::choices())),
         (_, color) => Ok(Background(color)),

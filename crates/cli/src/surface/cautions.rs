@@ -1,9 +1,10 @@
 //! Notices of results that may mislead. Each kind is given once in a run.
 
-use molkern::io::{Atom, Snapshot};
-use molkern::{Grid, ResolvedSurface};
+use molkern::io::{Atom, ResidueKind, Snapshot};
+use molkern::{Grid, ResolvedSurface, TriangleMesh};
 use molkern_core::vector::{dot, sub};
 
+use super::radii::is_virtual_site;
 use super::record::Record;
 use crate::stream::Progress;
 
@@ -11,9 +12,13 @@ use crate::stream::Progress;
 const LONGEST_BOND: f64 = 4.0;
 /// A vertex stays this share of the spacing from the grid's points, so f32 that is any coarser can merge two.
 const LEAST_VERTEX_GAP: f64 = 1.0 / 1024.0;
+/// An atom of this many spacings reaches 6e7 points at the default cutoff.
+const WIDE_RADIUS: f64 = 50.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Caution {
+    Sites,
+    Wide,
     Unplaced,
     Split,
     OutsideGrid,
@@ -26,13 +31,33 @@ pub enum Caution {
 pub struct Cautions(Vec<Caution>);
 
 impl Cautions {
+    pub fn is_given(&self, kind: Caution) -> bool {
+        self.0.contains(&kind)
+    }
+
     /// Calls `find` until it has had something to say.
     pub fn check(&mut self, kind: Caution, progress: &Progress, find: impl FnOnce() -> Option<String>) {
-        if let Some(message) = (!self.0.contains(&kind)).then(find).flatten() {
+        if let Some(message) = (!self.is_given(kind)).then(find).flatten() {
             progress.notice(message);
             self.0.push(kind);
         }
     }
+}
+
+/// Outside water, a site is often known by its name alone. `radii` are the selected atoms'.
+pub fn sites(atoms: &[Atom], selected: &[usize], radii: &[f64]) -> Option<String> {
+    let bare = selected.iter().zip(radii).filter(|(_, radius)| **radius == 0.0).map(|(&atom, _)| &atoms[atom]);
+    let site = bare.filter(|atom| atom.residue_kind != ResidueKind::Water).find(|atom| is_virtual_site(atom))?;
+    Some(format!("atoms such as {site} are taken for virtual sites, and add nothing; --radius gives them a radius"))
+}
+
+/// Picometres for Å would otherwise look like a hang.
+pub fn wide(radii: &[f64], settings: &ResolvedSurface) -> Option<String> {
+    let largest = settings.radius_scale * radii.iter().copied().fold(0.0, f64::max);
+    (largest > WIDE_RADIUS * settings.spacing).then(|| {
+        let spacing = settings.spacing;
+        format!("the spacing of {spacing} Å is very fine for a scaled radius of {largest:.2} Å, so this may take long")
+    })
 }
 
 /// One such atom stretches an automatic grid to 10¹² points.
@@ -71,6 +96,17 @@ pub fn outside_grid(frame: usize, positions: &[[f64; 3]], settings: &ResolvedSur
     (outside > 0).then(|| {
         let share = format!("{outside} of the {} atoms of frame {frame}", positions.len());
         format!("--grid leaves out {share}; the surface is cut off and capped at the grid's faces")
+    })
+}
+
+/// Only the vertices of a cap come this close to the grid's faces.
+pub fn capped(mesh: &TriangleMesh, record: &Record) -> Option<String> {
+    let ([low, high], gap) = (corners(&record.grid), 0.5 * LEAST_VERTEX_GAP * record.grid.spacing());
+    let is_inside =
+        |vertex: &[f32; 3]| (0..3).all(|k| (low[k] + gap) as f32 <= vertex[k] && vertex[k] <= (high[k] - gap) as f32);
+    (!mesh.vertices.iter().all(is_inside)).then(|| {
+        let frame = record.frame;
+        format!("the surface of frame {frame} reaches the faces of --grid, where it is cut off and capped")
     })
 }
 

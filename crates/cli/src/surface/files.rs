@@ -22,6 +22,7 @@ pub struct Files {
     is_series: bool,
     /// The index of the first frame written, and of the latest.
     written: Option<[usize; 2]>,
+    has_had_atoms: bool,
 }
 
 impl Files {
@@ -35,7 +36,8 @@ impl Files {
                 _ => pictures.push(path),
             }
         }
-        Self { outputs, meshes, grids, pictures, studio: Studio::new(picture, is_series), is_series, written: None }
+        let studio = Studio::new(picture, is_series);
+        Self { outputs, meshes, grids, pictures, studio, is_series, written: None, has_had_atoms: false }
     }
 
     pub fn has_mesh(&self) -> bool {
@@ -83,9 +85,11 @@ impl Files {
     }
 
     /// The files of a series appear frame by frame, so that a run that is stopped leaves no heap of temporary ones.
-    pub fn end_frame(&mut self, frame: usize) -> Result<()> {
+    /// Those of empty frames wait for one that has atoms, since a run without any fails.
+    pub fn end_frame(&mut self, frame: usize, has_atoms: bool) -> Result<()> {
+        self.has_had_atoms |= has_atoms;
         self.written = Some([self.written.map_or(frame, |[first, _]| first), frame]);
-        if self.is_series { self.outputs.publish() } else { Ok(()) }
+        if self.is_series && self.has_had_atoms { self.outputs.publish() } else { Ok(()) }
     }
 
     pub fn deliver(self, mut report: Report) -> Result<()> {

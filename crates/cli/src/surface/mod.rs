@@ -116,5 +116,11 @@ fn all_but_water(run: &Run) -> Result<Selection> {
     if run.atoms().iter().all(|atom| atom.residue_name.is_empty()) {
         console::notice("the files name no residues, so any water is part of the surface; --select chooses atoms");
     }
+    let count = |kind| run.atoms().iter().filter(|atom| atom.residue_kind == kind).count();
+    let ions = count(ResidueKind::Ion);
+    if has_water && ions > 0 && ions + count(ResidueKind::Water) < run.atoms().len() {
+        let ions = counted(ions, "ion");
+        console::notice(format_args!("the surface includes {ions}; --select \"not (water or ion)\" leaves ions out"));
+    }
     Ok(Selection::parse(if has_water { "not water" } else { "all" })?)
 }

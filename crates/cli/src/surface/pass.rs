@@ -68,6 +68,8 @@ impl<'a> Pass<'a> {
         let radii = radii::gather(own.as_ref().unwrap_or(&self.radii), atoms, selected);
         let radii = if self.members.is_settled { radii? } else { radii.with_context(in_frame)? };
         self.surface.set_radii(&radii).map_err(|error| locate(error, frame, atoms, selected))?;
+        self.cautions.check(Caution::Sites, progress, || cautions::sites(atoms, selected, &radii));
+        self.cautions.check(Caution::Wide, progress, || cautions::wide(&radii, self.surface.settings()));
         if self.outcome.files.shows_colors() {
             self.colors = self.outcome.painter.paint(atoms, selected, progress);
             self.surface.set_colors(self.colors.as_deref())?;
@@ -95,16 +97,23 @@ impl<'a> Pass<'a> {
         }
         let on_device = stopwatch.time("whole_mesh", || surface.compute(&positions)).map_err(locate)?;
         let record = Record::new(frame.index, selected.len(), &on_device);
-        let is_wanted = files.has_mesh() || files.has_picture();
-        let mesh =
-            is_wanted.then(|| stopwatch.time("download", || on_device.download())).transpose().map_err(locate)?;
+        let may_be_capped = settings.grid.is_some() && !cautions.is_given(Caution::OutsideGrid);
+        let is_written = files.has_mesh() || files.has_picture();
+        let mesh = (is_written || may_be_capped)
+            .then(|| stopwatch.time("download", || on_device.download()))
+            .transpose()
+            .map_err(locate)?;
         surface.timings().into_iter().for_each(|(stage, time)| stopwatch.add(stage, time));
         cautions.check(Caution::Empty, progress, || cautions::empty(&record, &settings));
-        if let Some(mesh) = mesh {
+        if may_be_capped {
+            cautions.check(Caution::OutsideGrid, progress, || cautions::capped(mesh.as_ref()?, &record));
+        }
+        if let Some(mesh) = mesh.filter(|_| is_written) {
             self.write(mesh, &positions, &record, progress)?;
         }
+        self.outcome.files.end_frame(frame.index, record.atoms > 0)?;
         self.outcome.records.push(record);
-        self.outcome.files.end_frame(frame.index)
+        Ok(())
     }
 
     fn write(

@@ -19,7 +19,7 @@ const EXAMPLES_SHOWN: usize = 5;
 pub struct Options {
     /// Where radii come from [default: the input's own if it has any, as a PQR file does, or else Bondi's]
     #[arg(long, value_enum, value_name = "SOURCE", ignore_case = true)]
-    radii: Option<Source>,
+    radii_source: Option<Source>,
     /// Radii of your own, in Å, for an element, a selection, or the atoms that have none: C=1.9,Zn=1.2 or
     /// "name CA=2.5" or unknown=1.5; repeatable, and the last to match wins
     #[arg(long, value_name = "ATOMS=R")]
@@ -56,9 +56,11 @@ struct Rule {
 
 impl Rule {
     fn parse(text: &str, is_from_file: bool) -> Result<Self> {
-        let parts = text.trim().rsplit_once(|c: char| c == '=' || c.is_whitespace());
+        // Without the sign, a forgotten radius would take the last number of `resid 1 2 3`.
+        let parts = text.trim().rsplit_once(|c: char| c == '=' || (is_from_file && c.is_whitespace()));
         let (atoms, radius) = parts.context("expected atoms and a radius, such as C=1.9 or \"name CA=2.5\"")?;
-        let radius = parse::distance(radius).map_err(|expected| anyhow!("the radius is `{radius}`; {expected}"))?;
+        let radius =
+            parse::distance(radius.trim()).map_err(|expected| anyhow!("the radius is `{radius}`; {expected}"))?;
         let atoms = atoms.trim_end_matches(|c: char| c == '=' || c.is_whitespace());
         let target = match Element::from_symbol(atoms) {
             Some(element) if element.symbol() == atoms => Target::Element(element),
@@ -94,7 +96,9 @@ impl Options {
     pub fn rules(&self) -> Result<Rules> {
         let mut rules = Vec::new();
         if let Some(path) = &self.radii_file {
-            let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            ensure!(!bytes.contains(&0), "{} is not plain text: it may be compressed, or UTF-16", path.display());
+            let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
             let lines = text.trim_start_matches('\u{feff}').lines().map(|line| line.split('#').next().unwrap_or(line));
             for (line, number) in lines.zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
                 rules.push(Rule::parse(line, true).with_context(|| format!("{}, line {number}", path.display()))?);
@@ -104,7 +108,7 @@ impl Options {
         for text in self.radius.iter().flat_map(|list| list.split(',')) {
             rules.push(Rule::parse(text, false).map_err(|error| usage(format!("--radius {text}: {error}")))?);
         }
-        Ok(Rules { source: self.radii, rules })
+        Ok(Rules { source: self.radii_source, rules })
     }
 }
 
@@ -116,10 +120,10 @@ impl Rules {
     /// The radius of each of the run's atoms, or of a frame's own. It is NaN where there is none.
     pub fn assign(&self, run: &Run, own: Option<&[Atom]>) -> Result<Vec<f64>> {
         let (atoms, given) = (own.unwrap_or(run.atoms()), self.of_input(run));
-        ensure!(given.is_some() || self.source != Some(Source::Input), "--radii input: the files give no radii");
+        ensure!(given.is_some() || self.source != Some(Source::Input), "--radii-source input: the files give no radii");
         let of_element = |atom: &Atom| atom.element.and_then(Element::radius).unwrap_or(f64::NAN);
         let mut radii = given.map_or_else(|| atoms.iter().map(of_element).collect(), <[f64]>::to_vec);
-        let mut fallback = f64::NAN;
+        let (mut fallback, mut file_matches) = (f64::NAN, None);
         for rule in &self.rules {
             let matches = rule.matches(atoms).with_context(|| format!("the radius {}", rule.text))?;
             if matches!(rule.target, Target::Unknown) {
@@ -127,7 +131,13 @@ impl Rules {
             } else if matches.is_empty() && !rule.is_from_file && own.is_none() {
                 console::notice(format_args!("--radius {} matches no atom", rule.text));
             }
+            if rule.is_from_file {
+                *file_matches.get_or_insert(false) |= !matches.is_empty() || matches!(rule.target, Target::Unknown);
+            }
             matches.into_iter().for_each(|atom| radii[atom] = rule.radius);
+        }
+        if file_matches == Some(false) && own.is_none() {
+            console::notice("no line of --radii-file matches an atom; letter case matters in names");
         }
         for (radius, atom) in radii.iter_mut().zip(atoms).filter(|(radius, _)| radius.is_nan()) {
             *radius = if is_virtual_site(atom) { 0.0 } else { fallback };
@@ -136,8 +146,8 @@ impl Rules {
     }
 
     pub fn record(&self, used: &mut Value, run: &Run) {
-        used["radii"] = json!(if self.of_input(run).is_some() { "input" } else { "bondi" });
-        used["radius"] = self.rules.iter().map(|rule| rule.text.as_str()).collect();
+        used["radii_source"] = json!(if self.of_input(run).is_some() { "input" } else { "bondi" });
+        used["radius_rules"] = self.rules.iter().map(|rule| rule.text.as_str()).collect();
     }
 
     pub fn describe(&self, run: &Run) -> String {
@@ -151,7 +161,7 @@ impl Rules {
 }
 
 /// Such a site lacks an element by nature.
-fn is_virtual_site(atom: &Atom) -> bool {
+pub fn is_virtual_site(atom: &Atom) -> bool {
     atom.element.is_none() && unknown_elements(std::slice::from_ref(atom)).is_none()
 }
 

@@ -39,7 +39,11 @@ pub struct Options {
 }
 
 fn cutoff(text: &str) -> Result<f64, &'static str> {
-    if text == "none" { Ok(f64::INFINITY) } else { text.parse().map_err(|_| "expected a number of radii, or none") }
+    if text.eq_ignore_ascii_case("none") {
+        Ok(f64::INFINITY)
+    } else {
+        text.parse().map_err(|_| "expected a number of radii, or none")
+    }
 }
 
 impl Options {

@@ -67,7 +67,7 @@ fn all_but_water_get_bondis_radii() {
         [&json!(4), &json!(3), &json!("cpu")]
     );
     let settings = json!({
-        "select": "not water", "radii": "bondi", "radius": [], "color": "element", "color_range": null,
+        "select": "not water", "radii_source": "bondi", "radius_rules": [], "color": "element", "color_range": null,
         "radius_scale": 1.0, "isovalue": 0.5, "spacing": 0.25, "gaussian_cutoff": 4.0, "grid": null, "origin": null,
         "memory_limit": null, "picture": null, "cell": null, "frames": "::1", "precision": "fast", "threads": 2,
     });
@@ -106,7 +106,7 @@ fn a_given_grid_caps_the_surface() {
 #[test]
 fn the_users_radii_override_in_order() {
     let sandbox = sandbox();
-    sandbox.write("radii", "# Mine\r\nC 2.0\r\n\r\nname NZ = 1.8  # lysine\r\nO 1\r\nZn 1.1\r\n");
+    sandbox.write("radii", b"# Mine, in \xc5\rC 2.0\r\n\r\nname NZ = 1.8  # lysine\r\nO 1\r\nZn 1.1\r\n");
     assert_spheres(&measure(&sandbox, "spread --radii-file radii --radius C=0,O=1.9"), &[1.8, 1.9]);
     assert_spheres(&measure(&sandbox, "spread --radius 'all=2' --radius 'chain B=1.6'"), &[2.0, 2.0, 1.6]);
     assert!(sandbox.succeed("surface spread --radius Zn=1").1.contains("Zn=1 matches no atom"));
@@ -117,8 +117,8 @@ fn a_pqr_file_brings_its_own_radii() {
     let sandbox = sandbox();
     sandbox.write("pqr", "ATOM      1  CA  ALA     1       0.000   0.000   0.000  0.0337 2.2750\nEND\n");
     assert_spheres(&measure(&sandbox, "pqr"), &[2.275]);
-    assert_spheres(&measure(&sandbox, "pqr --radii bondi"), &[1.7]);
-    sandbox.fail("surface spread --radii input", 1, &["give no radii"]);
+    assert_spheres(&measure(&sandbox, "pqr --radii-source bondi"), &[1.7]);
+    sandbox.fail("surface spread --radii-source input", 1, &["give no radii"]);
 }
 
 #[test]
@@ -178,6 +178,8 @@ fn each_frame_has_its_own_atoms_and_files() {
     assert_eq!(written, ["one.stl", "run_000001.stl", "run_000002.stl"]);
     assert!(sandbox.bytes("one.stl") == sandbox.bytes("run_000002.stl"));
     sandbox.fail(&format!("{line} --frames 1 -o none.stl"), 1, &["--select is empty"]);
+    sandbox.fail("surface leaves --select 'name CLA and within 1 of name SOD' -o run.stl", 1, &["--select is empty"]);
+    assert!(sandbox.bytes("one.stl") == sandbox.bytes("run_000002.stl"));
 }
 
 #[test]
@@ -196,7 +198,17 @@ fn doubtful_results_get_one_notice() {
     sandbox.write("unplaced", "1\n\nC 9999.999 9999.999 9999.999\n");
     let split = pdb(&[("C1", "LIG", 'A', 0.5, 0.0, "C"), ("C2", "LIG", 'A', 29.0, 0.0, "C")]);
     sandbox.write("split", split.replace("A   2", "A   1").repeat(2));
+    sandbox.write("site", pdb(&[SPREAD[0], ("LP", "LIG", 'B', 1.0, 0.0, "")]));
+    sandbox.write("salty", pdb(&[SPREAD[0], ("NA", "NA", 'B', 9.0, 0.0, "NA"), SPREAD[3]]));
+    sandbox.write("miss", "name ca 3\nZn 1\n");
+    sandbox.write("hit", "name CA 2\nZn 1\n");
     for (options, words) in [
+        ("site", "taken for virtual sites"),
+        ("salty", "includes 1 ion;"),
+        ("spread --radii-file miss", "no line of --radii-file"),
+        ("spread --radius C=170 --grid 2,2,2 --origin 0,0,0", "very fine"),
+        ("spread --grid 37,7,7 --origin -3,-3,-3", "reaches the faces"),
+        ("spread --grid 39,7,7 --origin -3,-2,-3", "reaches the faces"),
         ("spread --isovalue 2 -o s.glb", "is empty"),
         ("spread --gaussian-cutoff 2", "will have steps"),
         ("unplaced", "unknown position"),
@@ -207,7 +219,13 @@ fn doubtful_results_get_one_notice() {
         let notices = sandbox.succeed(&format!("surface {options}")).1;
         assert_eq!(notices.matches(words).count(), 1, "{options}: {notices}");
     }
-    for options in ["spread --gaussian-cutoff 3 -o s.ply", "split --cell 40,40,40"] {
+    for options in [
+        "spread --gaussian-cutoff 3 -o s.ply",
+        "split --cell 40,40,40",
+        "spread --grid 39,7,7 --origin -3,-3,-3",
+        "spread --radii-file hit --gaussian-cutoff None --view X --background Transparent",
+        "salty --select 'not water'",
+    ] {
         assert_eq!(sandbox.succeed(&format!("surface --backend cpu {options}")).1, "", "{options}");
     }
 }
@@ -229,6 +247,7 @@ fn wrong_usage_is_named() {
         ("--color-range 1,2", "--color bfactor"),
         ("--radius CA=2", "`name CA`"),
         ("--radius OD1=2", "`name OD1`"),
+        ("--radius 'resid 1 2 3'", "atoms and a radius"),
         ("--radius C=-1", "zero or more"),
         ("--radius 'within 3 of name CA=2'", "distances"),
         ("--size 0x10", "1600x1200"),
@@ -254,6 +273,14 @@ fn unusable_input_is_named() {
     sandbox.fail("surface plain --color residue", 1, &["no residues"]);
     sandbox.fail("surface spread --radii-file radii", 1, &["radii, line 2", "big"]);
     sandbox.fail("surface spread --select 'name NZ' --radius N=1e9", 1, &["NZ of LYS 2", "atom index 1"]);
+    sandbox.write("wide", b"C\x00 \x002\x00");
+    sandbox.fail("surface spread --radii-file wide", 1, &["wide is not plain text"]);
+    sandbox.fail("surface spread -o movie/s.ply", 1, &["the folder movie does not exist"]);
+    sandbox.fail(
+        "surface spread --grid 9000,9000,9000 --origin 0,0,0",
+        1,
+        &["2.2 Å would fit, with 4092 × 4092 × 4092"],
+    );
     sandbox.fail("surface spread --spacing 0.00001 -o s.ply", 1, &["needs", "would fit"]);
     sandbox.fail("surface spread --spacing 0.1 --memory-limit 1MiB -o s.dx", 1, &["the limit is 1.0 MiB", "would fit"]);
 }

@@ -62,7 +62,7 @@ impl Grid {
 }
 
 pub(super) fn check_spacing(spacing: f64) -> Result<()> {
-    let reason = || format!("it is {spacing} Å, but must be from {:e} to {:e}", SPACINGS.start(), SPACINGS.end());
+    let reason = || format!("it is {spacing:?} Å, but must be from {:e} to {:e}", SPACINGS.start(), SPACINGS.end());
     if SPACINGS.contains(&spacing) { Ok(()) } else { Err(Error::invalid("spacing", reason())) }
 }
 

@@ -131,8 +131,12 @@ impl Demand {
                 }
             };
             let fitting = round_spacings(self.spacing).find(|&wider| shortage(wider).is_none() && is_countable(wider));
-            let advice =
-                fitting.map_or("no spacing would fit".into(), |wider| format!("a spacing of {wider} Å would fit"));
+            let advice = fitting.map_or("no spacing would fit".into(), |wider| match self.extent.at(wider).1 {
+                [nx, ny, nz] if matches!(self.extent, Extent::Given(_)) => {
+                    format!("a spacing of {wider} Å would fit, with {nx} × {ny} × {nz} points for the same box")
+                }
+                _ => format!("a spacing of {wider} Å would fit"),
+            });
             let grid = format!("a grid of {nx} × {ny} × {nz} points, {} Å apart", self.spacing);
             let reason = format!("{grid}, needs {} {why}; {advice}", in_words(needed));
             return Err(Error::GridTooLarge { reason, bytes: needed as u64, spacing: fitting });
