@@ -34,6 +34,8 @@ pub fn keep_first<'a, R: Copy + Eq + Hash>(
         .notices
         .push(source.notice_at(site(first).record, "of an atom's alternate locations, only the first is kept"));
     breaks.iter_mut().for_each(|at| *at -= surplus.partition_point(|index| index < at));
+    // It covers the surplus too, which may differ between models of the same atoms.
+    frame.identity = None;
     remove(&mut frame.positions, &surplus);
     remove(&mut frame.columns.b_factors, &surplus);
     frame.atoms.iter_mut().for_each(|atoms| remove(atoms, &surplus));

@@ -12,7 +12,7 @@ use crate::pdb::Pdb;
 use crate::run::Run;
 use crate::stream::{Columns, Frame, Input, Notices, Origin, Split, Splitter, Wanted, text_splitter};
 use crate::system::{Atom, Boundary};
-use crate::text::{WholeFile, dump::Dump, gro::Gro, xyz::Xyz};
+use crate::text::{WholeFile, dump::Dump, fingerprint::Hash, gro::Gro, xyz::Xyz};
 
 /// Starts the reader of a coordinate file.
 fn splitter(format: Format, input: Input, boundary: Boundary) -> Result<Box<dyn Splitter>> {
@@ -44,6 +44,8 @@ pub struct Part {
     format: Format,
     /// Whether its frames may bring their own atoms.
     pub may_relabel: bool,
+    /// That of its first frame.
+    identity: Option<Hash>,
 }
 
 /// All that a stream of frames needs.
@@ -77,7 +79,8 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
     let (mut labels, mut previews) = (topology, Vec::<Preview>::new());
     let mut labelled_by: Option<usize> = None;
     for (format, origin) in files {
-        let (preview, atoms) = preview(Part { origin, format, may_relabel: false }, boundary, &previews)?;
+        let (preview, atoms) =
+            preview(Part { origin, format, may_relabel: false, identity: None }, boundary, &previews)?;
         let is_better = labelled_by.is_some_and(|at| previews[at].is_trajectory && !preview.is_trajectory);
         match (atoms, &labels) {
             (Some(atoms), Some(labels)) if !is_better => notices.extend(compare_names(&preview, &atoms, labels)),
@@ -92,6 +95,7 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
     if let Some(at) = labelled_by {
         notices.extend(settle_role(&mut previews, at));
     }
+    notices.extend(compare_radii(&previews));
     let labels = labels.unwrap_or_else(|| Labels {
         path: previews[0].path().clone(),
         atoms: vec![Atom::default(); previews[0].atom_count],
@@ -167,7 +171,7 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
     let notices = Notices::default().sift(notices);
     Ok((
         Preview {
-            part,
+            part: Part { identity: frame.identity, ..part },
             is_trajectory,
             has_one_frame,
             atom_count,
@@ -201,6 +205,28 @@ fn compare_names(file: &Preview, atoms: &[Atom], labels: &Labels) -> Option<Stri
         labels.path.display(),
         1 + different.count()
     ))
+}
+
+fn compare_radii(files: &[Preview]) -> Option<String> {
+    let mut with_radii = files.iter().filter(|file| !file.columns.radii.is_empty());
+    let first = with_radii.next()?;
+    let other = with_radii.find(|file| file.columns.radii != first.columns.radii)?;
+    let [first, other] = [first, other].map(|file| file.path().display());
+    Some(format!("{other}: its radii differ from those of {first}, which hold for every frame"))
+}
+
+impl Part {
+    /// Warns of a frame that has as many atoms as the file's first, but not the same.
+    pub fn compare_with_first(&self, frame: &Frame, index: usize) -> Option<String> {
+        let what = if self.format == Format::Pqr { "names or radii" } else { "names" };
+        (self.identity? != frame.identity?).then(|| {
+            format!(
+                "{}: in frame {index}, the atoms have other {what} than at the start of the file; these are ignored, \
+                 so give different molecules a run each",
+                self.origin.path().display()
+            )
+        })
+    }
 }
 
 impl Contents {

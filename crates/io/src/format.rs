@@ -155,7 +155,7 @@ fn recognise(source: &Source) -> Result<Format> {
     }
     let is_atom = |line: &&str| ["ATOM ", "ATOM\t", "HETATM"].iter().any(|record| starts_with(line, record));
     match lines().find(is_atom) {
-        Some(_) if pdb::is_pqr(&source.text) => return Ok(Format::Pqr),
+        Some(_) if pdb::is_pqr(&source.text, pdb::is_named_pqr(&source.path)) => return Ok(Format::Pqr),
         Some(_) => return Ok(Format::Pdb),
         None if lines().any(|line| starts_with(line, "CRYST1")) => return Ok(Format::Pdb),
         None => {}

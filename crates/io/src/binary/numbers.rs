@@ -87,7 +87,8 @@ pub fn set_cell(path: &Path, frame: &mut Frame, lengths: [f64; 3], make: impl Fn
         _ => {
             let what = format!(
                 "a box that is only partly periodic: this one has lengths of {lengths:?} Å. Supply a cell (--cell) that \
-                 leaves more vacuum along the open vectors than the longest distance of interest"
+                 leaves more vacuum along the open vectors than the longest distance of interest, or do without \
+                 (--cell none)"
             );
             Err(Error::unsupported(path, None, what))
         }

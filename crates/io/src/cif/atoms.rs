@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::labels::{self, Atom, Element};
 use crate::source::Source;
 use crate::stream::{Frame, Lines, Wanted};
+use crate::text::fingerprint::Hash;
 use crate::text::{decimal, is_in_range};
 
 /// The columns that are read. A row holds their values in this order, and after them one that takes all others.
@@ -155,12 +156,13 @@ pub fn read(layout: &Layout, mut at: usize, count: usize, source: &Source, frame
     let wants_labels = matches!(frame.wanted, Wanted::Labels);
     let mut atoms = Vec::with_capacity(if wants_labels { count } else { 0 });
     let (mut starts, mut labelled, mut breaks) = (Vec::with_capacity(count), Vec::new(), Vec::new());
-    let mut unit = "";
+    let (mut unit, mut identity) = ("", Hash::EMPTY);
     frame.positions.reserve(count);
     for index in 0..count {
         starts.push(at);
         let row = layout.row(&source.text, &mut at).ok_or_else(|| source.malformed("the last atom is cut short"))?;
         frame.positions.push(row.position(source, index)?);
+        identity = identity.name(row.label(NAME).as_bytes());
         if !row.values[ALTERNATE].is_empty() {
             labelled.push(index);
         }
@@ -173,7 +175,7 @@ pub fn read(layout: &Layout, mut at: usize, count: usize, source: &Source, frame
             frame.columns.b_factors.push(row.number(B_FACTOR).unwrap_or(f64::NAN));
         }
     }
-    frame.atoms = wants_labels.then_some(atoms);
+    (frame.atoms, frame.identity) = (wants_labels.then_some(atoms), Some(identity));
     let site = |index: usize| layout.row(&source.text, &mut { starts[index] }).expect("it was read above").site();
     alternates::keep_first(source, frame, &mut breaks, &labelled, site);
     if let Some(atoms) = &mut frame.atoms {

@@ -4,7 +4,7 @@ use molkern_core::Cell;
 
 use super::tokens::{Kind, Scanner, number};
 use crate::crystal::Crystal;
-use crate::error::{Error, Result};
+use crate::error::{Result, place};
 use crate::stream::Lines;
 
 const ATOM_SITE: &str = "_atom_site.";
@@ -111,8 +111,9 @@ impl Header {
             return Ok(None);
         }
         if let Some(at) = self.cell[..3].iter().position(Option::is_none) {
-            let reason = format!("the cell has no _cell.{}", CELL[at]);
-            return Err(Error::malformed(lines.input().path(), Some(self.cell_line), reason));
+            let place = place(lines.input().path(), Some(self.cell_line));
+            notices.push(format!("{place}: the cell has no _cell.{}, and is ignored", CELL[at]));
+            return Ok(None);
         }
         // The dictionary's default for an angle.
         let numbers = self.cell.map(|number| number.unwrap_or(90.0));

@@ -216,6 +216,8 @@ fn pass_row(layout: &Layout, scanner: &mut Scanner, model: &mut Option<String>) 
 fn pass_any_row(layout: &Layout, scanner: &mut Scanner, model: &mut Option<String>) -> Result<Step> {
     let shares_line = !scanner.is_at_line_end();
     let (line_before, mut first_line, mut number) = (scanner.lines.number(), 0, 0..0);
+    // Some programs end the file as PDB or STAR does.
+    let mut may_be_end = false;
     let uneven = |lines: &Lines, line| {
         let reason = format!("this row does not have one value for each of the {} columns", layout.width());
         Error::malformed(lines.input().path(), Some(line), reason)
@@ -223,7 +225,7 @@ fn pass_any_row(layout: &Layout, scanner: &mut Scanner, model: &mut Option<Strin
     for column in 0..layout.width() {
         let token = match scanner.peek()? {
             Some(token) if token.kind == Kind::Value => token,
-            None => return Ok(if column == 0 { Step::End } else { Step::Cut }),
+            None => return Ok(if column == 0 || (column == 1 && may_be_end) { Step::End } else { Step::Cut }),
             Some(_) if column == 0 => {
                 if !shares_line {
                     scanner.rewind_to_line(line_before);
@@ -235,6 +237,8 @@ fn pass_any_row(layout: &Layout, scanner: &mut Scanner, model: &mut Option<Strin
         scanner.at = token.end;
         if column == 0 {
             first_line = scanner.lines.number();
+            let word = &scanner.lines.passed()[token.text.clone()];
+            may_be_end = word == "END" || word.eq_ignore_ascii_case("stop_");
         }
         if layout.model == Some(column) {
             number = token.text;

@@ -10,9 +10,11 @@ use crate::labels::{self, Atom, Element, Numbering};
 use crate::source::Source;
 use crate::stream::{Frame, Wanted};
 use crate::text::decimal;
+use crate::text::fingerprint::Hash;
 use crate::text::words::Words;
 
 const SERIAL: Range<usize> = 6..11;
+const NAME: Range<usize> = 12..16;
 const ALTERNATE: usize = 16;
 const X_COLUMN: usize = 30;
 const WIDTH: usize = 8;
@@ -21,7 +23,7 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
     let wants_labels = matches!(frame.wanted, Wanted::Labels);
     let (mut atoms, mut breaks) = (Vec::new(), Vec::new());
     let (mut labelled, mut numbering) = (Vec::new(), Numbering::new(4));
-    let mut lines = Words::new(&source.text);
+    let (mut lines, mut identity) = (Words::new(&source.text), Hash::EMPTY);
     while !lines.is_finished() {
         let line = lines.next_line();
         match Record::of(line) {
@@ -34,10 +36,12 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
         }
         if let Some(position) = usual_position(line).filter(|_| !wants_labels) {
             frame.positions.push(position);
+            identity = identity.name(&line.as_bytes()[NAME]);
             continue;
         }
         let line = realigned(line.trim_start());
         let fields = coordinate_fields(line).map_err(|reason| source.malformed_at(line, reason))?;
+        identity = identity.name(columns(line, NAME).as_bytes());
         if columns(line, ALTERNATE..ALTERNATE + 1) != " " {
             labelled.push(frame.positions.len());
         }
@@ -48,7 +52,7 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
             frame.columns.b_factors.push(b_factor(tail).unwrap_or(f64::NAN));
         }
     }
-    frame.atoms = wants_labels.then_some(atoms);
+    (frame.atoms, frame.identity) = (wants_labels.then_some(atoms), Some(identity));
     if !labelled.is_empty() {
         keep_first_locations(source, frame, &mut breaks, &labelled);
     }
@@ -78,7 +82,7 @@ fn atom<'a>(line: &'a str, tail: &str, numbering: &mut Numbering<'a>) -> Atom {
     // Before 1996, these columns held the entry's code and the line's number.
     let is_old = columns(tail, 22..26).trim().parse::<u32>().is_ok() && columns(tail, 25..26).trim() != "";
     Atom {
-        name: columns(line, 12..16).trim().to_owned(),
+        name: columns(line, NAME).trim().to_owned(),
         residue_name: columns(line, 17..chain_start).trim().to_owned(),
         chain: columns(line, chain_start..22).trim().to_owned(),
         residue_number: numbering.read(columns(line, 22..26 + overflow)),
@@ -162,7 +166,7 @@ fn keep_first_locations(source: &Source, frame: &mut Frame, breaks: &mut [usize]
         Site {
             residue: (chains, field(21..27), field(72..76).trim()),
             residue_name: field(17..21),
-            name: field(12..16),
+            name: field(NAME),
             label: field(ALTERNATE..ALTERNATE + 1).trim(),
             record,
         }

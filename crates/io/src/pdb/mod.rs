@@ -3,7 +3,7 @@
 mod atoms;
 mod pqr;
 
-pub use pqr::is_pqr;
+pub use pqr::{is_named_pqr, is_pqr};
 
 use molkern_core::Cell;
 
@@ -102,6 +102,15 @@ impl TextFormat for Pdb {
             let text =
                 "a model has no CRYST1 of its own and takes the one before, which is right only at constant volume";
             notices.push(notice(lines, text));
+        }
+        if self.first_count.is_none() && is_named_pqr(lines.input().path()) == Some(!self.is_pqr) {
+            let reading = if self.is_pqr {
+                "PQR, with charges and radii"
+            } else {
+                "PDB, with occupancies and B-factors, not radii"
+            };
+            notices
+                .push(format!("{}: despite its name, the file is read as {reading}", lines.input().path().display()));
         }
         self.first_count.get_or_insert(open.count);
         self.cell_came_last = open.cell_came_last;

@@ -1,17 +1,24 @@
 //! The atoms of a PQR file: a PDB file in free format, whose records end in a charge and a radius.
 
+use std::path::Path;
+
 use super::{Record, atoms};
 use crate::error::Result;
 use crate::fields::{columns, real, starts_with};
 use crate::labels::{self, Atom, Element, Numbering};
 use crate::source::Source;
 use crate::stream::{Frame, Wanted};
+use crate::text::fingerprint::Hash;
+
+/// Where PDB's columns have the segment.
+const SEGMENT: usize = 72;
 
 /// The fields of an atom's record.
 struct Fields<'a> {
     labels: Labels<'a>,
     /// x, y, z, the charge and the radius.
     numbers: [&'a str; 5],
+    segment: &'a str,
     element: Option<Element>,
 }
 
@@ -26,6 +33,7 @@ struct Labels<'a> {
 pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
     let wants_labels = matches!(frame.wanted, Wanted::Labels);
     let (mut atoms, mut breaks, mut numbering) = (Vec::new(), Vec::new(), Numbering::new(4));
+    let mut identity = Hash::EMPTY;
     for line in source.text.lines() {
         match Record::of(line) {
             Record::Atom => {}
@@ -37,10 +45,11 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
         }
         let expected = "expected a PQR record: a serial number, an atom's name, a residue's name, perhaps a chain, a \
                         residue's number, x, y, z, a charge and a radius";
-        let Fields { labels, numbers: [x, y, z, _, radius], element } =
+        let Fields { labels, numbers: [x, y, z, _, radius], segment, element } =
             Fields::of(line).ok_or_else(|| source.malformed_at(line, expected))?;
         let index = frame.positions.len();
         frame.positions.push(source.position([x, y, z], index)?);
+        identity = identity.name(labels.name.as_bytes()).number(real(radius).map_or(0, f64::to_bits));
         if wants_labels {
             let wrong = || source.expected(format!("a radius of zero or more for atom {}", index + 1), radius);
             frame.columns.radii.push(real(radius).filter(|&radius| radius >= 0.0).ok_or_else(wrong)?);
@@ -51,11 +60,13 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
                 chain: labels.chain.to_owned(),
                 residue_number: numbering.read(number),
                 insertion_code: labels.id[number.len()..].chars().next(),
+                segment: segment.to_owned(),
                 element,
                 ..Atom::default()
             });
         }
     }
+    frame.identity = Some(identity);
     if wants_labels {
         labels::complete_without_bonds(&mut atoms, &breaks);
         frame.atoms = Some(atoms);
@@ -64,18 +75,32 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
 }
 
 /// Whether the first atoms of a text end in charges and radii, and not in occupancies and B-factors.
-pub fn is_pqr(text: &str) -> bool {
+///
+/// `is_named_pqr` is what the file's name says, if anything. It decides only where the numbers could be either.
+pub fn is_pqr(text: &str, is_named_pqr: Option<bool>) -> bool {
     let records: Vec<&str> = text.lines().filter(|line| Record::of(line) == Record::Atom).take(200).collect();
-    let free = records.iter().filter(|line| !atoms::has_standard_occupancy(line));
+    let free = records.iter().filter(|line| is_named_pqr == Some(true) || !atoms::has_standard_occupancy(line));
     let atoms: Vec<Fields> = free.filter_map(|line| Fields::of(line)).collect();
     let values = |at: usize| atoms.iter().filter_map(move |fields| real(fields.numbers[at]));
-    // Only lone ions, which are small, mostly have a charge of one.
+    // Only lone ions, which are small, mostly have a charge of one. Only lone beads are large.
     let shares_residue = atoms.windows(2).any(|pair| pair[0].labels.id == pair[1].labels.id);
-    let is_occupied = 2 * values(3).filter(|&charge| charge == 1.0).count() > atoms.len()
-        && (shares_residue || values(4).any(|radius| radius > 5.0));
-    let are_occupancies =
-        values(3).all(|charge| (0.0..=1.0).contains(&charge)) && (is_occupied || values(4).all(|radius| radius == 0.0));
+    let signs =
+        [2 * values(3).filter(|&charge| charge == 1.0).count() > atoms.len(), values(4).any(|radius| radius > 5.0)];
+    let is_occupied = signs == [true; 2] || (shares_residue && signs.contains(&true));
+    let is_named_pdb = is_named_pqr == Some(false) && records.iter().all(|line| atoms::has_coordinates(line));
+    let are_occupancies = values(3).all(|charge| (0.0..=1.0).contains(&charge))
+        && (is_occupied || is_named_pdb || values(4).all(|radius| radius == 0.0));
     2 * atoms.len() >= records.len() && !are_occupancies
+}
+
+/// Whether a file's name says that it is a PQR file, or that it is a PDB file.
+pub fn is_named_pqr(path: &Path) -> Option<bool> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    match name.trim_end_matches(".gz").rsplit_once('.')?.1 {
+        "pqr" => Some(true),
+        "pdb" | "ent" => Some(false),
+        _ => None,
+    }
 }
 
 /// Whether a record that the file stops in is whole: its radius has no fewer decimals than some earlier one.
@@ -94,12 +119,20 @@ impl<'a> Fields<'a> {
         {
             (rest, element) = (before, Some(found));
         }
+        let mut segment = "";
+        if let Some((before, word)) = rest.trim_end().split_at_checked(SEGMENT)
+            && before.ends_with(' ')
+            && word.starts_with(char::is_alphabetic)
+            && word.len() <= 4
+        {
+            (rest, segment) = (before, word);
+        }
         let mut numbers = [""; 5];
         for (at, number) in numbers.iter_mut().enumerate().rev() {
             (rest, *number) = split_last_number(rest.trim_end(), if at == 4 { 4 } else { 3 })?;
         }
         let labels = Labels::in_columns(line, rest.trim_end().len()).or_else(|| Labels::in_words(rest))?;
-        Some(Self { labels, numbers, element })
+        Some(Self { labels, numbers, segment, element })
     }
 }
 

@@ -5,6 +5,7 @@ use molkern_core::Cell;
 use super::Input;
 use crate::error::{Error, Result};
 use crate::system::Atom;
+use crate::text::fingerprint::Hash;
 
 /// What comes next in a file.
 pub enum Split<T> {
@@ -119,6 +120,8 @@ pub struct Frame<'a> {
     pub cell_error: Option<Error>,
     pub atoms: Option<Vec<Atom>>,
     pub columns: Columns,
+    /// The names and any radii, in a format whose frames repeat them although they may not change.
+    pub identity: Option<Hash>,
     /// The line that a wrong number of atoms is blamed on. In a text file, it starts as the frame's first.
     pub line: Option<usize>,
     /// Notices that differ only in their numbers are shown once for each file.
@@ -136,6 +139,7 @@ impl<'a> Frame<'a> {
             cell_error: None,
             atoms: None,
             columns: Columns::default(),
+            identity: None,
             line: None,
             notices: Vec::new(),
             scratch: Vec::new(),

@@ -145,6 +145,7 @@ impl Work {
         if frame.atoms.is_none() {
             contents.check_count(part, frame.line, frame.positions.len())?;
         }
+        notices.extend(part.compare_with_first(&frame, item.index));
         match (contents.given_cell, frame.cell_error.take()) {
             (Some(cell), _) => frame.cell = cell,
             (None, Some(error)) => return Err(error),

@@ -1,4 +1,4 @@
-//! Tells cheaply that a frame has the same labels as the run, in the formats whose atoms may change.
+//! Tells cheaply that a frame has the same labels as the run.
 //!
 //! Comparing each label with its atom would draw all the atoms through the cache in every frame. So that is done once
 //! for a file, and its later frames need only match a 64-bit hash.
@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use crate::labels::Atom;
 use crate::stream::Wanted;
 
-/// The hash of one atom's labels.
-#[derive(Clone, Copy)]
+/// The hash of some labels, in their order.
+#[derive(Clone, Copy, PartialEq)]
 pub struct Hash(u64);
 
 impl Hash {
@@ -24,6 +24,14 @@ impl Hash {
     #[inline(always)]
     pub fn word(self, word: &str) -> Self {
         word.bytes().fold(self, |hash, byte| hash.number(byte.into())).number(u64::MAX)
+    }
+
+    /// Adds a short name in one step, wherever it stands among blanks.
+    #[inline(always)]
+    pub fn name(self, field: &[u8]) -> Self {
+        let pack =
+            |packed: u64, &byte: &u8| if byte == b' ' { packed } else { packed.rotate_left(8) ^ u64::from(byte) };
+        self.number(field.iter().fold(0, pack))
     }
 }
 

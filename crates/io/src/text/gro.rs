@@ -1,5 +1,8 @@
 //! GROMACS coordinates. Each frame is a title, a count, a line of fixed columns for each atom, and a box, all in nm.
 
+use std::ops::Range;
+
+use super::fingerprint::Hash;
 use super::rows::{self, Rows};
 use super::words::Words;
 use super::{decimal, is_in_range, set_cell};
@@ -9,6 +12,7 @@ use crate::labels::{self, Atom, Numbering};
 use crate::source::Source;
 use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
 
+const NAME: Range<usize> = 10..15;
 const X_COLUMN: usize = 20;
 const BOX_DECIMALS: usize = 5;
 
@@ -90,14 +94,17 @@ impl TextFormat for Gro {
         let mut for_labels = lines;
         let decimals = decimals({ lines }.next_line());
         frame.positions.reserve(count);
+        let mut identity = Hash::EMPTY;
         for atom in 0..count {
             let line = lines.next_line();
+            identity = identity.name(line.as_bytes().get(NAME).unwrap_or_default());
             let usual = if decimals == 3 { decimal::three_fields(line, X_COLUMN, 100.0) } else { None };
             frame.positions.push(match usual {
                 Some(position) => position,
                 None => position(source, line, decimals, atom)?,
             });
         }
+        frame.identity = Some(identity);
         read_box(source, lines.next_line(), frame)?;
         if matches!(frame.wanted, Wanted::Labels) {
             let mut numbering = Numbering::new(5);
@@ -150,7 +157,7 @@ fn atom<'a>(line: &'a str, numbering: &mut Numbering<'a>) -> Atom {
     Atom {
         residue_number: numbering.read(columns(line, 0..5)),
         residue_name: columns(line, 5..10).trim().to_owned(),
-        name: columns(line, 10..15).trim().to_owned(),
+        name: columns(line, NAME).trim().to_owned(),
         ..Atom::default()
     }
 }

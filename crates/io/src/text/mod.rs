@@ -2,7 +2,7 @@
 
 pub mod decimal;
 pub mod dump;
-mod fingerprint;
+pub mod fingerprint;
 pub mod gro;
 pub mod rows;
 mod whole;
@@ -31,7 +31,7 @@ fn set_cell(source: &Source, part: &str, vectors: [[f64; 3]; 3], periodic: [bool
         let [a, b, c] = vectors.map(|vector| vector.iter().map(|v| v * v).sum::<f64>().sqrt());
         let what = format!(
             "a box that is only partly periodic: this one, of {a:.4} x {b:.4} x {c:.4} Å, is open along {}. Supply a \
-             cell (--cell) that adds more vacuum there than the longest distance of interest",
+             cell (--cell) that adds more vacuum there than the longest distance of interest, or do without (--cell none)",
             open.join(" and ")
         );
         frame.cell_error = Some(source.unsupported_at(part, what));

@@ -135,10 +135,23 @@ fn a_cell_may_follow_the_atoms_or_be_a_placeholder() {
     assert_eq!(read(&(atom.clone() + &cell("?"))).frames[0].cell, None);
     read(&(atom.clone() + &cell("1.000"))).assert_notice("_cell is a placeholder");
     read(&(models() + &cell("9"))).assert_notice("the cell is ignored");
+    let partial = read(&edit(ENTRY, "\n31\n", "\n?\n"));
+    partial.assert_notice("the cell has no _cell.length_b, and is ignored");
+    assert_eq!(partial.frames[0].cell, None);
     read(&edit(ENTRY, "'P 1'", "'P 21 21 21'")).assert_notice("no copies are made");
     let two_blocks = read(&(atom + ENTRY));
     two_blocks.assert_notice("only those of the first data block");
     assert_eq!((two_blocks.notices.len(), two_blocks.frames.len(), two_blocks.frames[0].cell), (1, 1, None));
+}
+
+#[test]
+fn a_closing_word_is_no_cut_row() {
+    for atoms in [models(), atom_loop("Cartn_x Cartn_y Cartn_z", "1 2 3\n")] {
+        for ending in ["END", "END\n", "#\nstop_\n\n"] {
+            let run = read(&(atoms.clone() + ending));
+            assert_eq!((run.frames, run.notices), (read(&atoms).frames, Vec::new()), "{ending}");
+        }
+    }
 }
 
 #[test]
@@ -161,7 +174,6 @@ fn damage_is_named_with_its_line() {
         ("_atom_site.auth_seq_id", "_atom_site.Cartn_y", "two columns named _atom_site.cartn_y"),
         (";_atom_site.id\n;", ";text", "line 24: no line that starts with ; closes"),
         ("\n31\n", "\n31,5\n", "line 14: expected a number for _cell.length_b"),
-        ("\n31\n", "\n?\n", "the cell has no _cell.length_b"),
     ];
     for (from, to, cause) in cases {
         assert_error(&edit(ENTRY, from, to), cause);

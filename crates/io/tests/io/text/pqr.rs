@@ -55,6 +55,8 @@ fn occupancies_and_b_factors_are_not_taken_for_charges_and_radii() {
         [" 1.0 0.0"; 2],
         [" 1.000 2.500"; 2],
         [" 1.0000 20.0000", " 1.0000 0.0000"],
+        ["   0.0  12.2           N"; 2],
+        [" 0.500 12.25  N"; 2],
     ];
     for tails in pdb {
         assert_eq!(read(&file(tails).concat()).radii, None, "{tails:?}");
@@ -64,6 +66,51 @@ fn occupancies_and_b_factors_are_not_taken_for_charges_and_radii() {
     }
     assert_eq!(read("ATOM 1 I ION 1 0.000 0.000 0.000 1.00 3.00\n").radii.unwrap(), [3.0]);
     assert_error("ATOM 1 N MET A 1 1.0 2.0 3.0 1.00 20.00 N\n", "PDB coordinates belong in columns");
+}
+
+#[test]
+fn the_name_decides_only_where_the_numbers_could_be_either() {
+    let cases = [
+        // The numbers, the name, whether they are radii, and whether the name is overruled.
+        ("  0.00  1.225", "a.PDB", false, false),
+        ("  0.00  1.225", "a", true, false),
+        (" -0.25  1.55", "a.pqr.gz", true, false),
+        (" -0.25  1.55", "a.pdb", false, false),
+        (" -0.2500 1.5500", "a.pdb", true, true),
+        ("  1.00 20.00", "a.pqr", false, true),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    for (tail, name, has_radii, is_overruled) in cases {
+        let path = folder.path().join(name);
+        let atom = format!("ATOM      1  N   MET A   1       1.000   2.000   3.000{tail}\n");
+        std::fs::write(&path, atom.repeat(2)).unwrap();
+        let run = molkern_io::open([path]).unwrap();
+        let mut frames = run.frames(FrameSlice::ALL, 0);
+        assert_eq!(frames.by_ref().map(Result::unwrap).count(), 1);
+        let notices = frames.take_notices().iter().filter(|notice| notice.contains("despite its name")).count();
+        assert_eq!((run.radii().is_some(), notices), (has_radii, usize::from(is_overruled)), "{tail} in {name}");
+    }
+}
+
+#[test]
+fn a_segment_may_follow_in_its_columns() {
+    let run = read(
+        "ATOM      1  N   MET A   1       1.000   2.000   3.000 -0.2500 1.5500   PROA\n\
+         ATOM      2  CA  MET A   1       1.000   2.000   3.000  0.2500 1.7000   P1   C\n",
+    );
+    assert_eq!(run.each(|atom| atom.segment.as_str()), ["PROA", "P1"]);
+    assert_eq!(run.radii.unwrap(), [1.55, 1.7]);
+}
+
+#[test]
+fn later_radii_that_differ_get_a_notice() {
+    let other = edit(FIXED, "0.2245", "1.2000");
+    let files = read_with(&[FIXED, FIXED, &other, &other], 0, None).unwrap();
+    files.assert_notice("its radii differ");
+    files.assert_notice("/2: its radii differ");
+    read(&[FIXED, FIXED, &other, &other].join("END\n"))
+        .assert_notice("in frame 2, the atoms have other names or radii");
+    assert_eq!(read_with(&[FIXED, FIXED], 0, None).unwrap().notices, [""; 0]);
 }
 
 #[test]

@@ -86,3 +86,24 @@ fn real_entries_give_the_reference_atoms_in_both_formats() {
         assert!(chosen.into_iter().flat_map(sphere).eq(reference), "{entry}");
     }
 }
+
+#[test]
+fn frames_of_other_atoms_get_a_notice() {
+    type Frame = fn(&str, usize) -> String;
+    let formats: [(&str, Frame); 3] = [
+        ("", |name, _| pdb_atom("1", &format!("{name:<4} MOL A   1"), [1.0; 3]) + "END\n"),
+        ("", |name, _| format!("title\n1\n    1MOL  {name:>5}    1   0.100   0.100   0.100\n 2.0 2.0 2.0\n")),
+        (
+            "data_x\nloop_\n_atom_site.label_atom_id\n_atom_site.Cartn_x\n_atom_site.Cartn_y\n_atom_site.Cartn_z\n\
+             _atom_site.pdbx_PDB_model_num\n",
+            |name, number| format!("{name} 1 1 1 {number}\n"),
+        ),
+    ];
+    for (head, frame) in formats {
+        let file = |names: [&str; 4]| (0..4).fold(head.to_owned(), |text, at| text + &frame(names[at], at));
+        assert_eq!(read(&file(["H1", " H1", "H1 ", "H1"])).notices, [""; 0]);
+        let changed = read(&file(["H1", "H1", "I1", "I1"]));
+        changed.assert_notice("have other names");
+        changed.assert_notice("in frame 2,");
+    }
+}
