@@ -26,12 +26,14 @@ impl Hash {
         word.bytes().fold(self, |hash, byte| hash.number(byte.into())).number(u64::MAX)
     }
 
-    /// Adds a short name in one step, wherever it stands among blanks.
+    /// Adds the first eight bytes of a name in one step, wherever it stands among blanks.
     #[inline(always)]
     pub fn name(self, field: &[u8]) -> Self {
-        let pack =
-            |packed: u64, &byte: &u8| if byte == b' ' { packed } else { packed.rotate_left(8) ^ u64::from(byte) };
-        self.number(field.iter().fold(0, pack))
+        const BLANKS: [u8; 8] = [b' '; 8];
+        let (mut padded, length) = (BLANKS, field.len().min(8));
+        padded[..length].copy_from_slice(&field[..length]);
+        let letters = u64::from_le_bytes(padded) ^ u64::from_le_bytes(BLANKS);
+        self.number(letters.wrapping_shr(letters.trailing_zeros() & !7))
     }
 }
 

@@ -97,7 +97,7 @@ impl TextFormat for Gro {
         let mut identity = Hash::EMPTY;
         for atom in 0..count {
             let line = lines.next_line();
-            identity = identity.name(line.as_bytes().get(NAME).unwrap_or_default());
+            identity = line.as_bytes().get(NAME).map_or(identity, |name| identity.name(name));
             let usual = if decimals == 3 { decimal::three_fields(line, X_COLUMN, 100.0) } else { None };
             frame.positions.push(match usual {
                 Some(position) => position,
