@@ -4,7 +4,7 @@
 //! mesh is closed. A *level* is a plane of constant z in that larger grid, and level l holds plane l − 1.
 //!
 //! A point owns the three edges that run up from it, and the cell whose least corner it is. Vertices are ordered by the
-//! owning point, with x fastest, and then by axis. Triangles are ordered by the owning point and then as in [`cases`].
+//! owning point, with x fastest, and then by axis. Triangles are ordered by the owning point and then as in `cases`.
 
 mod cases;
 pub mod colors;
