@@ -141,8 +141,11 @@ KERNEL(note_arrivals, THREADS, Spread) {
 DEVICE u32 slot_of(const Atoms& atoms, u32 atom, uint2 ticket) {
     if (atoms.bins.reach < 0) return atom;
     u32 slot = atoms.table[ticket.x];
-    if (EXACT) return slot + ticket.y;
-    for (u32 at = slot, end = atoms.table[ticket.x + 1]; at < end; at++) slot += atoms.arrivals[at] < atom;
+    if constexpr (EXACT) {
+        slot += ticket.y;
+    } else {
+        for (u32 at = slot, end = atoms.table[ticket.x + 1]; at < end; at++) slot += atoms.arrivals[at] < atom;
+    }
     return slot;
 }
 

@@ -136,10 +136,10 @@ template <bool IS_COLOR> DEVICE void sum_brick(const Spread& job, u32 block, u32
 }
 
 // The most threads that leave room for every value in registers. Colours need a few more registers.
-constexpr u32 RESIDENT = EXACT ? 512 : 768;
+constexpr u32 RESIDENT = EXACT ? 512 : 896, RESIDENT_WITH_COLORS = EXACT ? 512 : 768;
 
-BUDGETED_KERNEL(sum_density, BRICK_THREADS, RESIDENT + 128, Spread) { sum_brick<false>(args, block_index(), 0); }
+BUDGETED_KERNEL(sum_density, BRICK_THREADS, RESIDENT, Spread) { sum_brick<false>(args, block_index(), 0); }
 
-BUDGETED_KERNEL(sum_colors, BRICK_THREADS, RESIDENT, Spread) {
+BUDGETED_KERNEL(sum_colors, BRICK_THREADS, RESIDENT_WITH_COLORS, Spread) {
     sum_brick<true>(args, block_index() / 3, block_index() % 3);
 }
