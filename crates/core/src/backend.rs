@@ -11,6 +11,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::nonbonded::{NonbondedPlan, NonbondedSpec};
+use crate::pairs::{PairPlan, PairSettings};
 use crate::pme::{PmePlan, PmeSpec};
 use crate::rdf::{RdfBins, RdfPlan};
 use crate::surface::SurfacePlan;
@@ -29,6 +30,10 @@ pub trait Backend: Send + Sync {
     fn plan_nonbonded(&self, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>>;
     /// Plans the mesh part of PME.
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>>;
+    /// Plans a search for explicit pairs.
+    fn plan_pairs(&self, _settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
+        Err(Error::unavailable(self.description(), "it cannot list explicit pairs"))
+    }
     /// Plans a histogram of pair distances.
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>>;
     /// Plans Gaussian densities and isosurfaces. The plan starts without atoms.

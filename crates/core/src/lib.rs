@@ -7,6 +7,7 @@
 
 mod cell;
 mod error;
+mod interop;
 mod settings;
 mod topology;
 mod totals;
@@ -24,6 +25,8 @@ pub mod neighbors;
 #[doc(hidden)]
 pub mod nonbonded;
 #[doc(hidden)]
+pub mod pairs;
+#[doc(hidden)]
 pub mod pme;
 #[doc(hidden)]
 pub mod rdf;
@@ -34,6 +37,8 @@ pub mod vector;
 
 pub use cell::Cell;
 pub use error::{Error, Result};
+pub use interop::{DeviceVectors, Real, Stream};
+pub use pairs::{Boundary, PairAddresses, PairSettings, PairSystem, Pairs};
 pub use rdf::{Distribution, RdfBins, RdfPairs};
 pub use settings::{COULOMB_CONSTANT, Mesh, NUMERICS_VERSION, Precision, Resolved, Settings, Switch};
 pub use surface::{Density, Grid, MeshAddresses, ResolvedSurface, SurfaceSettings, TriangleMesh};
@@ -41,4 +46,4 @@ pub use topology::{LennardJones, LjTable, OneFour, Topology, TopologyBuilder};
 pub use totals::{Energy, Totals, Want};
 
 #[doc(hidden)]
-pub use topology::{MAX_ATOMS, check_atom_count, check_charges};
+pub use topology::{MAX_ATOMS, check_atom_count, check_charges, sorted_exclusions};

@@ -237,17 +237,23 @@ impl TopologyBuilder {
             let reason = format!("atom index {} has {}, above the limit of {MAX_ONE_FOUR_PER_ATOM}", run[0], run.len());
             return Err(Error::invalid("1-4 pair", reason));
         }
-        for pair in &mut exclusions {
-            *pair = ordered_pair("exclusion", *pair, charges.len())?;
-        }
         exclusions.extend(one_four.iter().map(|pair| pair.atoms));
-        exclusions.sort_unstable();
-        exclusions.dedup();
-        if exclusions.len() > i32::MAX as usize {
-            return Err(Error::invalid("exclusion", format!("{} pairs are above the limit of 2³¹", exclusions.len())));
-        }
+        let exclusions = sorted_exclusions(exclusions, charges.len())?;
         Ok(Topology { charges, lj_types, lj_table, exclusions, one_four })
     }
+}
+
+/// Checks pairs of atoms, and returns each once, sorted and with the lower index first.
+pub fn sorted_exclusions(mut pairs: Vec<[usize; 2]>, atoms: usize) -> Result<Vec<[usize; 2]>> {
+    for pair in &mut pairs {
+        *pair = ordered_pair("exclusion", *pair, atoms)?;
+    }
+    pairs.sort_unstable();
+    pairs.dedup();
+    if pairs.len() > i32::MAX as usize {
+        return Err(Error::invalid("exclusion", format!("{} pairs are above the limit of 2³¹", pairs.len())));
+    }
+    Ok(pairs)
 }
 
 fn ordered_pair(name: &'static str, [i, j]: [usize; 2], atoms: usize) -> Result<[usize; 2]> {

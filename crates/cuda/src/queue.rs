@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUgraphNode};
-use molkern_core::Result;
+use molkern_core::{Result, Stream};
 use molkern_gpu::runtime::{Batch, Launch, Queue};
 
 use crate::context::{Context, Handle, call, create};
@@ -17,6 +17,8 @@ type Executable = Handle<sys::CUgraphExec_st>;
 pub struct CudaQueue {
     context: Arc<Context>,
     stream: Handle<sys::CUstream_st>,
+    /// A wait takes the record that came before it, so one event serves them all.
+    event: Handle<sys::CUevent_st>,
     urgent_priority: i32,
     /// The most recently used first.
     graphs: Vec<(Batch, Executable)>,
@@ -26,11 +28,21 @@ impl CudaQueue {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let _current = context.enter()?;
         let (mut least, mut urgent_priority) = (0, 0);
-        // SAFETY: both take only addresses of results, and flags.
+        // SAFETY: these take only addresses of results, and flags.
         call!(cuCtxGetStreamPriorityRange(&mut least, &mut urgent_priority))?;
         let stream = create!(cuStreamCreate(_, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
         let stream = Handle::new(context, stream, sys::cuStreamDestroy_v2);
-        Ok(Self { context: context.clone(), stream, urgent_priority, graphs: Vec::new() })
+        let event = create!(cuEventCreate(_, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+        let event = Handle::new(context, event, sys::cuEventDestroy_v2);
+        Ok(Self { context: context.clone(), stream, event, urgent_priority, graphs: Vec::new() })
+    }
+
+    /// Makes later work on `second` wait for the work so far on `first`.
+    fn order(&self, first: sys::CUstream, second: sys::CUstream) -> Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: the event and one stream are owned, and the maker of the other's `Stream` vouches for it.
+        call!(cuEventRecord(self.event.raw(), first))?;
+        call!(cuStreamWaitEvent(second, self.event.raw(), 0))
     }
 
     fn build(&self, batch: &Batch) -> Result<Executable> {
@@ -74,6 +86,14 @@ impl Queue for CudaQueue {
             // SAFETY: the kernel is loaded and has one parameter, whose bytes the driver copies here.
             call!(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, &mut arguments, null_mut()))
         })
+    }
+
+    fn follow(&mut self, stream: Stream) -> Result<()> {
+        self.order(stream.raw().cast(), self.stream.raw())
+    }
+
+    fn lead(&mut self, stream: Stream) -> Result<()> {
+        self.order(self.stream.raw(), stream.raw().cast())
     }
 
     fn wait(&mut self) -> Result<()> {

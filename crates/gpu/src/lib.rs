@@ -3,6 +3,7 @@
 //! This crate is plumbing: programs use the `molkern` crate. The plans of an evaluation each add a branch of launches
 //! to one [`Batch`](runtime::Batch), which a runtime can replay as a graph.
 
+mod foreign;
 mod frame;
 mod gpu;
 mod neighbors;

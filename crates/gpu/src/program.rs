@@ -14,6 +14,7 @@ macro_rules! embed {
 
 const FILES: &[(&str, &str)] = &embed![
     "common/finish.cu",
+    "common/foreign.cuh",
     "common/frame.cuh",
     "common/group.cuh",
     "common/scan.cuh",

@@ -1,7 +1,7 @@
 //! What the GPU algorithms need from a vendor's API.
 
-use molkern_core::Result;
 use molkern_core::backend::Stage;
+use molkern_core::{Result, Stream};
 
 /// One GPU: its compiler, its memory and its queues.
 pub trait Runtime: Send + Sync {
@@ -46,10 +46,14 @@ pub trait Memory: Send + Sync {
 
 /// Runs its work in order.
 pub trait Queue: Send + Sync {
-    /// Starts a batch. The same few batches come again and again, so it pays to keep them as graphs.
+    /// Starts a batch behind all earlier work. The same few come again and again, so it pays to keep them as graphs.
     fn submit(&mut self, batch: &Batch) -> Result<()>;
     /// Starts launches that are not worth keeping as a graph. Each runs after all that was started before it.
     fn append(&mut self, launches: &[Launch]) -> Result<()>;
+    /// Makes later work wait for what has been started on the caller's stream. The host does not wait.
+    fn follow(&mut self, stream: Stream) -> Result<()>;
+    /// Makes later work on the caller's stream wait for what has been started here. The host does not wait.
+    fn lead(&mut self, stream: Stream) -> Result<()>;
     /// Waits until all of it has finished.
     fn wait(&mut self) -> Result<()>;
     /// Runs [`Batch::launches`] one after another, waits, and returns the microseconds of each.

@@ -5,10 +5,10 @@
 
 use std::ptr::null_mut;
 
-use molkern_core::{Error, Result};
+use molkern_core::{Error, Result, Stream};
 use molkern_gpu::runtime::{Batch, Launch, Queue};
 
-use crate::api::{call, create, hipEventDefault, hipEventDisableTiming, hipFunction_t};
+use crate::api::{call, create, hipEventDefault, hipEventDisableTiming, hipFunction_t, hipStream_t};
 use crate::device::{Device, Handle};
 
 /// The stream of the first ordinary branch, and of the tail.
@@ -20,8 +20,8 @@ const URGENT: usize = 2;
 pub struct HipQueue {
     device: Device,
     streams: [Handle; 3],
-    /// For each stream but the main one, the end of its branches.
-    ends: [Handle; 2],
+    /// For each stream, a point that another waits for. A wait takes the record that came before it.
+    marks: [Handle; 3],
     /// Whether work has been started and not waited for.
     busy: bool,
 }
@@ -33,8 +33,16 @@ impl HipQueue {
         // SAFETY: it takes only addresses of results.
         call!(api.hipDeviceGetStreamPriorityRange(&mut least, &mut greatest))?;
         let streams = [device.stream(0)?, device.stream(0)?, device.stream(greatest)?];
-        let ends = [device.event(hipEventDisableTiming)?, device.event(hipEventDisableTiming)?];
-        Ok(Self { device, streams, ends, busy: false })
+        let mark = || device.event(hipEventDisableTiming);
+        Ok(Self { device, streams, marks: [mark()?, mark()?, mark()?], busy: false })
+    }
+
+    /// Makes later work on each of `waiting` wait for the work so far on `first`, through one of the marks.
+    fn order(&self, mark: usize, first: hipStream_t, waiting: &[hipStream_t]) -> Result<()> {
+        let (api, mark) = (self.device.api, self.marks[mark].raw());
+        // SAFETY: the event is owned. So is each stream, or else the maker of its `Stream` vouches for it.
+        call!(api.hipEventRecord(mark, first))?;
+        waiting.iter().try_for_each(|&stream| call!(api.hipStreamWaitEvent(stream, mark, 0)))
     }
 
     fn launch(&self, stream: usize, launch: &Launch) -> Result<()> {
@@ -51,9 +59,11 @@ impl HipQueue {
         call!(api.hipModuleLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, &mut arguments, null_mut()))
     }
 
-    /// The streams are idle, so branches need no event to start from.
     fn start(&self, batch: &Batch) -> Result<()> {
-        let api = self.device.api;
+        let raw = self.streams.each_ref().map(Handle::raw);
+        if self.busy {
+            self.order(MAIN, raw[MAIN], &raw[SIDE..])?;
+        }
         let of_kind = |urgent| batch.branches.iter().filter(move |branch| branch.urgent == urgent);
         let urgent = of_kind(true).map(|branch| (URGENT, branch));
         let ordinary = of_kind(false).enumerate().map(|(index, branch)| (index.min(SIDE), branch));
@@ -62,17 +72,14 @@ impl HipQueue {
             used[stream] |= !branch.launches.is_empty();
             branch.launches.iter().try_for_each(|launch| self.launch(stream, launch))?;
         }
-        for (stream, end) in [SIDE, URGENT].into_iter().zip(&self.ends).filter(|(stream, _)| used[*stream]) {
-            // SAFETY: the streams and the event are owned.
-            call!(api.hipEventRecord(end.raw(), self.streams[stream].raw()))?;
-            call!(api.hipStreamWaitEvent(self.streams[MAIN].raw(), end.raw(), 0))?;
+        for stream in [SIDE, URGENT].into_iter().filter(|&stream| used[stream]) {
+            self.order(stream, raw[stream], &[raw[MAIN]])?;
         }
         batch.tail.iter().try_for_each(|launch| self.launch(MAIN, launch))
     }
 
-    /// Starts work once the last batch has finished. If that fails midway, nothing is left running.
+    /// Starts work. If that fails midway, nothing is left running.
     fn begin<T>(&mut self, start: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        self.wait()?;
         let (_current, api) = (self.device.enter()?, self.device.api);
         let started = start(self);
         self.busy = started.is_ok();
@@ -93,6 +100,14 @@ impl Queue for HipQueue {
         let _current = self.device.enter()?;
         self.busy = true;
         launches.iter().try_for_each(|launch| self.launch(MAIN, launch))
+    }
+
+    fn follow(&mut self, stream: Stream) -> Result<()> {
+        self.begin(|queue| queue.order(MAIN, stream.raw(), &[queue.streams[MAIN].raw()]))
+    }
+
+    fn lead(&mut self, stream: Stream) -> Result<()> {
+        self.begin(|queue| queue.order(MAIN, queue.streams[MAIN].raw(), &[stream.raw()]))
     }
 
     fn wait(&mut self) -> Result<()> {

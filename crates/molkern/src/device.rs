@@ -7,8 +7,8 @@ use molkern_core::backend::{Backend, mixed_devices};
 use molkern_core::check_atom_count;
 
 use crate::{
-    Cell, Error, Evaluator, Frame, Isosurface, Nonbonded, Pme, Rdf, RdfBins, Result, Settings, Sums, Surface,
-    SurfaceSettings, Topology,
+    Cell, Error, Evaluator, Frame, Isosurface, Nonbonded, PairSearch, PairSettings, Pme, Rdf, RdfBins, Result,
+    Settings, Sums, Surface, SurfaceSettings, Topology,
 };
 
 /// The CPU or one GPU. Clones are cheap and refer to the same device.
@@ -96,6 +96,11 @@ impl Device {
     /// Plans the reciprocal part of an Ewald sum alone. Give it the cell and the settings of its [`Nonbonded`].
     pub fn plan_pme(&self, charges: &[f64], cell: &Cell, settings: &Settings) -> Result<Pme> {
         Pme::new(self, charges, cell, settings)
+    }
+
+    /// Plans a search for explicit pairs, in systems of any size.
+    pub fn plan_pairs(&self, settings: &PairSettings) -> Result<PairSearch> {
+        PairSearch::new(self, settings)
     }
 
     /// Plans a histogram of pair distances, for one pair of selections.

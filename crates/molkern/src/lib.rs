@@ -36,6 +36,7 @@ mod evaluator;
 mod frame;
 mod isosurface;
 mod mesher;
+mod pairs;
 mod plans;
 mod rdf;
 mod sums;
@@ -48,11 +49,13 @@ pub use frame::Frame;
 pub use isosurface::Isosurface;
 pub use mesher::DeviceMesh;
 pub use molkern_core::{
-    COULOMB_CONSTANT, Cell, Density, Distribution, Energy, Error, Grid, LennardJones, LjTable, Mesh, MeshAddresses,
-    NUMERICS_VERSION, OneFour, Precision, RdfBins, RdfPairs, Resolved, ResolvedSurface, Result, Settings,
-    SurfaceSettings, Switch, Topology, TopologyBuilder, Totals, TriangleMesh, Want,
+    Boundary, COULOMB_CONSTANT, Cell, Density, DeviceVectors, Distribution, Energy, Error, Grid, LennardJones, LjTable,
+    Mesh, MeshAddresses, NUMERICS_VERSION, OneFour, PairAddresses, PairSettings, PairSystem, Pairs, Precision, RdfBins,
+    RdfPairs, Real, Resolved, ResolvedSurface, Result, Settings, Stream, SurfaceSettings, Switch, Topology,
+    TopologyBuilder, Totals, TriangleMesh, Want,
 };
 pub use molkern_io as io;
+pub use pairs::{DevicePairs, PairSearch};
 pub use plans::{Nonbonded, Plan, Pme};
 pub use rdf::Rdf;
 pub use sums::{Pending, Sums};
@@ -69,4 +72,17 @@ macro_rules! debug_by_name {
     )*};
 }
 
-debug_by_name!(DeviceMesh<'_>, Evaluator, Frame, Isosurface, Nonbonded, Pending<'_>, Pme, Rdf, Sums, Surface);
+debug_by_name!(
+    DeviceMesh<'_>,
+    DevicePairs<'_>,
+    Evaluator,
+    Frame,
+    Isosurface,
+    Nonbonded,
+    PairSearch,
+    Pending<'_>,
+    Pme,
+    Rdf,
+    Sums,
+    Surface
+);

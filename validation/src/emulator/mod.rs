@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use molkern_core::{Error, Result};
+use molkern_core::{Error, Result, Stream};
 use molkern_gpu::runtime::{Batch, Kernel, Launch, Memory, Placement, Queue, Runtime};
 
 use memory::{Allocation, Budget};
@@ -159,6 +159,15 @@ impl Queue for HostQueue {
             None => self.submit(&Batch { branches: Vec::new(), tail: launches.to_vec() })?,
         }
         Ok(())
+    }
+
+    /// The caller's stream is the host's thread, whose work is done.
+    fn follow(&mut self, _: Stream) -> Result<()> {
+        Ok(())
+    }
+
+    fn lead(&mut self, _: Stream) -> Result<()> {
+        self.wait()
     }
 
     fn wait(&mut self) -> Result<()> {

@@ -61,12 +61,11 @@ fn the_tail_follows_every_branch_and_a_batch_the_one_before() {
     tidily(|| {
         let mut queue = HipQueue::new(device()).unwrap();
         queue.submit(&batch(7)).unwrap();
-        assert_eq!(take_ran(), [], "submitting should not wait");
         queue.submit(&batch(8)).unwrap();
-        assert_eq!(take_ran(), [1, 2, 5, 6, 3, 4, 7]);
+        assert_eq!(take_ran(), [], "submitting should not wait");
         queue.wait().unwrap();
         STATE.with_borrow(|state| assert!(state.ran.iter().all(|(kernel, urgent)| [3, 4].contains(kernel) == *urgent)));
-        assert_eq!(take_ran(), [1, 2, 5, 6, 3, 4, 8]);
+        assert_eq!(take_ran(), [1, 2, 5, 6, 3, 4, 7, 1, 2, 5, 6, 3, 4, 8]);
         assert_eq!(queue.run_timed(&batch(9)).unwrap(), [1000.0; 7]);
         assert_eq!(take_ran(), [1, 2, 3, 4, 5, 6, 9]);
     });

@@ -1,0 +1,117 @@
+//! Explicit pairs.
+
+use molkern_core::lattice::check_positions;
+use molkern_core::neighbors::Exclusions;
+use molkern_core::pairs::{PairPlan, Positions};
+use molkern_core::{check_atom_count, sorted_exclusions};
+use molkern_cpu::{check_room, filled};
+
+use crate::{
+    Boundary, Device, DeviceVectors, Error, PairAddresses, PairSettings, PairSystem, Pairs, Result, Stream, Vectors,
+};
+
+/// Lists the pairs of atoms within a cutoff, with the same bits on every backend. [`Device::plan_pairs`] makes it.
+pub struct PairSearch {
+    plan: Box<dyn PairPlan>,
+    settings: PairSettings,
+    /// The atom count that the exclusions are for, if there are any.
+    exclusion_atoms: Option<usize>,
+}
+
+impl PairSearch {
+    pub(crate) fn new(device: &Device, settings: &PairSettings) -> Result<Self> {
+        settings.check()?;
+        Ok(Self { plan: device.backend.plan_pairs(settings)?, settings: *settings, exclusion_atoms: None })
+    }
+
+    /// Leaves out the nearest image of these pairs from now on. Order and repeats do not matter.
+    ///
+    /// Later calls must bring `atoms` atoms, unless there are no pairs.
+    pub fn set_exclusions(&mut self, atoms: usize, pairs: impl IntoIterator<Item = [usize; 2]>) -> Result<()> {
+        let pairs = sorted_exclusions(pairs.into_iter().collect(), check_atom_count(atoms)?)?;
+        let exclusions = (!pairs.is_empty()).then(|| Exclusions::new(atoms, &pairs));
+        self.plan.set_exclusions(exclusions.as_ref())?;
+        self.exclusion_atoms = exclusions.map(|_| atoms);
+        Ok(())
+    }
+
+    /// Finds the pairs of one system. Its positions, in Å, may lie anywhere.
+    pub fn find(&mut self, positions: &(impl Vectors + ?Sized), boundary: &Boundary) -> Result<DevicePairs<'_>> {
+        let positions = positions.rows_as_f64()?;
+        self.find_batch(&*positions, &[PairSystem::new(positions.len(), *boundary)])
+    }
+
+    /// Finds the pairs within each of many systems, whose positions follow one another.
+    pub fn find_batch(
+        &mut self,
+        positions: &(impl Vectors + ?Sized),
+        systems: &[PairSystem],
+    ) -> Result<DevicePairs<'_>> {
+        let positions = positions.rows_as_f64()?;
+        check_positions(&positions)?;
+        self.run(Positions::Host(&positions), positions.len(), systems)
+    }
+
+    /// The same for positions on the device, once the work so far on `stream` is done.
+    pub fn find_on_device(
+        &mut self,
+        positions: DeviceVectors,
+        systems: &[PairSystem],
+        stream: Stream,
+    ) -> Result<DevicePairs<'_>> {
+        positions.check("positions")?;
+        self.run(Positions::Device(positions, stream), positions.atoms(), systems)
+    }
+
+    /// How many calls have searched anew, and not reused what the skin keeps.
+    pub fn searches(&self) -> u64 {
+        self.plan.searches()
+    }
+
+    fn run(&mut self, positions: Positions<'_>, atoms: usize, systems: &[PairSystem]) -> Result<DevicePairs<'_>> {
+        let expected = systems.iter().fold(0, |sum: usize, system| sum.saturating_add(system.atoms));
+        Error::check_count("positions", check_atom_count(expected)?, atoms)?;
+        Error::check_count("positions", self.exclusion_atoms.unwrap_or(atoms), atoms)?;
+        let starts = self.plan.find(positions, systems)?;
+        Ok(DevicePairs { plan: self.plan.as_ref(), settings: self.settings, starts })
+    }
+}
+
+/// A finished list in its device's memory, which the search's next call reuses.
+pub struct DevicePairs<'a> {
+    plan: &'a dyn PairPlan,
+    settings: PairSettings,
+    starts: Vec<usize>,
+}
+
+impl DevicePairs<'_> {
+    /// The number of pairs.
+    pub fn count(&self) -> usize {
+        self.starts.last().copied().unwrap_or(0)
+    }
+
+    /// Where each system's pairs start, and then their count.
+    pub fn system_starts(&self) -> &[usize] {
+        &self.starts
+    }
+
+    /// Where its arrays lie, for another library on the same device. For the CPU they are host addresses.
+    pub fn addresses(&self) -> PairAddresses {
+        self.plan.addresses()
+    }
+
+    /// Copies it to the host.
+    pub fn download(&self) -> Result<Pairs> {
+        const WHAT: &str = "a copy of the pairs";
+        let (PairSettings { shifts, distances, vectors, .. }, count) = (self.settings, self.count());
+        let bytes = 8 + 12 * u64::from(shifts) + 8 * u64::from(distances) + 24 * u64::from(vectors);
+        check_room(bytes * count as u64, WHAT)?;
+        let mut pairs = Pairs::default();
+        pairs.indices = filled(count, [0; 2], WHAT)?;
+        pairs.shifts = shifts.then(|| filled(count, [0; 3], WHAT)).transpose()?;
+        pairs.distances = distances.then(|| filled(count, 0.0, WHAT)).transpose()?;
+        pairs.vectors = vectors.then(|| filled(count, [0.0; 3], WHAT)).transpose()?;
+        self.plan.download(&mut pairs)?;
+        Ok(pairs)
+    }
+}
