@@ -6,6 +6,13 @@
 //! ```
 //!
 //! A backend may do the work in `enqueue` or defer it. After an error in any call, the next `begin` starts afresh.
+//!
+//! With [`Streaming`], and while every plan is steady, any number of evaluations may come before one wait:
+//!
+//! ```text
+//! import;  begin;  for each plan: enqueue;  submit;  for each plan: detach;  export;     and so on
+//! wait;    take_failure;  for each plan: review;
+//! ```
 
 use std::any::Any;
 use std::sync::Arc;
@@ -16,10 +23,10 @@ use crate::pme::{PmePlan, PmeSpec};
 use crate::rdf::{RdfBins, RdfPlan};
 use crate::surface::SurfacePlan;
 use crate::vector::Vector;
-use crate::{Cell, Energy, Error, Result, Want};
+use crate::{Cell, DeviceVectors, Energy, Error, Result, Stream, Want};
 
 /// One device.
-pub trait Backend: Send + Sync {
+pub trait Backend: Any + Send + Sync {
     /// The hardware, for people.
     fn description(&self) -> String;
     /// Makes room for the positions of `atoms` atoms, which may be zero.
@@ -60,6 +67,38 @@ pub trait SumStore: Any + Send + Sync {
     fn wait(&mut self) -> Result<RawTotals>;
     /// Copies out the last evaluation's forces, in the caller's atom order.
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()>;
+    /// The way to a caller's memory, unless the device is the host.
+    fn streaming(&mut self) -> Option<&mut dyn Streaming> {
+        None
+    }
+}
+
+/// Sums that take positions from a caller's memory and put forces there, in the order of its stream.
+pub trait Streaming {
+    /// Starts to fill a frame. An unusable position is left as it was, and is a failure.
+    fn import(
+        &mut self,
+        frame: &mut dyn FrameStore,
+        positions: DeviceVectors,
+        cell: Option<&Cell>,
+        stream: Stream,
+    ) -> Result<()>;
+    /// Starts to copy out the forces of the evaluation just submitted. From a failure on they are NaN, and the frame
+    /// keeps its positions.
+    fn export(&mut self, forces: DeviceVectors, stream: Stream) -> Result<()>;
+    /// Whether the work that is done so far has failed, or has left a plan short of room. It does not wait.
+    fn needs_attention(&self) -> bool;
+    /// After a wait, returns the first failure and forgets it.
+    fn take_failure(&mut self) -> Result<Option<Failure>>;
+}
+
+/// Why exported forces became NaN.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Failure {
+    /// The sums overflowed.
+    Overflow(Overflow),
+    /// Anything else.
+    Other(Error),
 }
 
 /// What the plans of all force algorithms have in common.
@@ -71,6 +110,16 @@ pub trait ForcePlan: Send + Sync {
     /// Looks at what the finished work reported. It is skipped when the caller abandons an evaluation.
     fn settle(&mut self) -> Result<Outcome> {
         Ok(Outcome::Done)
+    }
+    /// Whether an evaluation with this cell would need nothing of the host but its launches, as far as it can tell.
+    fn is_steady(&self, _cell: Option<&Cell>) -> bool {
+        true
+    }
+    /// Takes the evaluation just submitted to be complete, in place of `settle`.
+    fn detach(&mut self) {}
+    /// Prepares for the next evaluation by what the detached ones reported, unless the device failed to complete them.
+    fn review(&mut self, _completed: bool) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -110,6 +159,8 @@ pub enum Stage {
     Sort,
     /// Finding each cluster's neighbours.
     Search,
+    /// Cutting the inner list from the outer.
+    Prune,
     /// Snapping positions into sorted order, and checking how far they moved.
     Refresh,
     /// The pairs of the list.
@@ -142,6 +193,7 @@ impl Stage {
         match self {
             Self::Sort => "sort",
             Self::Search => "search",
+            Self::Prune => "prune",
             Self::Refresh => "refresh",
             Self::Pairs => "pairs",
             Self::Listed => "listed_pairs",

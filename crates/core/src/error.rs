@@ -60,6 +60,24 @@ pub enum Error {
         /// Their distance, in Å.
         distance: f64,
     },
+    /// Two atoms are closer than the first distance of their tabulated potential.
+    #[error("atom indices {} and {} are {distance:.6} Å apart, but their tabulated potential starts at {start:.6} Å", atoms[0], atoms[1])]
+    #[non_exhaustive]
+    BelowTable {
+        /// The two atoms, lower index first.
+        atoms: [usize; 2],
+        /// Their distance, in Å.
+        distance: f64,
+        /// The table's start, in Å.
+        start: f64,
+    },
+    /// In a step that nobody waited for, the atoms crowded together faster than storage could be grown for them.
+    #[error(
+        "the atoms crowded together too suddenly for a step that does not wait, so its forces and all later ones are \
+         NaN; the next step makes room"
+    )]
+    #[non_exhaustive]
+    Outgrown {},
     /// A sum left the range of its accumulator, and no pair of atoms is to blame.
     #[error("overflow: {reason}")]
     #[non_exhaustive]
@@ -109,6 +127,14 @@ pub enum Error {
 impl Error {
     pub fn invalid(name: &'static str, reason: impl Into<String>) -> Self {
         Self::Invalid { name, reason: reason.into() }
+    }
+
+    pub fn bad_atom(atom: usize, quantity: &'static str, value: f64, limit: f64) -> Self {
+        Self::BadAtom { atom, quantity, value, limit }
+    }
+
+    pub fn outgrown() -> Self {
+        Self::Outgrown {}
     }
 
     pub fn overflow(reason: impl Into<String>) -> Self {

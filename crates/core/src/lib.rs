@@ -8,7 +8,9 @@
 mod cell;
 mod error;
 mod interop;
+mod lennard_jones;
 mod settings;
+mod tabulated;
 mod topology;
 mod totals;
 
@@ -38,12 +40,17 @@ pub mod vector;
 pub use cell::Cell;
 pub use error::{Error, Result};
 pub use interop::{DeviceVectors, Real, Stream};
+pub use lennard_jones::{LennardJones, LjTable};
+pub use neighbors::ListStatistics;
 pub use pairs::{Boundary, PairAddresses, PairSettings, PairSystem, Pairs};
 pub use rdf::{Distribution, RdfBins, RdfPairs};
 pub use settings::{COULOMB_CONSTANT, Mesh, NUMERICS_VERSION, Precision, Resolved, Settings, Switch};
 pub use surface::{Density, Grid, MeshAddresses, ResolvedSurface, SurfaceSettings, TriangleMesh};
-pub use topology::{LennardJones, LjTable, OneFour, Topology, TopologyBuilder};
+pub use tabulated::TabulatedPotential;
+pub use topology::{OneFour, Topology, TopologyBuilder};
 pub use totals::{Energy, Totals, Want};
 
 #[doc(hidden)]
 pub use topology::{MAX_ATOMS, check_atom_count, check_charges, sorted_exclusions};
+#[doc(hidden)]
+pub use totals::Part;

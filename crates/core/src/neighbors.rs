@@ -11,12 +11,41 @@ const MAX_SKIN: f64 = 100.0;
 pub trait NeighborList {
     /// How many builds have completed.
     fn builds(&self) -> u64;
+    /// Counts the list's pairs at the last evaluation's positions.
+    fn statistics(&self) -> Result<ListStatistics>;
     /// Makes the next evaluation build the list anew.
     fn invalidate(&mut self);
     /// The listed pairs that pass the cutoff test at the last evaluation's positions, as the pair kernel sees them.
     ///
     /// The indices are the caller's, in any order, and a pair that is listed twice appears twice. It serves tests.
     fn pairs_in_range(&self) -> Result<Vec<[usize; 2]>>;
+}
+
+/// How much work a neighbour list has saved, and how much it leaves. The sizes are zero until it has been built.
+///
+/// Its layout is the backend's own, so only `pairs_in_range` is the same on all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub struct ListStatistics {
+    /// How many times the list has been built.
+    pub builds: u64,
+    /// How many times an inner list has been cut from it. Each build is followed by one.
+    pub prunings: u64,
+    /// The entries that the pair kernel reads, padding included. Each sets one atom against a cluster of eight.
+    pub entries: u64,
+    /// Those of the outer list. Without pruning they are the same.
+    pub outer_entries: u64,
+    /// The pairs that the kernel computes, whether they count or not.
+    pub pairs_computed: u64,
+    /// Those that counted in the last evaluation.
+    pub pairs_in_range: u64,
+}
+
+impl ListStatistics {
+    /// The share of the computed pairs that count, or zero if there are none.
+    pub fn share_in_range(&self) -> f64 {
+        self.pairs_in_range as f64 / self.pairs_computed.max(1) as f64
+    }
 }
 
 /// The cell and the skin that a list was built for.

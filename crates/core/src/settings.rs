@@ -12,6 +12,8 @@ pub const COULOMB_CONSTANT: f64 = 332.063_713_299_192_1;
 pub const NUMERICS_VERSION: u32 = 1;
 
 const DEFAULT_SKIN_PER_CUTOFF: f64 = 0.08;
+/// How far an outer list reaches past the inner one.
+const DEFAULT_OUTER_SKIN_PER_CUTOFF: f64 = 0.15;
 const MIN_CUTOFF: f64 = 1e-3;
 
 /// Which results have the same bits. The forces of both precisions are about equally accurate.
@@ -53,12 +55,16 @@ impl Switch {
 /// The settings of a nonbonded calculation. They are checked when a plan is made.
 ///
 /// A periodic system gets Ewald electrostatics with smooth PME. An open one gets plain Coulomb, cut at the cutoff.
+/// Either can have a [reaction field](Self::reaction_field) instead.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
 pub struct Settings {
     cutoff: f64,
     switch: Switch,
     skin: Option<f64>,
+    inner_skin: Option<f64>,
+    reaction_field: Option<f64>,
+    tail_correction: bool,
     coulomb_constant: f64,
     ewald_tolerance: f64,
     alpha: Option<f64>,
@@ -77,6 +83,9 @@ impl Settings {
             cutoff,
             switch: Switch::None,
             skin: None,
+            inner_skin: None,
+            reaction_field: None,
+            tail_correction: false,
             coulomb_constant: COULOMB_CONSTANT,
             ewald_tolerance: Self::DEFAULT_EWALD_TOLERANCE,
             alpha: None,
@@ -94,6 +103,25 @@ impl Settings {
     /// Sets how far past the cutoff the neighbour list reaches, in Å. The default is 8% of the cutoff.
     pub fn skin(self, skin: f64) -> Self {
         Self { skin: Some(skin), ..self }
+    }
+
+    /// Turns on pruning: forces come from an inner list with this skin, in Å, which is cut from the outer one whenever
+    /// an atom has used up half of it. The outer skin's default is then longer than this by 15% of the cutoff.
+    pub fn inner_skin(self, inner_skin: f64) -> Self {
+        Self { inner_skin: Some(inner_skin), ..self }
+    }
+
+    /// Replaces PME or plain Coulomb by the field of a medium past the cutoff, with this relative permittivity.
+    ///
+    /// It may be infinite. Excluded and 1-4 pairs feel no reaction field, as in OpenMM.
+    pub fn reaction_field(self, permittivity: f64) -> Self {
+        Self { reaction_field: Some(permittivity), ..self }
+    }
+
+    /// Adds the energy and the virial of the Lennard-Jones that the cutoff and the switch leave out, taking the atoms
+    /// to be spread evenly. It needs a cell.
+    pub fn tail_correction(self, tail_correction: bool) -> Self {
+        Self { tail_correction, ..self }
     }
 
     /// Replaces [`COULOMB_CONSTANT`].
@@ -137,18 +165,53 @@ impl Settings {
             let expected = format!("below the cutoff of {cutoff} Å, and at least a hundredth of it");
             require("switch distance", start, start >= 0.01 * cutoff && start < cutoff * (1.0 - 1e-6), &expected)?;
         }
-        let skin = self.skin.unwrap_or(if cutoff.is_finite() { DEFAULT_SKIN_PER_CUTOFF * cutoff } else { 0.0 });
-        require("skin", skin, skin >= 0.0 && skin.is_finite(), "finite and not negative")?;
+        let skin = self.checked_skin()?;
         let usable = coulomb_constant > 0.0 && coulomb_constant <= 1e6;
         require("Coulomb constant", coulomb_constant, usable, "positive and at most 1e6")?;
         require("Ewald tolerance", ewald_tolerance, (1e-9..=0.1).contains(&ewald_tolerance), "from 1e-9 to 0.1")?;
         require("PME order", order as f64, (4..=8).contains(&order), "from 4 to 8")?;
-        if cell.is_none() && (self.alpha.is_some() || self.grid.is_some()) {
+        let (Self { reaction_field, tail_correction, .. }, sets_mesh) =
+            (*self, self.alpha.is_some() || self.grid.is_some());
+        if let Some(permittivity) = reaction_field {
+            require("reaction field", permittivity, permittivity >= 1.0, "a relative permittivity of 1 or more")?;
+            if sets_mesh {
+                return Err(Error::invalid(
+                    "reaction field",
+                    "it replaces PME, but an Ewald alpha or a grid was given",
+                ));
+            }
+        }
+        if cell.is_none() && sets_mesh {
             return Err(Error::invalid("cell", "an Ewald alpha or a PME grid was given, but the system has no cell"));
         }
-        let mesh = cell.map(|cell| self.mesh(cell)).transpose()?;
+        if cell.is_none() && tail_correction {
+            return Err(Error::invalid("cell", "a tail correction needs a volume, but the system has no cell"));
+        }
+        let mesh = cell.filter(|_| reaction_field.is_none()).map(|cell| self.mesh(cell)).transpose()?;
         let skin = ListGeometry::new(images, cutoff, skin).skin;
-        Ok(Resolved { cutoff, switch, skin, coulomb_constant, mesh, precision })
+        // A list of all pairs has nothing to prune.
+        let inner_skin = self.inner_skin.filter(|_| cutoff.is_finite()).map(|inner| inner.min(skin));
+        Ok(Resolved {
+            cutoff,
+            switch,
+            skin,
+            inner_skin,
+            coulomb_constant,
+            mesh,
+            reaction_field,
+            tail_correction,
+            precision,
+        })
+    }
+
+    fn checked_skin(&self) -> Result<f64> {
+        let (length, inner) = (if self.cutoff.is_finite() { self.cutoff } else { 0.0 }, self.inner_skin.unwrap_or(0.0));
+        require("inner skin", inner, inner >= 0.0 && inner.is_finite(), "finite and not negative")?;
+        let share = if self.inner_skin.is_some() { DEFAULT_OUTER_SKIN_PER_CUTOFF } else { DEFAULT_SKIN_PER_CUTOFF };
+        let skin = self.skin.unwrap_or(inner + share * length);
+        require("skin", skin, skin >= 0.0 && skin.is_finite(), "finite and not negative")?;
+        require("inner skin", inner, inner <= skin, &format!("at most the skin of {skin} Å"))?;
+        Ok(skin)
     }
 
     fn mesh(&self, cell: &Cell) -> Result<Mesh> {
@@ -177,10 +240,16 @@ pub struct Resolved {
     pub switch: Switch,
     /// The skin, in Å: less than was asked for if the cell has no room for it, and less again if the cell shrinks.
     pub skin: f64,
+    /// The inner list's skin, in Å, if there is pruning.
+    pub inner_skin: Option<f64>,
     /// The Coulomb constant, in kcal·Å/(mol·e²).
     pub coulomb_constant: f64,
-    /// The Ewald parameters, or `None` for an open system.
+    /// The Ewald parameters, or `None` for an open system or a reaction field.
     pub mesh: Option<Mesh>,
+    /// The relative permittivity past the cutoff, if there is a reaction field.
+    pub reaction_field: Option<f64>,
+    /// Whether the Lennard-Jones tail is added.
+    pub tail_correction: bool,
     /// Which results have the same bits.
     pub precision: Precision,
 }

@@ -1,14 +1,14 @@
 //! Everything about the atoms that does not change as they move.
 
-use crate::{Error, Result};
+use std::collections::BTreeMap;
+
+use crate::{Error, LennardJones, LjTable, Result, TabulatedPotential};
 
 /// The most atoms that one device takes: a list entry holds a padded atom index in 27 bits.
 pub const MAX_ATOMS: usize = 100_000_000;
 const MAX_CHARGE: f64 = 1e3;
-const MAX_LJ_TYPES: usize = 4096;
 /// See [`crate::fixed`].
 const MAX_ONE_FOUR_PER_ATOM: usize = 50_000;
-const MAX_LJ_COEFFICIENT: f64 = 1e30;
 
 /// Returns the count, unless it is more than one device takes.
 pub fn check_atom_count(atoms: usize) -> Result<usize> {
@@ -22,99 +22,6 @@ pub fn check_atom_count(atoms: usize) -> Result<usize> {
 pub fn check_charges(charges: &[f64]) -> Result<()> {
     check_atom_count(charges.len())?;
     charges.iter().enumerate().try_for_each(|(atom, &charge)| Error::check_atom(atom, "charge", charge, MAX_CHARGE))
-}
-
-/// The Lennard-Jones potential of one pair, U = a/r¹² − b/r⁶.
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
-#[non_exhaustive]
-pub struct LennardJones {
-    /// The repulsive coefficient, in kcal/mol·Å¹².
-    pub a: f64,
-    /// The attractive coefficient, in kcal/mol·Å⁶.
-    pub b: f64,
-}
-
-impl LennardJones {
-    /// U = a/r¹² − b/r⁶.
-    pub fn new(a: f64, b: f64) -> Self {
-        Self { a, b }
-    }
-
-    /// U = 4ε((σ/r)¹² − (σ/r)⁶).
-    pub fn from_sigma_epsilon(sigma: f64, epsilon: f64) -> Self {
-        let sigma6 = sixth_power(sigma);
-        Self { a: 4.0 * epsilon * sigma6 * sigma6, b: 4.0 * epsilon * sigma6 }
-    }
-
-    /// U = ε((Rmin/r)¹² − 2(Rmin/r)⁶), where `r_min` is the whole distance of the minimum.
-    pub fn from_rmin_epsilon(r_min: f64, epsilon: f64) -> Self {
-        let r_min6 = sixth_power(r_min);
-        Self { a: epsilon * r_min6 * r_min6, b: 2.0 * epsilon * r_min6 }
-    }
-
-    fn is_usable(self) -> bool {
-        self.a.abs() <= MAX_LJ_COEFFICIENT && self.b.abs() <= MAX_LJ_COEFFICIENT
-    }
-}
-
-/// Unlike `powi`, this rounds alike on every platform.
-fn sixth_power(x: f64) -> f64 {
-    let cube = x * x * x;
-    cube * cube
-}
-
-/// The Lennard-Jones potential of every pair of atom types.
-#[derive(Debug, Clone, PartialEq)]
-pub struct LjTable {
-    types: usize,
-    pairs: Vec<LennardJones>,
-}
-
-impl LjTable {
-    /// Makes a symmetric table of up to 4,096 types, calling `pair(i, j)` once for each i ≤ j.
-    pub fn from_fn(types: usize, mut pair: impl FnMut(usize, usize) -> LennardJones) -> Result<Self> {
-        if types > MAX_LJ_TYPES {
-            return Err(Error::invalid("LJ table", format!("{types} types are above the limit of {MAX_LJ_TYPES}")));
-        }
-        let mut pairs = vec![LennardJones::default(); types * types];
-        for i in 0..types {
-            for j in i..types {
-                let entry = pair(i, j);
-                if !entry.is_usable() {
-                    return Err(Error::invalid("LJ table", format!("types {i} and {j} have {entry:?}")));
-                }
-                (pairs[i * types + j], pairs[j * types + i]) = (entry, entry);
-            }
-        }
-        Ok(Self { types, pairs })
-    }
-
-    /// Mixes each type's (σ, ε) by the Lorentz–Berthelot rule: the mean σ and the geometric mean ε.
-    pub fn lorentz_berthelot(sigma_epsilon: &[(f64, f64)]) -> Result<Self> {
-        if let Some(at) = sigma_epsilon.iter().position(|&(sigma, epsilon)| sigma < 0.0 || epsilon < 0.0) {
-            return Err(Error::invalid("LJ table", format!("type {at} has a negative sigma or epsilon")));
-        }
-        Self::from_fn(sigma_epsilon.len(), |i, j| {
-            let ((sigma_i, epsilon_i), (sigma_j, epsilon_j)) = (sigma_epsilon[i], sigma_epsilon[j]);
-            LennardJones::from_sigma_epsilon(0.5 * (sigma_i + sigma_j), (epsilon_i * epsilon_j).sqrt())
-        })
-    }
-
-    /// The number of types.
-    pub fn types(&self) -> usize {
-        self.types
-    }
-
-    /// The potential between two types, or `None` if either is out of range.
-    pub fn get(&self, i: usize, j: usize) -> Option<LennardJones> {
-        (i < self.types && j < self.types).then(|| self.pairs[i * self.types + j])
-    }
-
-    /// All pairs, row by row.
-    #[doc(hidden)]
-    pub fn as_slice(&self) -> &[LennardJones] {
-        &self.pairs
-    }
 }
 
 /// A 1-4 pair: plain Lennard-Jones and Coulomb with its own strength, and no cutoff, switch or screening.
@@ -136,7 +43,7 @@ impl OneFour {
     }
 }
 
-/// Charges, Lennard-Jones types, exclusions and 1-4 pairs, checked for consistency.
+/// Charges, pair potentials, exclusions, 1-4 pairs and fixed atoms, checked for consistency.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Topology {
     charges: Vec<f64>,
@@ -144,15 +51,29 @@ pub struct Topology {
     lj_table: LjTable,
     exclusions: Vec<[usize; 2]>,
     one_four: Vec<OneFour>,
+    /// By pair of types, the lower first.
+    tabulated: BTreeMap<[usize; 2], TabulatedPotential>,
+    fixed: Vec<usize>,
 }
 
 impl Topology {
     /// Starts a topology from one charge per atom, in e, with no Lennard-Jones and no exclusions.
     pub fn builder(charges: impl Into<Vec<f64>>) -> TopologyBuilder {
         let charges = charges.into();
-        let lj_types = vec![0; charges.len()];
-        let lj_table = LjTable { types: 1, pairs: vec![LennardJones::default()] };
-        TopologyBuilder(Self { charges, lj_types, lj_table, exclusions: Vec::new(), one_four: Vec::new() })
+        TopologyBuilder(Self {
+            lj_types: vec![0; charges.len()],
+            charges,
+            lj_table: LjTable::none(),
+            exclusions: Vec::new(),
+            one_four: Vec::new(),
+            tabulated: BTreeMap::new(),
+            fixed: Vec::new(),
+        })
+    }
+
+    /// Goes on from this topology, such as one that was read from files, to add to it.
+    pub fn into_builder(self) -> TopologyBuilder {
+        TopologyBuilder(self)
     }
 
     /// The number of atoms.
@@ -184,6 +105,16 @@ impl Topology {
     pub fn one_four(&self) -> &[OneFour] {
         &self.one_four
     }
+
+    /// The potential that takes the place of Lennard-Jones between two types, if there is one.
+    pub fn tabulated(&self, [a, b]: [usize; 2]) -> Option<&TabulatedPotential> {
+        self.tabulated.get(&[a.min(b), a.max(b)])
+    }
+
+    /// Every fixed atom once, sorted.
+    pub fn fixed(&self) -> &[usize] {
+        &self.fixed
+    }
 }
 
 /// Collects the parts of a [`Topology`].
@@ -210,14 +141,43 @@ impl TopologyBuilder {
         self
     }
 
+    /// Puts a table in the place of Lennard-Jones, or of an earlier table, between two types.
+    ///
+    /// It is used as it is: no switch and no tail correction applies. Coulomb and 1-4 pairs stay as they were.
+    pub fn tabulated(mut self, [a, b]: [usize; 2], potential: TabulatedPotential) -> Self {
+        self.0.tabulated.insert([a.min(b), a.max(b)], potential);
+        self
+    }
+
+    /// Adds atoms that the caller holds still. Order and repeats do not matter.
+    ///
+    /// The pairs of two such atoms are skipped, 1-4 pairs and the exclusion correction included. The forces on all other
+    /// atoms stay right, and the energy changes by a constant. But the virial and the forces on the fixed atoms are then
+    /// incomplete: of what these do to each other, only PME's part is left.
+    pub fn fixed(mut self, atoms: impl IntoIterator<Item = usize>) -> Self {
+        self.0.fixed.extend(atoms);
+        self
+    }
+
     /// Checks every value and index.
     pub fn build(self) -> Result<Topology> {
-        let Topology { charges, lj_types, lj_table, mut exclusions, mut one_four } = self.0;
+        let Topology { charges, lj_types, lj_table, mut exclusions, mut one_four, tabulated, mut fixed } = self.0;
+        let types = lj_table.types();
         check_charges(&charges)?;
         Error::check_count("LJ types", charges.len(), lj_types.len())?;
-        if let Some(atom) = lj_types.iter().position(|&kind| kind >= lj_table.types) {
-            let reason = format!("atom index {atom} has type {}, but the table has {}", lj_types[atom], lj_table.types);
+        if let Some(atom) = lj_types.iter().position(|&kind| kind >= types) {
+            let reason = format!("atom index {atom} has type {}, but the table has {types}", lj_types[atom]);
             return Err(Error::invalid("LJ type", reason));
+        }
+        if let Some(pair) = tabulated.keys().find(|pair| pair[1] >= types) {
+            let reason = format!("it is for types {pair:?}, but the LJ table has {types}");
+            return Err(Error::invalid("tabulated potential", reason));
+        }
+        fixed.sort_unstable();
+        fixed.dedup();
+        if let Some(atom) = fixed.last().filter(|&&atom| atom >= charges.len()) {
+            let reason = format!("atom index {atom} is out of range for {} atoms", charges.len());
+            return Err(Error::invalid("fixed atom", reason));
         }
         for pair in &mut one_four {
             pair.atoms = ordered_pair("1-4 pair", pair.atoms, charges.len())?;
@@ -239,7 +199,7 @@ impl TopologyBuilder {
         }
         exclusions.extend(one_four.iter().map(|pair| pair.atoms));
         let exclusions = sorted_exclusions(exclusions, charges.len())?;
-        Ok(Topology { charges, lj_types, lj_table, exclusions, one_four })
+        Ok(Topology { charges, lj_types, lj_table, exclusions, one_four, tabulated, fixed })
     }
 }
 

@@ -1,19 +1,38 @@
 //! What an evaluation is asked for, and what it returns beside the forces.
 
 /// What to compute. Forces always come; combine the others with `|`.
+///
+/// For multiple time steps, [`Self::FAST`] or [`Self::SLOW`] keeps the forces, the energies and the virial to that part.
+/// The two parts add up to the whole, which is what neither or both give.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Want {
     energy: bool,
     virial: bool,
+    fast: bool,
+    slow: bool,
+}
+
+/// The interactions that an evaluation covers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Part {
+    Whole,
+    Fast,
+    Slow,
 }
 
 impl Want {
     /// Forces alone, which is fastest.
-    pub const FORCES: Self = Self { energy: false, virial: false };
+    pub const FORCES: Self = Self { energy: false, virial: false, fast: false, slow: false };
     /// Forces and energies.
-    pub const ENERGY: Self = Self { energy: true, virial: false };
+    pub const ENERGY: Self = Self { energy: true, ..Self::FORCES };
     /// Forces and the virial.
-    pub const VIRIAL: Self = Self { energy: false, virial: true };
+    pub const VIRIAL: Self = Self { virial: true, ..Self::FORCES };
+    /// Only what changes quickly: Lennard-Jones, tables, 1-4 pairs, and k·qᵢqⱼ·(1/r − (3 − r²/c²)/2c), which falls to
+    /// zero with its force at the cutoff c.
+    pub const FAST: Self = Self { fast: true, ..Self::FORCES };
+    /// Only the smooth rest of the electrostatics, PME included.
+    pub const SLOW: Self = Self { slow: true, ..Self::FORCES };
 
     /// Whether energies are asked for.
     pub fn energy(self) -> bool {
@@ -24,13 +43,32 @@ impl Want {
     pub fn virial(self) -> bool {
         self.virial
     }
+
+    #[doc(hidden)]
+    pub fn has_totals(self) -> bool {
+        self.energy || self.virial
+    }
+
+    #[doc(hidden)]
+    pub fn part(self) -> Part {
+        match (self.fast, self.slow) {
+            (true, false) => Part::Fast,
+            (false, true) => Part::Slow,
+            _ => Part::Whole,
+        }
+    }
 }
 
 impl std::ops::BitOr for Want {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self { energy: self.energy || other.energy, virial: self.virial || other.virial }
+        Self {
+            energy: self.energy || other.energy,
+            virial: self.virial || other.virial,
+            fast: self.fast || other.fast,
+            slow: self.slow || other.slow,
+        }
     }
 }
 
@@ -38,11 +76,13 @@ impl std::ops::BitOr for Want {
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
 #[non_exhaustive]
 pub struct Energy {
-    /// Lennard-Jones of the pairs within the cutoff that are not excluded.
+    /// Lennard-Jones, or the tabulated potential, of the pairs within the cutoff that are not excluded.
     pub lj_pairs: f64,
     /// Lennard-Jones of the 1-4 pairs.
     pub lj_one_four: f64,
-    /// k·qᵢqⱼ·erfc(αr)/r over the same pairs as `lj_pairs`; α is zero in an open system.
+    /// The tail correction, if it was set.
+    pub lj_tail: f64,
+    /// Coulomb over the same pairs as `lj_pairs`: k·qᵢqⱼ·erfc(αr)/r with PME, or else plain or with a reaction field.
     pub direct: f64,
     /// Plain, scaled Coulomb of the 1-4 pairs.
     pub coulomb_one_four: f64,
@@ -59,7 +99,7 @@ pub struct Energy {
 impl Energy {
     /// All Lennard-Jones terms.
     pub fn lj(&self) -> f64 {
-        self.lj_pairs + self.lj_one_four
+        self.lj_pairs + self.lj_one_four + self.lj_tail
     }
 
     /// All electrostatic terms.

@@ -88,7 +88,7 @@ impl Sums {
 
     /// Whether the energy or the virial is asked for. What goes through the ledger computes both or neither.
     pub fn has_totals(&self) -> bool {
-        self.want != Want::FORCES
+        self.want.has_totals()
     }
 
     pub fn add_virial(&mut self, virial: [f64; 6]) {

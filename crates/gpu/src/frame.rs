@@ -10,7 +10,7 @@ use crate::gpu::{Address, Buffer, Gpu};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-struct Geometry {
+pub struct Geometry {
     shift_steps: [[i32; 4]; SHIFTS],
     cell: Matrix,
     reciprocal: Matrix,
@@ -21,7 +21,7 @@ struct Geometry {
 }
 
 impl Geometry {
-    fn new(cell: Option<&Cell>, images: &Images) -> Self {
+    pub fn new(cell: Option<&Cell>, images: &Images) -> Self {
         let shift_steps = std::array::from_fn(|shift| {
             let [x, y, z] = images.shift(shift).map(steps_of);
             [x, y, z, 0]
@@ -57,27 +57,40 @@ pub struct GpuFrame {
     geometry: Buffer<Geometry>,
     pub cell: Option<Cell>,
     pub images: Images,
+    /// Whether a write of the geometry may have failed.
+    pub in_doubt: bool,
 }
 
 impl GpuFrame {
     pub fn new(gpu: &Gpu, atoms: usize) -> Result<Self> {
         let images = Images::new(None);
         let geometry = gpu.upload(&[Geometry::new(None, &images)], "the cell")?;
-        Ok(Self { positions: gpu.zeros(atoms, "positions")?, geometry, cell: None, images })
+        Ok(Self { positions: gpu.zeros(atoms, "positions")?, geometry, cell: None, images, in_doubt: false })
     }
 
     pub fn view(&self) -> FrameView {
         FrameView { positions: self.positions.address(), geometry: self.geometry.address() }
     }
+
+    /// Has `write` replace the geometry on the device, if the cell has changed.
+    pub fn set_cell(
+        &mut self,
+        cell: Option<&Cell>,
+        write: impl FnOnce(&mut Buffer<Geometry>, Geometry) -> Result<()>,
+    ) -> Result<()> {
+        if self.cell.as_ref() != cell || self.in_doubt {
+            let images = Images::new(cell);
+            self.in_doubt = true;
+            write(&mut self.geometry, Geometry::new(cell, &images))?;
+            (self.cell, self.images, self.in_doubt) = (cell.copied(), images, false);
+        }
+        Ok(())
+    }
 }
 
 impl FrameStore for GpuFrame {
     fn set(&mut self, positions: &[Vector], cell: Option<&Cell>) -> Result<()> {
-        if self.cell.as_ref() != cell {
-            let images = Images::new(cell);
-            self.geometry.write(&[Geometry::new(cell, &images)])?;
-            (self.cell, self.images) = (cell.copied(), images);
-        }
+        self.set_cell(cell, |buffer, geometry| buffer.write(&[geometry]))?;
         self.positions.write(positions)
     }
 

@@ -73,6 +73,13 @@ impl Gpu {
     }
 }
 
+impl crate::GpuBackend {
+    /// Lets tests stand in for a caller with memory and streams of its own.
+    pub fn runtime(&self) -> &dyn Runtime {
+        self.gpu.runtime()
+    }
+}
+
 struct Claim {
     bytes: u64,
     total: Arc<AtomicU64>,
@@ -138,6 +145,13 @@ impl<T: Pod> Buffer<T> {
         let mut values = vec![T::zeroed(); self.len];
         self.read(&mut values)?;
         Ok(values)
+    }
+}
+
+impl Buffer<u32> {
+    /// Whether a word from [`Gpu::report`] has been set, by kernels that may still be running.
+    pub fn is_raised(&self) -> bool {
+        self.memory.peek() != Some(0)
     }
 }
 

@@ -38,6 +38,10 @@ pub trait Memory: Send + Sync {
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Copies out its first bytes.
     fn read(&self, bytes: &mut [u8]) -> Result<()>;
+    /// Its first word, if it lies on the host. Kernels may be writing it.
+    fn peek(&self) -> Option<u32> {
+        None
+    }
     /// All its bytes in place, if it lies on the host. Kernels may meanwhile read those that the host is done with.
     fn host_bytes(&mut self) -> Option<&mut [u8]> {
         None

@@ -87,6 +87,11 @@ impl Memory for HostMemory {
         Ok(())
     }
 
+    fn peek(&self) -> Option<u32> {
+        // SAFETY: the word lies in the allocation and is aligned, so a kernel's store changes it all at once.
+        (self.bytes >= 4).then(|| unsafe { self.host.raw().cast::<u32>().read_volatile() })
+    }
+
     fn host_bytes(&mut self) -> Option<&mut [u8]> {
         // SAFETY: the allocation is owned and was zeroed, and by the trait's contract no kernel is writing to it.
         Some(unsafe { std::slice::from_raw_parts_mut(self.host.raw().cast(), self.bytes) })

@@ -81,7 +81,7 @@ impl Device {
         self.backend.description()
     }
 
-    /// Plans whole evaluations: pair forces and, if there is a cell, PME.
+    /// Plans whole evaluations: pair forces and, if there is a cell and no reaction field, PME.
     ///
     /// α and the grid are derived for `cell` and then stay fixed, so plan again if the cell grows by much.
     pub fn plan(&self, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Evaluator> {

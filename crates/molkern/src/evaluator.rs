@@ -1,16 +1,33 @@
 //! The one-call form.
 
+use crate::plans::sealed::Contribution;
+use crate::steps::Steps;
+use crate::sums::Plans;
 use crate::{
-    Cell, Device, Energy, Frame, Nonbonded, Pme, Resolved, Result, Settings, Sums, Topology, Totals, Vectors,
-    VectorsMut, Want,
+    Cell, Device, Energy, Frame, ListStatistics, Nonbonded, Pme, Resolved, Result, Settings, Sums, Topology, Totals,
+    Vectors, VectorsMut, Want,
 };
 
 /// Computes all nonbonded forces of one system. [`Device::plan`] makes it.
 pub struct Evaluator {
-    frame: Frame,
-    sums: Sums,
+    pub(crate) frame: Frame,
+    pub(crate) sums: Sums,
+    pub(crate) plans: OwnPlans,
+    pub(crate) steps: Steps,
+    /// Room for a step's vectors, if the device is the host.
+    pub(crate) rows: Vec<[f64; 3]>,
+}
+
+pub(crate) struct OwnPlans {
     nonbonded: Nonbonded,
     pme: Option<Pme>,
+}
+
+impl OwnPlans {
+    pub fn all(&mut self) -> Plans<'_> {
+        let pme = self.pme.iter_mut().map(|pme| pme as &mut dyn Contribution);
+        [&mut self.nonbonded as &mut dyn Contribution].into_iter().chain(pme).collect()
+    }
 }
 
 /// The result of [`Evaluator::compute`].
@@ -29,23 +46,34 @@ pub struct Evaluation {
 
 impl Evaluator {
     pub(crate) fn new(device: &Device, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Self> {
-        Ok(Self {
-            nonbonded: device.plan_nonbonded(topology, cell, settings)?,
-            pme: cell.map(|cell| device.plan_pme(topology.charges(), cell, settings)).transpose()?,
-            frame: device.frame(topology.atoms())?,
-            sums: device.sums(topology.atoms())?,
-        })
+        let nonbonded = device.plan_nonbonded(topology, cell, settings)?;
+        let meshed = cell.filter(|_| nonbonded.settings().mesh.is_some());
+        Self::from_plans(nonbonded, meshed.map(|cell| device.plan_pme(topology.charges(), cell, settings)).transpose()?)
+    }
+
+    /// Takes over plans of one device. Without `pme`, it serves an engine that has a reciprocal sum of its own.
+    pub fn from_plans(nonbonded: Nonbonded, pme: Option<Pme>) -> Result<Self> {
+        let (device, atoms) = (&nonbonded.device, nonbonded.atoms());
+        let (frame, sums) = (device.frame(atoms)?, device.sums(atoms)?);
+        Ok(Self { frame, sums, plans: OwnPlans { nonbonded, pme }, steps: Steps::default(), rows: Vec::new() })
     }
 
     /// Every value that the evaluator uses, α and the grid among them.
     pub fn settings(&self) -> &Resolved {
-        self.nonbonded.settings()
+        self.plans.nonbonded.settings()
     }
 
     /// Replaces the charges, in e.
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
-        self.nonbonded.set_charges(charges)?;
-        self.pme.as_mut().map_or(Ok(()), |pme| pme.set_charges(charges))
+        self.drain()?;
+        self.plans.nonbonded.set_charges(charges)?;
+        self.plans.pme.as_mut().map_or(Ok(()), |pme| pme.set_charges(charges))
+    }
+
+    /// See [`Nonbonded::list_statistics`].
+    pub fn list_statistics(&mut self) -> Result<ListStatistics> {
+        self.drain()?;
+        self.plans.nonbonded.list_statistics()
     }
 
     /// Evaluates one set of positions, in Å. The cell may change between calls, but not come or go.
@@ -68,12 +96,19 @@ impl Evaluator {
         want: Want,
         forces: &mut (impl VectorsMut + ?Sized),
     ) -> Result<Totals> {
-        self.frame.set(positions, cell)?;
-        let totals = match &mut self.pme {
-            Some(pme) => self.sums.enqueue(&self.frame, [&mut self.nonbonded, pme], want)?.finish()?,
-            None => self.sums.enqueue(&self.frame, [&mut self.nonbonded], want)?.finish()?,
-        };
+        self.drain()?;
+        let totals = self.evaluate(positions, cell, want)?;
         self.sums.read_forces(forces)?;
         Ok(totals)
+    }
+
+    pub(crate) fn evaluate(
+        &mut self,
+        positions: &(impl Vectors + ?Sized),
+        cell: Option<&Cell>,
+        want: Want,
+    ) -> Result<Totals> {
+        self.frame.set(positions, cell)?;
+        self.sums.start(&self.frame, self.plans.all(), want)?.finish()
     }
 }

@@ -31,8 +31,17 @@ impl Frame {
         let positions = positions.rows_as_f64()?;
         Error::check_count("positions", self.atoms, positions.len())?;
         check_positions(&positions)?;
+        self.fill(cell, |store| store.set(&positions, cell))
+    }
+
+    /// Has `write` replace the positions and the cell on the device.
+    pub(crate) fn fill(
+        &mut self,
+        cell: Option<&Cell>,
+        write: impl FnOnce(&mut dyn FrameStore) -> Result<()>,
+    ) -> Result<()> {
         self.geometry = None;
-        self.store.set(&positions, cell)?;
+        write(self.store.as_mut())?;
         self.geometry = Some(Geometry { cell: cell.copied(), images: Images::new(cell) });
         Ok(())
     }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use molkern_core::backend::{ForcePlan, RawTotals};
-use molkern_core::check_charges;
 use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::clash::find_clash;
+use molkern_core::nonbonded::tail::Tail;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pme::{ChargeTerms, Grids, PmePlan, PmeSpec};
+use molkern_core::{Part, check_charges};
 
-use crate::{Cell, Device, Error, Frame, Mesh, Precision, Resolved, Result, Settings, Topology, Want};
+use crate::{Cell, Device, Error, Frame, ListStatistics, Mesh, Precision, Resolved, Result, Settings, Topology, Want};
 
 /// A [`Nonbonded`] or a [`Pme`] plan.
 pub trait Plan: sealed::Sealed {}
@@ -18,7 +19,7 @@ impl Plan for Nonbonded {}
 impl Plan for Pme {}
 
 pub(crate) mod sealed {
-    use super::{ForcePlan, Frame, Precision, RawTotals, Result};
+    use super::{ForcePlan, Frame, Part, Precision, RawTotals, Result};
 
     /// A supertrait's methods can be called from anywhere, but only this crate can name their argument.
     pub struct Key;
@@ -44,12 +45,12 @@ pub(crate) mod sealed {
         /// Fails unless the plan can run on this frame.
         fn check(&self, frame: &Frame) -> Result<()>;
         fn ewald_part(&self) -> EwaldPart;
+        /// Whether it adds anything to this part of the forces.
+        fn adds_to(&self, part: Part) -> bool;
         fn precision(&self) -> Precision;
         fn backend_plan(&mut self) -> &mut dyn ForcePlan;
         /// Adds the terms that need no device.
-        fn add_host_terms(&self, _frame: &Frame, _totals: &mut RawTotals) -> Result<()> {
-            Ok(())
-        }
+        fn add_host_terms(&self, frame: &Frame, part: Part, totals: &mut RawTotals) -> Result<()>;
         /// Fails with the pair that made the force on `atom` overflow, if it is one of this plan's.
         fn report_clash(&self, _frame: &Frame, _atom: usize) -> Result<()> {
             Ok(())
@@ -90,21 +91,32 @@ fn check_new_charges(atoms: usize, charges: &[f64]) -> Result<()> {
     check_charges(charges)
 }
 
-/// Pair forces: Lennard-Jones, direct-space Coulomb, 1-4 pairs and the exclusion correction.
+/// Pair forces: Lennard-Jones or tables, direct-space Coulomb, 1-4 pairs, the exclusion correction and the tail.
 ///
 /// The plan keeps a neighbour list, which it rebuilds when an atom or the cell has used up the skin.
 pub struct Nonbonded {
-    device: Device,
+    pub(crate) device: Device,
     plan: Box<dyn NonbondedPlan>,
     spec: Arc<NonbondedSpec>,
     charges: Vec<f64>,
+    periodic: bool,
+    tail: Option<Tail>,
 }
 
 impl Nonbonded {
     pub(crate) fn new(device: &Device, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Self> {
-        let spec = Arc::new(NonbondedSpec::new(topology, settings.resolve(cell)?));
+        let settings = settings.resolve(cell)?;
+        let spec = Arc::new(NonbondedSpec::new(topology, settings)?);
+        let tail = settings.tail_correction.then(|| Tail::new(topology, settings.switch, settings.cutoff));
         let plan = device.backend.plan_nonbonded(&spec, topology.charges())?;
-        Ok(Self { device: device.clone(), plan, spec, charges: topology.charges().to_vec() })
+        Ok(Self {
+            device: device.clone(),
+            plan,
+            spec,
+            charges: topology.charges().to_vec(),
+            periodic: cell.is_some(),
+            tail,
+        })
     }
 
     /// Every value that the plan uses.
@@ -125,6 +137,15 @@ impl Nonbonded {
         self.plan.list().builds()
     }
 
+    /// Counts the list's entries and the pairs of the last evaluation, which takes longer than an evaluation does.
+    pub fn list_statistics(&self) -> Result<ListStatistics> {
+        self.plan.list().statistics()
+    }
+
+    pub(crate) fn atoms(&self) -> usize {
+        self.charges.len()
+    }
+
     /// The list itself, for tests and benchmarks.
     #[doc(hidden)]
     pub fn list_mut(&mut self) -> &mut dyn NeighborList {
@@ -134,12 +155,16 @@ impl Nonbonded {
 
 impl Contribution for Nonbonded {
     fn check(&self, frame: &Frame) -> Result<()> {
-        check_frame(frame, &self.device, self.charges.len(), self.settings().mesh.is_some())?;
+        check_frame(frame, &self.device, self.charges.len(), self.periodic)?;
         frame.geometry()?.images.check_cutoff(self.settings().cutoff)
     }
 
     fn ewald_part(&self) -> EwaldPart {
         EwaldPart::Direct([self.spec.alpha(), self.settings().coulomb_constant])
+    }
+
+    fn adds_to(&self, _: Part) -> bool {
+        true
     }
 
     fn precision(&self) -> Precision {
@@ -148,6 +173,14 @@ impl Contribution for Nonbonded {
 
     fn backend_plan(&mut self) -> &mut dyn ForcePlan {
         self.plan.as_mut()
+    }
+
+    fn add_host_terms(&self, frame: &Frame, part: Part, totals: &mut RawTotals) -> Result<()> {
+        if let Some((tail, cell)) = self.tail.zip(frame.geometry()?.cell).filter(|_| part != Part::Slow) {
+            totals.energy.lj_tail += tail.energy / cell.volume();
+            totals.virial[..3].iter_mut().for_each(|diagonal| *diagonal += tail.virial / cell.volume());
+        }
+        Ok(())
     }
 
     fn report_clash(&self, frame: &Frame, atom: usize) -> Result<()> {
@@ -169,7 +202,7 @@ impl Pme {
     pub(crate) fn new(device: &Device, charges: &[f64], cell: &Cell, settings: &Settings) -> Result<Self> {
         check_charges(charges)?;
         let Resolved { mesh, coulomb_constant, precision, .. } = settings.resolve(Some(cell))?;
-        let mesh = mesh.ok_or_else(|| Error::invalid("cell", "PME needs one"))?;
+        let mesh = mesh.ok_or_else(|| Error::invalid("reaction field", "it replaces PME, so there is none to plan"))?;
         let spec = PmeSpec { mesh, coulomb_constant, precision };
         let plan = device.backend.plan_pme(&spec, charges)?;
         let charge_terms = ChargeTerms::new(&spec, charges);
@@ -207,6 +240,10 @@ impl Contribution for Pme {
         EwaldPart::Reciprocal([self.spec.mesh.alpha, self.spec.coulomb_constant])
     }
 
+    fn adds_to(&self, part: Part) -> bool {
+        part != Part::Fast
+    }
+
     fn precision(&self) -> Precision {
         self.spec.precision
     }
@@ -215,7 +252,7 @@ impl Contribution for Pme {
         self.plan.as_mut()
     }
 
-    fn add_host_terms(&self, frame: &Frame, totals: &mut RawTotals) -> Result<()> {
+    fn add_host_terms(&self, frame: &Frame, _: Part, totals: &mut RawTotals) -> Result<()> {
         let background = frame.geometry()?.cell.map_or(0.0, |cell| self.charge_terms.background(&cell));
         totals.energy.self_energy += self.charge_terms.self_energy;
         totals.energy.background += background;

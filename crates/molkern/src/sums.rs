@@ -9,6 +9,8 @@ use crate::{Device, Error, Frame, Plan, Precision, Result, Totals, VectorsMut, W
 /// A stale list takes one more try, and each storage that turns out too small takes another.
 const MAX_TRIES: usize = 8;
 
+pub(crate) type Plans<'a> = Vec<&'a mut dyn Contribution>;
+
 /// Forces, energies and the virial, held on a device and shared by its plans.
 ///
 /// ```
@@ -63,13 +65,17 @@ impl Sums {
         want: Want,
     ) -> Result<Pending<'a>> {
         self.abandon();
+        self.start(frame, Vec::from(plans.map(|plan| plan.contribution(Key))), want)
+    }
+
+    /// The same, behind any work that is still running.
+    pub(crate) fn start<'a>(&'a mut self, frame: &'a Frame, plans: Plans<'a>, want: Want) -> Result<Pending<'a>> {
         self.complete = false;
         self.device.check_same(&frame.device)?;
         Error::check_count("positions", self.atoms, frame.atoms)?;
-        let plans = Vec::from(plans.map(|plan| plan.contribution(Key)));
         plans.iter().try_for_each(|plan| plan.check(frame))?;
         check_ewald_parts(&plans)?;
-        let mut pending = Pending { sums: self, frame, plans, want };
+        let mut pending = Pending::resume(self, frame, plans, want);
         pending.start()?;
         Ok(pending)
     }
@@ -110,11 +116,23 @@ impl Sums {
 pub struct Pending<'a> {
     sums: &'a mut Sums,
     frame: &'a Frame,
-    plans: Vec<&'a mut dyn Contribution>,
+    /// Those that add to the part in hand.
+    plans: Plans<'a>,
     want: Want,
 }
 
-impl Pending<'_> {
+impl<'a> Pending<'a> {
+    pub(crate) fn resume(sums: &'a mut Sums, frame: &'a Frame, mut plans: Plans<'a>, want: Want) -> Self {
+        plans.retain(|plan| plan.adds_to(want.part()));
+        Self { sums, frame, plans, want }
+    }
+
+    /// Lets the evaluation run on unwatched. Its owner must wait before it touches the frame or the plans.
+    pub(crate) fn detach(mut self) {
+        self.plans.iter_mut().for_each(|plan| plan.backend_plan().detach());
+        self.sums.in_flight = false;
+    }
+
     fn start(&mut self) -> Result<()> {
         let store = self.sums.store.as_mut();
         store.begin(self.want, self.sums.timed)?;
@@ -127,11 +145,16 @@ impl Pending<'_> {
 
     /// Waits for the device. Clashing atoms and device failures surface here.
     pub fn finish(mut self) -> Result<Totals> {
-        let mut raw = self.wait_until_settled()?;
+        let raw = self.wait_until_settled()?;
+        self.conclude(raw)
+    }
+
+    /// Turns the device's totals into the caller's.
+    pub(crate) fn conclude(self, mut raw: RawTotals) -> Result<Totals> {
         if let Some(overflow) = raw.overflow {
             return Err(self.explain(overflow));
         }
-        self.plans.iter().try_for_each(|plan| plan.add_host_terms(self.frame, &mut raw))?;
+        self.plans.iter().try_for_each(|plan| plan.add_host_terms(self.frame, self.want.part(), &mut raw))?;
         raw.times.sort_by_key(|&(stage, _)| stage);
         let stages = raw.times.chunk_by(|a, b| a.0 == b.0);
         self.sums.times = stages.map(|parts| (parts[0].0.name(), parts.iter().map(|part| part.1).sum())).collect();
@@ -156,7 +179,7 @@ impl Pending<'_> {
         Err(Error::device("the neighbour list did not settle"))
     }
 
-    fn explain(&self, overflow: Overflow) -> Error {
+    pub(crate) fn explain(&self, overflow: Overflow) -> Error {
         let Some(atom) = overflow.atom else { return Error::overflow("the energy or the virial is too large to sum") };
         let clash = self.plans.iter().find_map(|plan| plan.report_clash(self.frame, atom).err());
         clash.unwrap_or_else(|| {

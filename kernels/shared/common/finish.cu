@@ -1,4 +1,5 @@
 // The last kernel of an evaluation: hands over the sums, and leaves them zero for the next.
+#include "common/streaming.cuh"
 #include "common/sums.cuh"
 
 struct Report {
@@ -24,7 +25,9 @@ KERNEL(finish_sums, THREADS, FinishArguments) {
     if (at == 0) {
         args.report->load = ledger.load;
         args.report->worst = ledger.worst;
-        ledger.load = ledger.worst = 0;
+        ledger.last_trouble = ledger.trouble | (ledger.load < MAX_LOAD ? 0 : (u32)OVERFLOWED);
+        ledger.last_worst = ledger.worst;
+        ledger.load = ledger.worst = ledger.trouble = 0;
     }
     if (!args.has_totals) return;
     for (u32 word = at / LANES; word < TOTAL_WORDS; word += block_count() * (THREADS / LANES)) {

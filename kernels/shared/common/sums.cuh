@@ -7,7 +7,18 @@ enum Total : u32 { VIRIAL = 0, LJ_PAIRS = 6, DIRECT, LJ_ONE_FOUR, COULOMB_ONE_FO
 
 constexpr u32 NO_ATOM = ~0u;
 
+// What a step that the host does not wait for must tell it.
+enum Trouble : u32 {
+    STRAINED = 1,    // storage is nearly full
+    INCOMPLETE = 2,  // it was too small, so the forces are wrong
+    OVERFLOWED = 4,
+    BAD_POSITION = 8,
+};
+
 struct Ledger {
+    u32 trouble;
+    u32 last_trouble;  // that of the last finished evaluation, and its `worst`
+    u64 last_worst;
     u64 load;
     u64 worst;  // the largest force's bits, then its atom's index plus one
     // Blocks spread their atomics over copies, since those on one address run one at a time.
@@ -19,6 +30,12 @@ struct Sums {
     u64* forces;  // x, y, z of each atom in the caller's order
     Ledger* ledger;
 };
+
+// Tells the host, through a word that it reads after a wait, that the evaluation must run again.
+DEVICE void raise_alarm(u32* alarm, Ledger* ledger) {
+    *alarm = 1;
+    atomic_or(&ledger->trouble, (u32)INCOMPLETE);
+}
 
 DEVICE u64 to_fixed(float value) { return round_to_i64(value * (float)FIXED_SCALE); }
 DEVICE u64 to_fixed(double value) { return round_to_i64(value * FIXED_SCALE); }

@@ -10,20 +10,42 @@ struct Reach {
     Matrix axes;       // u = axes · position
     double along[3];   // the reach as a difference of each u
     double margin[3];  // how far rounding can move each u
+    double skin, inner_skin;
     // The squared length of a difference of u is (m₀u₀)² + (m₁u₀ + m₂u₁)² + (m₃u₀ + m₄u₁ + m₅u₂)².
     float metric[6];
-    float squared;          // pairs closer than this are listed
-    float allowed_squared;  // an atom that has moved further asks for a rebuild; negative if the cell does
-    float narrow_extent;    // a cluster that stretches further from its first atom is wide
+    float squared;        // pairs closer than this are listed
+    float inner_squared;  // and those closer than this survive pruning
+    float narrow_extent;  // a cluster that stretches further from its first atom is wide
     u32 periodic;
     u32 long_shifts;  // the cell is so large that differences of steps could wrap around
     u32 padding;
 };
 
+// What the list was last built and pruned for. The device keeps it, since the host need not learn when that was.
+struct Ages {
+    Matrix built_cell, pruned_cell;
+    double built_skin;
+};
+
+constexpr u32 NO_CHUNK = ~0u;
+
+// The list that pruning leaves, which `prune.cu` explains. Without pruning all of it is null.
+struct InnerList {
+    Chunk* chunks;
+    u32* entries;
+    u8* masks;
+    u32* next_chunk;   // by chunk: the next of the same cluster
+    u32* first_chunk;  // by cluster
+    int4* reference;   // by slot: the position at the last pruning, in steps
+};
+
 struct BuildArguments {
     Frame frame;
     List list;
+    InnerList inner;
     const Reach* reach;
+    Ages* ages;
+    const u8* fixed;  // by atom; null if none is
     const float* charges;
     const u32* lj_types;
     const u32* exclusion_starts;

@@ -27,6 +27,9 @@ struct ListStatus {
     u32 rebuild;    // set by `refresh_positions`; the build's kernels do nothing without it
     u32 has_wide;   // some chunk is wide
     u32 far_atoms;  // some atom lies so far out that differences of steps could wrap around
+    u32 prune;      // set by `refresh_positions`; a rebuild prunes too
+    u32 builds, prunings;
+    u32 padding;
 };
 
 struct List {
@@ -55,4 +58,35 @@ DEVICE Vector wide_position(const List& list, u32 slot) {
 
 DEVICE Vector image_position(const List& list, const Geometry& geometry, u32 slot, u32 shift) {
     return wide_position(list, slot) + combine(shift_multiples(shift), geometry.snapped);
+}
+
+// Whether the last build had room for all that it found.
+DEVICE bool list_fits(const List& list) {
+    return list.status->tiles <= list.tile_capacity && list.status->chunks <= list.chunk_capacity;
+}
+
+// What fills a cluster's last tile, with a mask of zero.
+DEVICE u32 padding_entry(u32 cluster) { return NO_SHIFT << SLOT_BITS | cluster * CLUSTER; }
+
+// A bit for each of a cluster's atoms, at `offsets` from `origin`, that is within reach of `record` moved by `shift`.
+DEVICE u32 narrow_atoms_within(const float4 (&offsets)[CLUSTER], int4 origin, int4 record, int4 shift, float reach2) {
+    float x = offset_of(record.x, shift.x, origin.x), y = offset_of(record.y, shift.y, origin.y);
+    float z = offset_of(record.z, shift.z, origin.z);
+    u32 near = 0;
+    UNROLL
+    for (u32 i = 0; i < CLUSTER; i++) {
+        float4 own = offsets[i];
+        if (squared_distance(own.x - x, own.y - y, own.z - z) < reach2) near |= 1u << i;
+    }
+    return near;
+}
+
+DEVICE u32 wide_atoms_within(const Vector (&positions)[CLUSTER], Vector position, float reach2) {
+    u32 near = 0;
+    NO_UNROLL
+    for (u32 i = 0; i < CLUSTER; i++) {
+        Vector d = positions[i] - position;
+        near |= (u32)(squared_distance((float)d.x, (float)d.y, (float)d.z) < reach2) << i;
+    }
+    return near;
 }

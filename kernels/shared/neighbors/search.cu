@@ -16,11 +16,13 @@ struct Scratch {
     u32 filter[FILTER_WORDS];
     u32 entries[MAX_PENDING];
     u8 masks[MAX_PENDING];
+    u32* link;  // under pruning, what is to name the cluster's next chunk
 };
 
 struct Cluster {
     u32 index;
     u32 real_atoms;  // a bit for each slot that is not padding
+    u32 fixed_atoms;
     int4 origin;
     bool wide;
 };
@@ -46,43 +48,36 @@ DEVICE u32 excluded_atoms(const BuildArguments& args, u32 cluster, u32 slot) {
     return excluded;
 }
 
-// The cluster's atoms within reach of an entry's atom.
+// The cluster's atoms within reach of an entry's atom, unless both are fixed.
 template <bool WIDE>
 DEVICE u32 atoms_in_reach(const BuildArguments& args, const Cluster& cluster, const Scratch& scratch, u32 entry,
                           float reach2) {
     const Geometry& geometry = *args.frame.geometry;
-    u32 slot = entry & SLOT_MASK, shift = entry >> SLOT_BITS, near = 0;
+    u32 slot = entry & SLOT_MASK, shift = entry >> SLOT_BITS, near;
     if constexpr (WIDE) {
         Vector position = args.list.reference[slot] + combine(shift_multiples(shift), geometry.snapped);
-        NO_UNROLL
-        for (u32 i = 0; i < CLUSTER; i++) {
-            Vector d = scratch.positions[i] - position;
-            near |= (u32)(squared_distance((float)d.x, (float)d.y, (float)d.z) < reach2) << i;
-        }
+        near = wide_atoms_within(scratch.positions, position, reach2);
     } else {
         int4 record = load_constant(args.list.sorted + slot), steps = load_constant(geometry.shift_steps + shift);
-        float x = offset_of(record.x, steps.x, cluster.origin.x), y = offset_of(record.y, steps.y, cluster.origin.y);
-        float z = offset_of(record.z, steps.z, cluster.origin.z);
-        UNROLL
-        for (u32 i = 0; i < CLUSTER; i++) {
-            float4 own = scratch.offsets[i];
-            if (squared_distance(own.x - x, own.y - y, own.z - z) < reach2) near |= 1u << i;
-        }
+        near = narrow_atoms_within(scratch.offsets, cluster.origin, record, steps, reach2);
     }
+    if (near & cluster.fixed_atoms && args.fixed[args.list.atom_of[slot]]) near &= ~cluster.fixed_atoms;
     return near & cluster.real_atoms;
 }
 
 // Moves the first `count` pending entries into a new chunk. What does not fit is only counted.
-DEVICE void write_chunk(const List& list, const Cluster& cluster, const Scratch& scratch, u32 count) {
+DEVICE void write_chunk(const BuildArguments& args, const Cluster& cluster, Scratch& scratch, u32 count) {
+    const List& list = args.list;
     u32 lane = lane_index(), tiles = (count + LANES - 1) / LANES;
     u64 claimed = lane < 2 ? atomic_add(lane ? &list.status->chunks : &list.status->tiles, (u64)(lane ? 1 : tiles)) : 0;
     u64 first_tile = group_shuffle(claimed, 0), chunk = group_shuffle(claimed, 1);
     if (first_tile + tiles > list.tile_capacity) tiles = 0;
-    if (lane == 0 && chunk < list.chunk_capacity)
+    if (lane == 0 && chunk < list.chunk_capacity) {
         list.chunks[chunk] = {cluster.index, (u32)first_tile, tiles, cluster.wide};
+        if (args.inner.chunks) *scratch.link = (u32)chunk, scratch.link = args.inner.next_chunk + chunk;
+    }
     for (u32 at = lane; at < tiles * LANES; at += LANES) {
-        list.entries[first_tile * LANES + at] =
-            at < count ? scratch.entries[at] : NO_SHIFT << SLOT_BITS | cluster.index * CLUSTER;
+        list.entries[first_tile * LANES + at] = at < count ? scratch.entries[at] : padding_entry(cluster.index);
         list.masks[first_tile * LANES + at] = at < count ? scratch.masks[at] : 0;
     }
 }
@@ -99,7 +94,7 @@ DEVICE u32 search_ranges(const BuildArguments& args, const Cluster& cluster, Scr
             while (base + lane >= scratch.range_ends[range]) range++;
             entry = scratch.range_entries[range] + base + lane;
             mask = atoms_in_reach<WIDE>(args, cluster, scratch, entry, reach2);
-            u32 slot = entry & SLOT_MASK, within = entry - (NO_SHIFT << SLOT_BITS | cluster.index * CLUSTER);
+            u32 slot = entry & SLOT_MASK, within = entry - padding_entry(cluster.index);
             if (within < CLUSTER) mask &= (1u << within) - 1;
             if (mask && scratch.filter[slot / 32 % FILTER_WORDS] >> slot % 32 & 1) {
                 mask &= ~excluded_atoms(args, cluster.index, slot);
@@ -114,7 +109,7 @@ DEVICE u32 search_ranges(const BuildArguments& args, const Cluster& cluster, Scr
         pending += count_bits(kept);
         if (pending < chunk_entries) continue;
         group_sync();
-        write_chunk(args.list, cluster, scratch, chunk_entries);
+        write_chunk(args, cluster, scratch, chunk_entries);
         pending -= chunk_entries;
         if (lane < pending) {
             scratch.entries[lane] = scratch.entries[chunk_entries + lane];
@@ -138,8 +133,10 @@ DEVICE Cluster load_cluster(const BuildArguments& args, u32 index, Scratch& scra
     if (wide && lane == 0) list.status->has_wide = 1;
     survey(args, index, position, scratch.around);
     fill_filter(args, atom, scratch);
+    if (lane == 0 && args.inner.chunks) scratch.link = args.inner.first_chunk + index;
     group_sync();
-    return {index, group_ballot(atom != NO_ATOM) & 0xff, list.sorted[first], wide};
+    u32 real = group_ballot(atom != NO_ATOM) & 0xff;
+    return {index, real, group_ballot(args.fixed && atom != NO_ATOM && args.fixed[atom]), list.sorted[first], wide};
 }
 
 BUDGETED_KERNEL(search_neighbors, SEARCH_THREADS, 1024, BuildArguments) {
@@ -166,7 +163,8 @@ BUDGETED_KERNEL(search_neighbors, SEARCH_THREADS, 1024, BuildArguments) {
                           : search_ranges<false>(args, cluster, scratch, candidates, pending);
             group_sync();
         }
-        if (pending) write_chunk(args.list, cluster, scratch, pending);
+        if (pending) write_chunk(args, cluster, scratch, pending);
+        if (lane == 0 && args.inner.chunks) *scratch.link = NO_CHUNK;
         group_sync();
     }
 }

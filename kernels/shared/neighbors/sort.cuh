@@ -8,6 +8,19 @@ constexpr double FAR_COORDINATE = 1000.0;
 DEVICE u32 first_index() { return block_index() * SORT_THREADS + thread_index(); }
 DEVICE u32 index_stride() { return block_count() * SORT_THREADS; }
 
+// Whether an atom's move and the change of the cell since `then` have used up the atom's half of a skin.
+DEVICE bool is_spent(double skin, double moved2, const Matrix& cell, const Matrix& then) {
+    Vector a = cell.rows[0] - then.rows[0], b = cell.rows[1] - then.rows[1], c = cell.rows[2] - then.rows[2];
+    // Of the 27 shifts, one of the diagonals has changed the most.
+    auto changed2 = [=](float along_a, float along_b) {
+        auto axis = [=](double u, double v, double w) { return along_a * (float)u + along_b * (float)v + (float)w; };
+        return squared_distance(axis(a.x, b.x, c.x), axis(a.y, b.y, c.y), axis(a.z, b.z, c.z));
+    };
+    float most2 = fmaxf(fmaxf(changed2(1, 1), changed2(1, -1)), fmaxf(changed2(-1, 1), changed2(-1, -1)));
+    double allowed = 0.5 * (skin - 1.00001f * sqrtf(most2));
+    return allowed < 0.0 || moved2 > allowed * allowed;
+}
+
 KERNEL(refresh_positions, SORT_THREADS, BuildArguments) {
     const List& list = args.list;
     u32 slot = first_index();
@@ -21,15 +34,23 @@ KERNEL(refresh_positions, SORT_THREADS, BuildArguments) {
     const Geometry& geometry = *args.frame.geometry;
     Vector reference = list.reference[slot];
     Vector position = follow(geometry, wrap_and_snap(geometry, args.frame.positions[atom]), reference);
-    list.sorted[slot] = sorted_record(position, args.charges[atom]);
+    int4 now = list.sorted[slot] = sorted_record(position, args.charges[atom]);
     Vector moved = position - reference;
-    if (dot(moved, moved) > args.reach->allowed_squared) list.status->rebuild = 1;
+    const Ages& ages = *args.ages;
+    if (is_spent(ages.built_skin, dot(moved, moved), geometry.snapped, ages.built_cell)) list.status->rebuild = 1;
+    if (!args.inner.reference) return;
+    int4 then = args.inner.reference[slot];
+    moved = {offset_of(now.x, 0, then.x), offset_of(now.y, 0, then.y), offset_of(now.z, 0, then.z)};
+    if (is_spent(args.reach->inner_skin, dot(moved, moved), geometry.snapped, ages.pruned_cell)) list.status->prune = 1;
 }
 
 KERNEL(count_bins, SORT_THREADS, BuildArguments) {
     ListStatus& status = *args.list.status;
     if (!status.rebuild) return;
-    if (first_index() == 0) status.tiles = status.chunks = status.crowding = status.slots = status.has_wide = 0;
+    if (first_index() == 0) {
+        status.tiles = status.chunks = status.crowding = status.slots = status.has_wide = 0;
+        args.ages->built_cell = args.frame.geometry->snapped, args.ages->built_skin = args.reach->skin;
+    }
     for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
         Vector position = wrap_and_snap(*args.frame.geometry, args.frame.positions[atom]);
         if (fmax(fmax(fabs(position.x), fabs(position.y)), fabs(position.z)) > FAR_COORDINATE) status.far_atoms = 1;

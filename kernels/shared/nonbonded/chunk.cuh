@@ -5,6 +5,7 @@
 #pragma once
 #include "neighbors/list.cuh"
 #include "nonbonded/coulomb.cuh"
+#include "nonbonded/table.cuh"
 
 constexpr u32 GROUPS = THREADS / LANES;
 
@@ -12,6 +13,7 @@ struct PairArguments {
     List list;
     const Geometry* geometry;
     const float2* lj_table;
+    const float4* tables;
     u64* forces;  // by slot: all x, then all y, then all z
     Ledger* ledger;
     u32 slot_capacity, lj_types;
@@ -41,6 +43,17 @@ struct Pair {
     float2 lj;
     bool counts;  // if not, it may be an atom with itself, whose NaN must be selected away and not multiplied by zero
 };
+
+// Lennard-Jones or the tabulated potential. The slow part has neither.
+DEVICE PairTerm short_range(const PairArguments& args, const Pair& pair, float inv_r) {
+    if (HAS_TABLES && pair.counts && pair.lj.x == TABLE_MARK) return tabulated(args.tables, pair.lj.y, pair.r2, inv_r);
+    return IS_SLOW ? PairTerm{} : lennard_jones<(LjForm)LJ_FORM>(args.lj, pair.lj, pair.r2, inv_r);
+}
+
+DEVICE PairTerm unit_coulomb(const PairArguments& args, float r2, float inv_r) {
+    return IS_SLOW ? slow_coulomb<DEGREE, SCREENING_ENDS>(args.screening, r2, inv_r)
+                   : coulomb<DEGREE, SCREENING_ENDS>(args.screening, r2, inv_r);
+}
 
 template <bool WIDE> struct ChunkReader {
     const PairArguments& args;

@@ -7,6 +7,7 @@ struct CollectArguments {
     u64* forces;  // by slot, as the pair kernel leaves them; zero afterwards
     ListStatus* report;
     u32 slot_capacity;
+    u32 roomy_tiles, roomy_chunks;  // a list with more is near its capacity
     u32 padding;
 };
 
@@ -15,8 +16,12 @@ KERNEL(collect_pair_forces, THREADS, CollectArguments) {
     // Three neighbouring threads serve one slot, so that their atomics share a memory sector.
     u32 index = block_index() * THREADS + thread_index(), slot = index / 3, axis = index % 3;
     if (index == 0) {
+        status.builds += status.rebuild, status.prunings += status.rebuild | status.prune;
         *args.report = status;
-        status.rebuild = status.far_atoms = 0;
+        status.rebuild = status.prune = status.far_atoms = 0;
+        if (status.tiles > args.roomy_tiles || status.chunks > args.roomy_chunks) {
+            atomic_or(&args.sums.ledger->trouble, (u32)(list_fits(args.list) ? STRAINED : INCOMPLETE));
+        }
     }
     if (slot >= status.slots) return;
     u32 atom = args.list.atom_of[slot];

@@ -17,9 +17,9 @@ struct ExactTerm {
 // Where 1/r¹² overflows, a pair without Lennard-Jones needs CAREFUL to stay finite.
 template <bool CAREFUL> DEVICE ExactTerm exact_term(const PairArguments& args, const Pair& pair) {
     float inv_r = inverse_root(pair.r2);
-    PairTerm lj = lennard_jones<(LjForm)LJ_FORM>(args.lj, pair.lj, pair.r2, inv_r);
+    PairTerm lj = short_range(args, pair, inv_r);
     if (CAREFUL && pair.lj.x == 0.0f && pair.lj.y == 0.0f) lj = {};
-    PairTerm unit = coulomb<DEGREE, SCREENING_ENDS>(args.screening, pair.r2, inv_r);
+    PairTerm unit = unit_coulomb(args, pair.r2, inv_r);
     float force_over_r = fmaf(pair.charges, unit.force_over_r, lj.force_over_r) * FORCE_SCALE;
     float direct = pair.charges * unit.energy;
     return {pair.counts ? force_over_r : 0.0f, pair.counts ? lj.energy : 0.0f, pair.counts ? direct : 0.0f};

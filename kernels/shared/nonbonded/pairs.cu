@@ -20,10 +20,10 @@ DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster&
         float other_x = 0.0f, other_y = 0.0f, other_z = 0.0f;
         UNROLL
         for (u32 i = 0; i < CLUSTER; i++) {
-            auto [dx, dy, dz, r2, charges, coefficients, counts] = reader.pair(i, other);
+            Pair pair = reader.pair(i, other);
+            auto [dx, dy, dz, r2, charges, coefficients, counts] = pair;
             float inv_r = approximate_inverse_root(r2);
-            PairTerm lj = lennard_jones<(LjForm)LJ_FORM>(args.lj, coefficients, r2, inv_r);
-            PairTerm unit = coulomb<DEGREE, SCREENING_ENDS>(args.screening, r2, inv_r);
+            PairTerm lj = short_range(args, pair, inv_r), unit = unit_coulomb(args, r2, inv_r);
             float force_over_r = counts ? fmaf(charges, unit.force_over_r, lj.force_over_r) : 0.0f;
             own_x[i] = fmaf(force_over_r, dx, own_x[i]);
             own_y[i] = fmaf(force_over_r, dy, own_y[i]);

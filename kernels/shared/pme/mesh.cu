@@ -45,7 +45,7 @@ DEVICE u32 cell_index(const MeshArguments& args, u32 x, u32 y, u32 z) {
 DEVICE void watch_crowding(const MeshArguments& args, u32 cell, float charge) {
     u32 sixteenths = (u32)(fabsf(charge) * args.units_per_charge * (1.0f / (1 << 23))) + 1, shift = cell % 4 * 8;
     u32 before = atomic_add(args.crowding + cell / 4, sixteenths << shift) >> shift & 0xff;
-    if (before + sixteenths > MOST_CROWDING) *args.too_dense = 1;
+    if (before + sixteenths > MOST_CROWDING) raise_alarm(args.too_dense, args.sums.ledger);
 }
 
 KERNEL(bin_charges, THREADS, MeshArguments) {

@@ -86,7 +86,7 @@ template <class Integer> DEVICE bool take_density(const SolveArguments& args, In
 KERNEL(transform_z_forward, THREADS_Z, SolveArguments) {
     SHARED LinesZ lines;
     if (args.wide_density) take_density(args, args.wide_density, lines);
-    else if (take_density(args, args.density, lines)) *args.too_dense = 1;
+    else if (take_density(args, args.density, lines)) raise_alarm(args.too_dense, args.ledger);
     u32 result = transform_rows(args, lines);
     along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
         Complex both = lines.at(result, line, z), mirrored = conjugate(lines.at(result, line, z ? NZ - z : 0));

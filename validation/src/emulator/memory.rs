@@ -9,10 +9,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use molkern_core::{Error, Result};
 use molkern_gpu::runtime::Memory;
 
-/// The bytes in use, and the most allowed.
+/// The bytes in use, the most allowed, and the calls that would have held up the host.
 pub struct Budget {
     pub used: AtomicUsize,
     pub limit: AtomicUsize,
+    pub stalls: AtomicUsize,
 }
 
 /// Exactly as large as asked for, so that a sanitiser sees an overrun of one byte.
@@ -32,6 +33,7 @@ impl Allocation {
         if bytes == 0 {
             return Err(Error::device(format!("no bytes were asked for {what}")));
         }
+        budget.stalls.fetch_add(1, SeqCst);
         let refusal = || Error::out_of_memory(what, bytes as u64);
         let layout = Layout::from_size_align(bytes, 16).map_err(|_| refusal())?;
         let within_limit = |used: usize| used.checked_add(bytes).filter(|&total| total <= budget.limit.load(SeqCst));
@@ -45,6 +47,7 @@ impl Allocation {
     }
 
     fn check_copy(&self, bytes: usize) -> Result<()> {
+        self.budget.stalls.fetch_add(1, SeqCst);
         let size = self.layout.size();
         if bytes <= size { Ok(()) } else { Err(Error::device(format!("a copy of {bytes} bytes overruns {size}"))) }
     }
@@ -67,6 +70,11 @@ impl Memory for Allocation {
         // SAFETY: as in `write`.
         unsafe { self.start.as_ptr().copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
         Ok(())
+    }
+
+    fn peek(&self) -> Option<u32> {
+        // SAFETY: the word lies in the allocation and is aligned, and its queue's kernels run on this thread.
+        (self.layout.size() >= 4).then(|| unsafe { self.start.cast::<u32>().read() })
     }
 
     fn host_bytes(&mut self) -> Option<&mut [u8]> {

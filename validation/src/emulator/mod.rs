@@ -8,18 +8,19 @@
 mod compiler;
 mod memory;
 mod module;
+mod queue;
 #[cfg(test)]
 mod tests;
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
-use molkern_core::{Error, Result, Stream};
+use molkern_core::{Error, Result};
 use molkern_gpu::runtime::{Batch, Kernel, Launch, Memory, Placement, Queue, Runtime};
 
 use memory::{Allocation, Budget};
 use module::Module;
+use queue::HostQueue;
 
 /// The bytes that an emulated device claims to have, unless a test sets a lower limit.
 const MEMORY: usize = 4 << 30;
@@ -52,7 +53,7 @@ impl Emulator {
     /// Emulates hardware whose waves have 32 or 64 `lanes`.
     pub fn new(lanes: u32, order: Order) -> Self {
         assert!(lanes == 32 || lanes == 64, "a wave has 32 or 64 lanes, not {lanes}");
-        let budget = Arc::new(Budget { used: 0.into(), limit: usize::MAX.into() });
+        let budget = Arc::new(Budget { used: 0.into(), limit: usize::MAX.into(), stalls: 0.into() });
         Self { lanes, order, budget, state: Arc::default() }
     }
 
@@ -69,6 +70,11 @@ impl Emulator {
     /// The bytes of all live allocations.
     pub fn memory_in_use(&self) -> usize {
         self.budget.used.load(SeqCst)
+    }
+
+    /// How often the host has waited, allocated or copied, each of which would hold it up on a GPU.
+    pub fn stalls(&self) -> usize {
+        self.budget.stalls.load(SeqCst)
     }
 
     /// Lets so many more launches run, and makes the next one fail. `None` calls that off.
@@ -132,55 +138,6 @@ impl Runtime for Emulator {
     }
 
     fn queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(HostQueue { emulator: self.clone(), deferred: None, failure: None }))
-    }
-}
-
-/// As on a GPU, a kernel's failure surfaces in `wait`.
-struct HostQueue {
-    emulator: Emulator,
-    deferred: Option<Batch>,
-    failure: Option<Error>,
-}
-
-impl Queue for HostQueue {
-    fn submit(&mut self, batch: &Batch) -> Result<()> {
-        self.wait()?;
-        match self.emulator.order {
-            Order::Forward => self.failure = self.emulator.run(batch).err(),
-            Order::Reverse => self.deferred = Some(batch.clone()),
-        }
-        Ok(())
-    }
-
-    fn append(&mut self, launches: &[Launch]) -> Result<()> {
-        match &mut self.deferred {
-            Some(batch) => batch.tail.extend_from_slice(launches),
-            None => self.submit(&Batch { branches: Vec::new(), tail: launches.to_vec() })?,
-        }
-        Ok(())
-    }
-
-    /// The caller's stream is the host's thread, whose work is done.
-    fn follow(&mut self, _: Stream) -> Result<()> {
-        Ok(())
-    }
-
-    fn lead(&mut self, _: Stream) -> Result<()> {
-        self.wait()
-    }
-
-    fn wait(&mut self) -> Result<()> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        self.deferred.take().map_or(Ok(()), |batch| self.emulator.run(&batch))
-    }
-
-    fn run_timed(&mut self, batch: &Batch) -> Result<Vec<f64>> {
-        self.wait()?;
-        let timed = |launch| {
-            let start = Instant::now();
-            self.emulator.launch(launch).map(|()| start.elapsed().as_secs_f64() * 1e6)
-        };
-        batch.launches().map(timed).collect()
+        Ok(Box::new(HostQueue::new(self)))
     }
 }

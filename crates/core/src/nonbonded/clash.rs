@@ -2,12 +2,14 @@
 
 use super::NonbondedSpec;
 use super::listed::one_four;
+use super::table::{MARK, tabulated};
 use crate::Error;
 use crate::fixed::LARGE;
-use crate::lattice::Images;
-use crate::vector::{Vector, dot, sub};
+use crate::lattice::{Images, STEP};
+use crate::vector::{Vector, norm, sub};
 
-/// Names the partner that pushes hardest on `atom`, if any does so hard enough to count as a clash.
+/// Names a partner of `atom` that is below the start of their table. Otherwise names the one that pushes hardest, if any
+/// does so hard enough to count as a clash.
 pub fn find_clash(
     spec: &NonbondedSpec,
     charges: &[f64],
@@ -15,25 +17,39 @@ pub fn find_clash(
     images: &Images,
     atom: usize,
 ) -> Option<Error> {
-    let row = &spec.lj_table[spec.lj_types[atom] as usize * spec.type_count..];
-    let excluded = spec.exclusions.of(atom);
-    let ordinary = (0..positions.len())
-        .filter(|&other| other != atom && excluded.binary_search(&(other as u32)).is_err())
-        .map(|other| {
-            let [a, b] = row[spec.lj_types[other] as usize].map(f64::from);
-            (other, [1.0, a / 12.0, b / 6.0])
-        });
+    let ordered = |other: usize| [atom.min(other), atom.max(other)];
+    let distance = |other: usize| norm(images.nearest_image(sub(positions[other], positions[atom])));
+    let ordinary = (0..positions.len()).filter(|&other| other != atom && spec.interact(atom, other));
+    let ordinary = ordinary.map(|other| (other, spec.lj_entry(atom, other)));
+
+    let tabulated_pairs = ordinary.clone().filter(|(_, entry)| entry[0] == MARK);
+    let starts = tabulated_pairs.map(|(other, [_, first])| (other, distance(other), spec.tables[first as usize][3]));
+    let starts = starts.map(|(other, r, start2)| (other, r, f64::from(start2.sqrt())));
+    // The kernels decide on the lattice, which moves a distance by a few steps.
+    let below = starts.filter(|&(_, r, start)| start > 0.0 && r < start * (1.0 + 1e-6) + 4.0 * STEP);
+    if let Some((other, distance, start)) = below.min_by(|a, b| (a.1 - a.2).total_cmp(&(b.1 - b.2))) {
+        return Some(Error::BelowTable { atoms: ordered(other), distance, start });
+    }
+
+    // `first_row` is that of the pair's table, if it has one.
+    let strength = |other: usize, parameters: [f64; 3], first_row: Option<f32>| {
+        let r = distance(other);
+        let product = spec.settings.coulomb_constant * charges[atom] * charges[other];
+        let [lj, coulomb] = one_four(parameters, product, r * r);
+        let table = first_row.filter(|_| r < spec.settings.cutoff);
+        let table =
+            table.map_or(0.0, |row| tabulated(&spec.tables, row, (r * r) as f32, r.recip() as f32).force_over_r);
+        let force = (lj.force_over_r + coulomb.force_over_r + f64::from(table)).abs() * r;
+        // This close, powers of 1/r overflow f32 whatever multiplies them.
+        (if r < 1e-4 { f64::INFINITY } else { force }, other, r)
+    };
+    let ordinary = ordinary.map(|(other, entry)| match entry {
+        [MARK, first_row] => strength(other, [1.0, 0.0, 0.0], Some(first_row)),
+        [a, b] => strength(other, [1.0, f64::from(a) / 12.0, f64::from(b) / 6.0], None),
+    });
     let scaled = (spec.listed.atoms.iter().zip(&spec.listed.one_four))
         .filter(|(pair, _)| pair.contains(&(atom as u32)))
-        .map(|([i, j], &parameters)| ((i + j) as usize - atom, parameters));
-    let strengths = ordinary.chain(scaled).map(|(other, parameters)| {
-        let d = images.nearest_image(sub(positions[other], positions[atom]));
-        let r2 = dot(d, d);
-        let [lj, coulomb] = one_four(parameters, spec.settings.coulomb_constant * charges[atom] * charges[other], r2);
-        // This close, powers of 1/r overflow f32 whatever multiplies them.
-        let force = if r2 < 1e-8 { f64::INFINITY } else { (lj.force_over_r + coulomb.force_over_r).abs() * r2.sqrt() };
-        (force, other, r2.sqrt())
-    });
-    let (force, other, distance) = strengths.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (force >= f64::from(LARGE) / 8.0).then_some(Error::Clash { atoms: [atom.min(other), atom.max(other)], distance })
+        .map(|([i, j], &parameters)| strength((i + j) as usize - atom, parameters, None));
+    let (force, other, distance) = ordinary.chain(scaled).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (force >= f64::from(LARGE) / 8.0).then_some(Error::Clash { atoms: ordered(other), distance })
 }

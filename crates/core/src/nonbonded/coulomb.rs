@@ -1,6 +1,7 @@
 //! Coulomb in direct space. `kernels/shared/nonbonded/coulomb.cuh` has the same operations.
 //!
 //! erfc(αr)/r is 1/r less erf(αr)/r. That second part and its force are smooth in r², so each is one polynomial.
+//! A reaction field and the fast part of the forces take a polynomial from 1/r too.
 
 use std::f64::consts::PI;
 
@@ -21,9 +22,9 @@ pub struct Screening {
     pub scale: f32,
     /// If set, the polynomials end at this r², before the cutoff, and Coulomb is zero from there on.
     pub ends_at: Option<f32>,
-    /// −(d/dr)(erf(αr)/r)/r.
+    /// −(d/dr)(energy)/r.
     pub force: Vec<f32>,
-    /// erf(αr)/r.
+    /// What is taken from 1/r, such as erf(αr)/r.
     pub energy: Vec<f32>,
 }
 
@@ -45,9 +46,36 @@ impl Screening {
         }
     }
 
+    /// Leaves 1/r + g·r²/c³ − (1 + g)/c, with g = (ε − 1)/(2ε + 1). An infinite ε gives the fast part of the forces.
+    pub fn reaction_field(permittivity: f64, c: f64) -> Self {
+        let g = (1.0 - 1.0 / permittivity) / (2.0 + 1.0 / permittivity);
+        Self {
+            scale: (2.0 / (c * c)) as f32,
+            ends_at: None,
+            force: vec![(2.0 * g / (c * c * c)) as f32, 0.0, 0.0],
+            energy: vec![((1.0 + 0.5 * g) / c) as f32, (-0.5 * g / c) as f32, 0.0],
+        }
+    }
+
     /// The degree of both polynomials.
     pub fn degree(&self) -> usize {
         self.force.len() - 1
+    }
+}
+
+/// (3 − r²/c²)/2c: what the fast part of the forces takes from 1/r, and the slow part gives back.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Split {
+    /// Its force over r, 1/c³.
+    pub force: f32,
+    /// Its energy at r = 0.
+    pub height: f32,
+}
+
+impl Split {
+    /// For the cutoff c.
+    pub fn new(c: f64) -> Self {
+        Self { force: (1.0 / (c * c * c)) as f32, height: (1.5 / c) as f32 }
     }
 }
 
@@ -101,6 +129,19 @@ pub fn coulomb(screening: Option<&Screening>, r2: f32, inv_r: f32) -> PairTerm<f
             PairTerm { force_over_r: inv_r2.mul_add(inv_r, -horner(force, t)), energy: inv_r - horner(energy, t) }
         }
     }
+}
+
+/// The slow part of such a pair. Both parts have 1/r, which is left out so that it need not cancel.
+#[inline(always)]
+pub fn slow_coulomb(split: Split, screening: Option<&Screening>, r2: f32, inv_r: f32) -> PairTerm<f32> {
+    let [force, energy] = match screening {
+        None => [0.0; 2],
+        Some(Screening { ends_at: Some(end), .. }) if r2 >= *end => [inv_r * inv_r * inv_r, inv_r],
+        Some(Screening { scale, force, energy, .. }) => {
+            [force, energy].map(|part| horner(part, r2.mul_add(*scale, -1.0)))
+        }
+    };
+    PairTerm { force_over_r: split.force - force, energy: r2.mul_add(-0.5 * split.force, split.height) - energy }
 }
 
 #[cfg(test)]

@@ -18,16 +18,30 @@ pub struct ListedPairs {
 }
 
 impl ListedPairs {
-    /// Lists the 1-4 pairs and, under Ewald, the other exclusions.
+    /// Lists the 1-4 pairs and, under Ewald, the other exclusions, but none between two fixed atoms.
     pub fn new(topology: &Topology, ewald: bool) -> Self {
-        let one_four = topology.one_four();
-        let is_plain = |atoms: &&[usize; 2]| ewald && one_four.binary_search_by_key(*atoms, |pair| pair.atoms).is_err();
+        let moves = |atoms: &[usize; 2]| atoms.iter().any(|atom| topology.fixed().binary_search(atom).is_err());
+        let one_four: Vec<_> = topology.one_four().iter().filter(|pair| moves(&pair.atoms)).collect();
+        let is_plain = |atoms: &&[usize; 2]| {
+            ewald && moves(atoms) && one_four.binary_search_by_key(*atoms, |pair| pair.atoms).is_err()
+        };
         let pairs = one_four.iter().map(|pair| &pair.atoms).chain(topology.exclusions().iter().filter(is_plain));
         Self {
             atoms: pairs.map(|atoms| atoms.map(|atom| atom as u32)).collect(),
             one_four: one_four.iter().map(|pair| [pair.coulomb_scale, pair.lj.a, pair.lj.b]).collect(),
         }
     }
+}
+
+/// What one part of the forces computes of the [`ListedPairs`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ListedShare {
+    /// The first so many get the exclusion correction for `alpha`.
+    pub pairs: usize,
+    /// The first so many get their 1-4 terms.
+    pub one_four: usize,
+    /// Zero makes the correction vanish.
+    pub alpha: f64,
 }
 
 const MOST_TERMS: usize = 80;

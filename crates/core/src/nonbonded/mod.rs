@@ -5,10 +5,14 @@ pub mod coulomb;
 pub mod exact;
 pub mod listed;
 pub mod lj;
+pub mod table;
+pub mod tail;
 
 use crate::backend::ForcePlan;
 use crate::neighbors::{Exclusions, NeighborList};
-use crate::{Resolved, Topology};
+use crate::{Part, Resolved, Result, Topology};
+use coulomb::{Screening, Split};
+use listed::ListedShare;
 
 /// Pair forces over a neighbour list, with 1-4 pairs and the exclusion correction.
 pub trait NonbondedPlan: ForcePlan {
@@ -27,12 +31,19 @@ pub struct NonbondedSpec {
     pub lj_types: Vec<u32>,
     /// The number of rows.
     pub type_count: usize,
-    /// (12a, 6b) for each pair of types, row by row.
+    /// (12a, 6b) for each pair of types, row by row, or else what leads to its [`table`].
     pub lj_table: Vec<[f32; 2]>,
+    /// The rows of all tabulated potentials.
+    pub tables: Vec<table::Row>,
     /// How Lennard-Jones reaches the cutoff.
     pub lj_form: lj::LjForm,
-    /// The Ewald direct-space polynomials, or `None` for plain Coulomb.
-    pub screening: Option<coulomb::Screening>,
+    /// What the slow part starts from.
+    pub split: Split,
+    /// The polynomials of Ewald or of a reaction field, or `None` for plain Coulomb.
+    whole_screening: Option<Screening>,
+    fast_screening: Screening,
+    /// Whether each atom is fixed. It is empty if none is.
+    pub fixed: Vec<bool>,
     /// The pairs that the list masks.
     pub exclusions: Exclusions,
     /// The pairs that are computed one by one.
@@ -41,18 +52,62 @@ pub struct NonbondedSpec {
 
 impl NonbondedSpec {
     /// Prepares the tables.
-    pub fn new(topology: &Topology, settings: Resolved) -> Self {
-        let table = topology.lj_table();
-        Self {
+    pub fn new(topology: &Topology, settings: Resolved) -> Result<Self> {
+        let (lj, cutoff) = (topology.lj_table(), settings.cutoff);
+        let (type_count, mut tables) = (lj.types(), Vec::new());
+        let mut lj_table: Vec<_> = lj.as_slice().iter().map(|lj| [(12.0 * lj.a) as f32, (6.0 * lj.b) as f32]).collect();
+        for [a, b] in (0..type_count).flat_map(|a| (a..type_count).map(move |b| [a, b])) {
+            if let Some(potential) = topology.tabulated([a, b]) {
+                let entry = table::append(&mut tables, potential, [a, b], cutoff)?;
+                (lj_table[a * type_count + b], lj_table[b * type_count + a]) = (entry, entry);
+            }
+        }
+        let mut fixed = vec![false; if topology.fixed().is_empty() { 0 } else { topology.atoms() }];
+        topology.fixed().iter().for_each(|&atom| fixed[atom] = true);
+        let ewald = settings.mesh.map(|mesh| Screening::new(mesh.alpha, cutoff));
+        let field = settings.reaction_field.map(|permittivity| Screening::reaction_field(permittivity, cutoff));
+        Ok(Self {
             settings,
             lj_types: topology.lj_types().iter().map(|&kind| kind as u32).collect(),
-            type_count: table.types(),
-            lj_table: table.as_slice().iter().map(|lj| [(12.0 * lj.a) as f32, (6.0 * lj.b) as f32]).collect(),
-            lj_form: lj::LjForm::new(settings.switch, settings.cutoff),
-            screening: settings.mesh.map(|mesh| coulomb::Screening::new(mesh.alpha, settings.cutoff)),
+            type_count,
+            lj_table,
+            tables,
+            lj_form: lj::LjForm::new(settings.switch, cutoff),
+            split: Split::new(cutoff),
+            whole_screening: ewald.or(field),
+            fast_screening: Screening::reaction_field(f64::INFINITY, cutoff),
+            fixed,
             exclusions: Exclusions::new(topology.atoms(), topology.exclusions()),
             listed: listed::ListedPairs::new(topology, settings.mesh.is_some()),
+        })
+    }
+
+    /// What a part takes from 1/r; or, for the slow part, from [`Self::split`].
+    #[inline]
+    pub fn screening(&self, part: Part) -> Option<&Screening> {
+        if part == Part::Fast { Some(&self.fast_screening) } else { self.whole_screening.as_ref() }
+    }
+
+    /// 1-4 pairs are fast. The exclusion correction is slow, as is the mesh sum that it cancels.
+    pub fn listed_share(&self, part: Part) -> ListedShare {
+        let (pairs, one_four, alpha) = (self.listed.atoms.len(), self.listed.one_four.len(), self.alpha());
+        match part {
+            Part::Whole => ListedShare { pairs, one_four, alpha },
+            Part::Fast => ListedShare { pairs: one_four, one_four, alpha: 0.0 },
+            Part::Slow => ListedShare { pairs: if alpha > 0.0 { pairs } else { 0 }, one_four: 0, alpha },
         }
+    }
+
+    /// The entry of `lj_table` for two atoms.
+    #[inline(always)]
+    pub fn lj_entry(&self, i: usize, j: usize) -> [f32; 2] {
+        self.lj_table[self.lj_types[i] as usize * self.type_count + self.lj_types[j] as usize]
+    }
+
+    /// Whether a list holds two atoms if they are near: they are not excluded, and not both fixed.
+    pub fn interact(&self, i: usize, j: usize) -> bool {
+        let both_fixed = !self.fixed.is_empty() && self.fixed[i] && self.fixed[j];
+        !both_fixed && self.exclusions.of(i).binary_search(&(j as u32)).is_err()
     }
 
     /// The number of atoms.
@@ -60,7 +115,7 @@ impl NonbondedSpec {
         self.lj_types.len()
     }
 
-    /// The splitting parameter; zero for plain Coulomb.
+    /// The splitting parameter; zero without PME.
     pub fn alpha(&self) -> f64 {
         self.settings.mesh.map_or(0.0, |mesh| mesh.alpha)
     }

@@ -111,6 +111,13 @@ impl Halo {
         self.runs[0].slots.end
     }
 
+    /// The squared reach for offsets that were rounded to f32. That rounds those of a wide halo, up to the `farthest`.
+    #[inline(always)]
+    pub fn squared_reach(&self, geometry: &ListGeometry, farthest: impl FnOnce() -> f32) -> f32 {
+        let reach = geometry.reach + if self.wide { 4.0 * f64::from(f32::EPSILON * farthest()) } else { 0.0 };
+        (reach * reach) as f32
+    }
+
     /// Calls `visit` with each slot that holds an image of an atom.
     #[inline(always)]
     pub fn find_slots(&self, block: usize, member: u16, mut visit: impl FnMut(usize)) {

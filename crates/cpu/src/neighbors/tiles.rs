@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use molkern_core::Result;
+use molkern_core::{Error, Result};
 
 use super::{CLUSTER, SLOT_BITS, WHAT};
 use crate::memory::{copy_into, held};
@@ -33,6 +33,14 @@ pub fn slot_of(entry: u32) -> usize {
     entry as usize % (1 << SLOT_BITS)
 }
 
+/// An entry that does not interact with all of its cluster.
+#[derive(Clone, Copy)]
+pub struct Masked {
+    pub entry: u32,
+    pub mask: u8,
+    pub has_lj: bool,
+}
+
 #[derive(Default)]
 pub struct Tiles {
     /// For each cluster, the number of tiles and of mask words up to its end.
@@ -51,6 +59,46 @@ impl Tiles {
     pub fn of_cluster(&self, cluster: usize) -> (Range<usize>, &[u32]) {
         let (start, end) = (if cluster == 0 { [0, 0] } else { self.ends[cluster - 1] }, self.ends[cluster]);
         (start[0] as usize..end[0] as usize, &self.masks[start[1] as usize..end[1] as usize])
+    }
+
+    /// Appends a cluster: its masked entries, and then classes of others with what each needs.
+    #[inline(always)]
+    pub fn push_cluster(
+        &mut self,
+        lanes: usize,
+        masked: &[Masked],
+        classes: &[(&[u32], u8)],
+        padding: usize,
+    ) -> Result<()> {
+        let Self { ends, needs: tile_needs, entries, masks } = self;
+        let start = entries.len();
+        let total = (masked.len() + classes.iter().map(|class| class.0.len()).sum::<usize>()).next_multiple_of(lanes);
+        entries.try_reserve(total).map_err(|_| Error::out_of_memory(WHAT, 4 * (start + total) as u64))?;
+        tile_needs.resize((start + total) / lanes, 0);
+        for &Masked { entry, mask, has_lj } in masked {
+            tile_needs[entries.len() / lanes] |= needs::MASKS | needs::BOTH_HALVES | if has_lj { needs::LJ } else { 0 };
+            entries.push(entry);
+            masks.push(mask.into());
+        }
+        for &(class, need) in classes.iter().filter(|class| !class.0.is_empty()) {
+            let tiles = entries.len() / lanes..(entries.len() + class.len()).div_ceil(lanes);
+            tile_needs[tiles].iter_mut().for_each(|tile| *tile |= need);
+            entries.extend_from_slice(class);
+        }
+        masks.resize(masks.len().next_multiple_of(lanes), 0);
+        entries.resize(start + total, entry(padding, 0));
+        for (tile, entries) in tile_needs[start / lanes..].iter_mut().zip(entries[start..].chunks_exact(lanes)) {
+            let types = entries.iter().fold(0, |all, entry| all | entry) >> SLOT_BITS;
+            *tile |= if types as usize >= lanes { needs::RARE_TYPE } else { 0 };
+        }
+        ends.push([tile_needs.len() as u32, masks.len() as u32]);
+        Ok(())
+    }
+
+    /// How many pairs the kernel computes, masked ones and padding included.
+    pub fn pairs_computed(&self, lanes: usize) -> u64 {
+        let halves: u64 = self.needs.iter().map(|tile| u64::from((tile & needs::BOTH_HALVES).count_ones())).sum();
+        halves * (CLUSTER / 2 * lanes) as u64
     }
 
     /// Calls `visit` with the slots of every pair that the kernel computes and does not mask. Some are padding.

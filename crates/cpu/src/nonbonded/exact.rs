@@ -2,13 +2,12 @@
 //!
 //! Ordinary pairs are rounded and summed in 32-bit lanes. A tile that could overflow those goes to `pair_force` itself.
 
-use molkern_core::Want;
 use molkern_core::fixed::{Ledger, TENSOR_ELEMENTS, TOTAL_EXTRA_BITS, Term};
 use molkern_core::lattice::STEPS_PER_ANGSTROM;
 use molkern_core::nonbonded::exact::FORCE_SCALE;
 use molkern_core::vector::{Vector, sub};
 
-use super::formulas::{coulomb, inverse_root, lennard_jones};
+use super::formulas::inverse_root;
 use super::tiles::{Cluster, HALF, HaloReader, Pairs, Tile, TileQueue};
 use super::{BlockTask, PairSums};
 use crate::neighbors::CLUSTER;
@@ -41,13 +40,13 @@ impl PairSums for Exact {
                 })
             };
         }
-        let (mut ledger, large_pairs) = match (want != Want::FORCES, block.halo.wide) {
+        let (mut ledger, large_pairs) = match (want.has_totals(), block.halo.wide) {
             (false, false) => run!(false, false),
             (false, true) => run!(false, true),
             (true, false) => run!(true, false),
             (true, true) => run!(true, true),
         };
-        if want != Want::FORCES {
+        if want.has_totals() {
             add_virial(task, forces, &mut ledger);
         }
         if !large_pairs.is_empty() {
@@ -93,7 +92,7 @@ fn add_pairs(task: &BlockTask, pairs: &[[u32; 2]], forces: &mut [WideQuad], ledg
     for pair in pairs {
         let [i, j] = pair.map(|slot| slot as usize);
         let (atoms, d) = ([slots[i].0, slots[j].0], sub(slots[i].1, slots[j].1));
-        let force = pair_force(shared.spec, shared.charges, atoms, d, task.want != Want::FORCES, ledger);
+        let force = pair_force(shared.spec, shared.charges, atoms, d, task.want, ledger);
         for axis in 0..3 {
             forces[i][axis] = forces[i][axis].wrapping_add(force[axis]);
             forces[j][axis] = forces[j][axis].wrapping_sub(force[axis]);
@@ -197,12 +196,12 @@ impl<S: Simd, const TOTALS: bool, const WIDE: bool> Kernel<'_, S, TOTALS, WIDE> 
         outputs: &mut Outputs,
         sums: &mut ClusterSums<S>,
     ) {
-        let (halo, simd, spec) = (self.0, self.0.simd, self.0.interactions.spec);
+        let (halo, simd) = (self.0, self.0.simd);
         let (zero, cutoff2) = (simd.splat(0.0), simd.splat(halo.interactions.cutoff2));
         let Pairs { d, mut r2, charges } = halo.pairs::<N>(tile, cluster, from);
         let inv_r = inverse_root(simd, &r2);
         halo.apply_masks(tile, from, &mut r2);
-        let unit = coulomb::<S, N, TOTALS>(simd, spec.screening.as_ref(), &r2, &inv_r);
+        let unit = halo.coulomb::<N, TOTALS>(&r2, &inv_r);
 
         let (mut lj, mut squared_energies, mut lj_sum) = ([zero; N], zero, sums.lj);
         let mut lj_atoms = cluster.lj_atoms(tile, from, N);
@@ -216,8 +215,7 @@ impl<S: Simd, const TOTALS: bool, const WIDE: bool> Kernel<'_, S, TOTALS, WIDE> 
                 let i = lj_atoms.trailing_zeros() as usize % N;
                 lj_atoms &= lj_atoms - 1;
                 let [r2, inv_r, force_over_r] = &mut pairs[i];
-                let term =
-                    lennard_jones(simd, &spec.lj_form, halo.lj_coefficients(tile, cluster, from + i), *r2, *inv_r);
+                let term = halo.short_range(tile, cluster, from + i, [*r2, *inv_r]);
                 *force_over_r = term.force_over_r;
                 if TOTALS {
                     let energy = term.energy.keep(r2.less_than(cutoff2));

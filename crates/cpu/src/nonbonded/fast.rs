@@ -1,9 +1,7 @@
 //! The `fast` pair kernel. It sums in f32, in an order that the list fixes.
 
-use molkern_core::Want;
 use molkern_core::fixed::TENSOR_ELEMENTS;
 
-use super::formulas::{coulomb, lennard_jones};
 use super::tiles::{Cluster, HALF, HaloReader, Pairs, Tile, TileQueue};
 use super::{BlockTask, PairSums};
 use crate::neighbors::CLUSTER;
@@ -38,7 +36,7 @@ impl PairSums for Fast {
         let mut totals = match (block.halo.wide, want.energy()) {
             (false, false) => run!(false, false),
             (false, true) => run!(true, false),
-            (true, _) if want == Want::FORCES => run!(false, true),
+            (true, _) if !want.has_totals() => run!(false, true),
             (true, _) => run!(true, true),
         };
         // Every pair of the block has both ends in the halo, in the right image. In a wide one this sum would cancel badly.
@@ -113,7 +111,7 @@ impl<S: Simd, const ENERGY: bool, const WIDE: bool> Kernel<'_, S, ENERGY, WIDE> 
         forces: &mut [Quad],
         sums: &mut ClusterSums<S::Floats>,
     ) {
-        let (halo, simd, spec) = (self.0, self.0.simd, self.0.interactions.spec);
+        let (halo, simd) = (self.0, self.0.simd);
         let (zero, cutoff2) = (simd.splat(0.0), simd.splat(halo.interactions.cutoff2));
         let Pairs { d, mut r2, charges } = halo.pairs::<N>(tile, cluster, from);
         let mut inv_r = [zero; N];
@@ -122,7 +120,7 @@ impl<S: Simd, const ENERGY: bool, const WIDE: bool> Kernel<'_, S, ENERGY, WIDE> 
         }
         halo.apply_masks(tile, from, &mut r2);
 
-        let unit = coulomb::<S, N, ENERGY>(simd, spec.screening.as_ref(), &r2, &inv_r);
+        let unit = halo.coulomb::<N, ENERGY>(&r2, &inv_r);
         let (mut force_over_r, mut energy) = ([zero; N], zero);
         for i in 0..N {
             let charges = cluster.charge(from + i) * charges;
@@ -143,8 +141,7 @@ impl<S: Simd, const ENERGY: bool, const WIDE: bool> Kernel<'_, S, ENERGY, WIDE> 
                 let i = lj_atoms.trailing_zeros() as usize % N;
                 lj_atoms &= lj_atoms - 1;
                 let [r2, inv_r, force_over_r] = &mut pairs[i];
-                let term =
-                    lennard_jones(simd, &spec.lj_form, halo.lj_coefficients(tile, cluster, from + i), *r2, *inv_r);
+                let term = halo.short_range(tile, cluster, from + i, [*r2, *inv_r]);
                 *force_over_r = *force_over_r + term.force_over_r;
                 if ENERGY {
                     sums.lj = sums.lj + term.energy.keep(r2.less_than(cutoff2));

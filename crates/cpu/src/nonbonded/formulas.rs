@@ -1,11 +1,12 @@
 //! The formulas of [`molkern_core::nonbonded`], on vectors. At a fused level they give the same bits.
 
 use molkern_core::nonbonded::PairTerm;
-use molkern_core::nonbonded::coulomb::Screening;
+use molkern_core::nonbonded::coulomb::{Screening, Split};
 use molkern_core::nonbonded::exact::{ROOT_GUESS, ROOT_STEP};
 use molkern_core::nonbonded::lj::LjForm;
+use molkern_core::nonbonded::table::{MARK, ROUNDER, Row};
 
-use crate::simd::{Floats, Ints, Simd};
+use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 
 /// The lattice's `squared_distance`.
 #[inline(always)]
@@ -44,10 +45,11 @@ fn horner<S: Simd, const N: usize>(simd: S, coefficients: &[f32], t: &[S::Floats
     sums
 }
 
-/// Pairs of unit charges inside the cutoff. The energies are meaningful if `ENERGY` is set.
+/// Pairs of unit charges inside the cutoff, or their `slow` part. The energies are meaningful if `ENERGY` is set.
 #[inline(always)]
 pub fn coulomb<S: Simd, const N: usize, const ENERGY: bool>(
     simd: S,
+    slow: Option<Split>,
     screening: Option<&Screening>,
     r2: &[S::Floats; N],
     inv_r: &[S::Floats; N],
@@ -63,6 +65,17 @@ pub fn coulomb<S: Simd, const N: usize, const ENERGY: bool>(
         if ENERGY {
             energy = horner(simd, &screening.energy, &t);
         }
+    }
+    if let Some(split) = slow {
+        let end = simd.splat(screening.and_then(|screening| screening.ends_at).unwrap_or(f32::INFINITY));
+        for i in 0..N {
+            let before_end = r2[i].less_than(end);
+            let height = r2[i].mul_add(simd.splat(-0.5 * split.force), simd.splat(split.height));
+            force_over_r[i] =
+                simd.splat(split.force) - force_over_r[i].or_else(before_end, inv_r[i] * inv_r[i] * inv_r[i]);
+            energy[i] = height - energy[i].or_else(before_end, inv_r[i]);
+        }
+        return PairTerm { force_over_r, energy };
     }
     for i in 0..N {
         force_over_r[i] = (inv_r[i] * inv_r[i]).mul_sub(inv_r[i], force_over_r[i]);
@@ -120,4 +133,44 @@ pub fn lennard_jones<S: Simd>(
         }
     };
     PairTerm { force_over_r: force_over_r.mul_add(factor, energy * fall), energy: energy * factor }
+}
+
+/// Replaces `term` in the lanes whose entry `[a, b]` stands for a tabulated potential.
+///
+/// It is a call, so that kernels without tables keep their registers.
+#[cold]
+#[inline(never)]
+pub fn with_tables<S: Simd>(
+    simd: S,
+    rows: &[Row],
+    [a, b]: [S::Floats; 2],
+    r2: S::Floats,
+    inv_r: S::Floats,
+    term: PairTerm<S::Floats>,
+) -> PairTerm<S::Floats> {
+    simd.enable(
+        #[inline(always)]
+        || {
+            let (zero, is_tabulated) = (simd.splat(0.0), simd.splat(MARK.next_down()).less_than(a));
+            let first = b.keep(is_tabulated);
+            let [scale, offset, last, start2] = gather_rows(simd, rows, first);
+            let t = (r2 * inv_r).mul_add(scale, offset);
+            let interval = (t + simd.splat(ROUNDER) - simd.splat(ROUNDER)).max(zero).min(last);
+            let ([c0, c1, c2, c3], u) = (gather_rows(simd, rows, first + simd.splat(1.0) + interval), t - interval);
+            let fall = (c3 * simd.splat(-3.0)).mul_add(u, c2 * simd.splat(-2.0)).mul_sub(u, c1);
+            let force_over_r = simd.splat(f32::INFINITY).or_else(r2.less_than(start2), fall * (scale * inv_r));
+            PairTerm {
+                force_over_r: force_over_r.or_else(is_tabulated, term.force_over_r),
+                energy: c3.mul_add(u, c2).mul_add(u, c1).mul_add(u, c0).or_else(is_tabulated, term.energy),
+            }
+        },
+    )
+}
+
+/// A masked pair's number may be NaN, and gets any row.
+#[inline(always)]
+fn gather_rows<S: Simd>(simd: S, rows: &[Row], numbers: S::Floats) -> [S::Floats; 4] {
+    let mut lanes = [0; MAX_LANES];
+    numbers.round_to_ints().store(&mut lanes);
+    simd.gather(rows, |lane| (lanes[lane] as usize).min(rows.len() - 1))
 }

@@ -1,5 +1,6 @@
 //! 1-4 pairs and the exclusion correction, in f64. Both precisions compute them as `exact` defines them.
 
+use molkern_core::Want;
 use molkern_core::nonbonded::listed::smooth_coulomb;
 use molkern_core::nonbonded::{NonbondedSpec, PairTerm};
 use molkern_core::vector::{dot, sub};
@@ -32,22 +33,15 @@ impl Listed {
     }
 
     pub fn add(&self, level: Level, spec: &NonbondedSpec, frame: &Frame, charges: &[f64], sums: &mut Sums) {
-        let has_totals = sums.has_totals();
-        sums.add_forces(CHUNK, |chunk| dispatch!(level, |_| self.add_chunk(spec, frame, charges, has_totals, chunk)));
+        let want = sums.want;
+        sums.add_forces(CHUNK, |chunk| dispatch!(level, |_| self.add_chunk(spec, frame, charges, want, chunk)));
     }
 
     #[inline(always)]
-    fn add_chunk(
-        &self,
-        spec: &NonbondedSpec,
-        frame: &Frame,
-        charges: &[f64],
-        has_totals: bool,
-        chunk: &mut ForceChunk,
-    ) {
-        let alpha = spec.alpha();
+    fn add_chunk(&self, spec: &NonbondedSpec, frame: &Frame, charges: &[f64], want: Want, chunk: &mut ForceChunk) {
+        let (share, all) = (spec.listed_share(want.part()), &self.0[chunk.index]);
         // Each pair's series is one long chain of operations. Alone in a loop, the chains of a batch overlap.
-        for pairs in self.0[chunk.index].chunks(BATCH) {
+        for pairs in all[..all.partition_point(|&pair| (pair as usize) < share.pairs)].chunks(BATCH) {
             let (mut displacements, mut squares) = ([[0.0; 3]; BATCH], [0.0; BATCH]);
             for ((d, r2), &pair) in displacements.iter_mut().zip(&mut squares).zip(pairs) {
                 let [i, j] = spec.listed.atoms[pair as usize];
@@ -56,12 +50,13 @@ impl Listed {
             }
             let mut smooth_terms = [PairTerm { force_over_r: 0.0, energy: 0.0 }; BATCH];
             for (term, &r2) in smooth_terms.iter_mut().zip(&squares) {
-                *term = smooth_coulomb(alpha, r2);
+                *term = smooth_coulomb(share.alpha, r2);
             }
             for (at, &pair) in pairs.iter().enumerate() {
                 let [i, j] = spec.listed.atoms[pair as usize].map(|atom| atom as usize);
-                let totals = (has_totals && i / CHUNK == chunk.index).then_some(&mut chunk.ledger);
-                let [x, y, z] = listed_force(spec, charges, pair as usize, displacements[at], smooth_terms[at], totals);
+                let totals = (want.has_totals() && i / CHUNK == chunk.index).then_some(&mut chunk.ledger);
+                let [x, y, z] =
+                    listed_force(spec, share, charges, pair as usize, displacements[at], smooth_terms[at], totals);
                 for (atom, force) in [(i, [x, y, z]), (j, [-x, -y, -z])] {
                     if atom / CHUNK == chunk.index {
                         chunk.add(atom % CHUNK, force);

@@ -16,7 +16,7 @@ use molkern_core::backend::{ForcePlan, FrameStore, Stage, SumStore, downcast};
 use molkern_core::lattice::{Images, squared_cutoff};
 use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::{Precision, Result, Want};
+use molkern_core::{Part, Precision, Result, Want};
 use rayon::prelude::*;
 
 use crate::frame::Frame;
@@ -127,9 +127,15 @@ impl<P: PairSums> Nonbonded<P> {
     fn compute_blocks(&mut self, sums: &mut Sums) -> Result<()> {
         self.workspaces.prepare();
         let (List { sorted, images, blocks, .. }, level, want) = (&self.list, self.host.level, sums.want);
-        let cutoff2 = squared_cutoff(self.spec.settings.cutoff);
-        let interactions =
-            &Interactions { spec: &self.spec, cutoff2, charges: &self.charges, types: &self.types, sorted };
+        let interactions = &Interactions {
+            spec: &self.spec,
+            cutoff2: squared_cutoff(self.spec.settings.cutoff),
+            screening: self.spec.screening(want.part()),
+            slow: (want.part() == Part::Slow).then_some(self.spec.split),
+            charges: &self.charges,
+            types: &self.types,
+            sorted,
+        };
         let blocks = blocks.par_iter().zip(&mut self.halo_forces).with_max_len(1).map(|(block, kept)| {
             let Workspace { offsets, forces } = &mut *self.workspaces.local();
             let (halo, slots) = (&block.halo, block.halo.members.len());
@@ -173,7 +179,7 @@ impl<P: PairSums> Nonbonded<P> {
 impl<P: PairSums> ForcePlan for Nonbonded<P> {
     fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         self.charges = self.spec.scaled_charges(charges);
-        self.list.set_charges(&self.charges);
+        self.list.sorted.set_charges(&self.charges);
         Ok(())
     }
 

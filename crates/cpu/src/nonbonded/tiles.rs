@@ -3,9 +3,10 @@
 //! A tile's slots are gathered into vectors once, and meet the cluster's atoms one after another. Each step is done for
 //! all those atoms before the next begins, so that their long chains of dependent operations overlap.
 
-use molkern_core::nonbonded::NonbondedSpec;
+use molkern_core::nonbonded::coulomb::{Screening, Split};
+use molkern_core::nonbonded::{NonbondedSpec, PairTerm};
 
-use super::formulas::squared_distance;
+use super::formulas::{coulomb, lennard_jones, squared_distance, with_tables};
 use super::types::LjTypes;
 use crate::neighbors::halo::{FAR_AWAY, Offsets};
 use crate::neighbors::tiles::needs;
@@ -18,6 +19,10 @@ pub const HALF: usize = CLUSTER / 2;
 pub struct Interactions<'a> {
     pub spec: &'a NonbondedSpec,
     pub cutoff2: f32,
+    /// That of the part in hand.
+    pub screening: Option<&'a Screening>,
+    /// Set for the slow part, which has no Lennard-Jones.
+    pub slow: Option<Split>,
     /// Times √k, in the caller's order.
     pub charges: &'a [f64],
     pub types: &'a LjTypes,
@@ -146,7 +151,7 @@ impl<'a, S: Simd, const WIDE: bool> HaloReader<'a, S, WIDE> {
                 }
             }
             cluster.lj_types[i] = lj_types[i];
-            cluster.lj_atoms |= u32::from(sorted.has_lj(lj_types[i])) << i;
+            cluster.lj_atoms |= u32::from(self.interactions.slow.is_none() && sorted.has_lj(lj_types[i])) << i;
         }
         cluster
     }
@@ -182,9 +187,32 @@ impl<'a, S: Simd, const WIDE: bool> HaloReader<'a, S, WIDE> {
         }
     }
 
-    /// The table's entries for atom `i` of the cluster.
+    /// Pairs of unit charges. The energies are meaningful if `ENERGY` is set.
     #[inline(always)]
-    pub fn lj_coefficients(self, tile: Tile, cluster: &Cluster<S::Floats>, i: usize) -> [S::Floats; 2] {
+    pub fn coulomb<const N: usize, const ENERGY: bool>(
+        self,
+        r2: &[S::Floats; N],
+        inv_r: &[S::Floats; N],
+    ) -> PairTerm<[S::Floats; N]> {
+        coulomb::<S, N, ENERGY>(self.simd, self.interactions.slow, self.interactions.screening, r2, inv_r)
+    }
+
+    /// Lennard-Jones, or the tabulated potential, of atom `i` of the cluster with a tile.
+    #[inline(always)]
+    pub fn short_range(
+        self,
+        tile: Tile,
+        cluster: &Cluster<S::Floats>,
+        i: usize,
+        [r2, inv_r]: [S::Floats; 2],
+    ) -> PairTerm<S::Floats> {
+        let (spec, coefficients) = (self.interactions.spec, self.lj_coefficients(tile, cluster, i));
+        let term = lennard_jones(self.simd, &spec.lj_form, coefficients, r2, inv_r);
+        if spec.tables.is_empty() { term } else { with_tables(self.simd, &spec.tables, coefficients, r2, inv_r, term) }
+    }
+
+    #[inline(always)]
+    fn lj_coefficients(self, tile: Tile, cluster: &Cluster<S::Floats>, i: usize) -> [S::Floats; 2] {
         let (simd, types, lj_type) = (self.simd, self.interactions.types, cluster.lj_types[i]);
         if tile.needs & needs::RARE_TYPE != 0 {
             return simd.gather_pairs(types.row(lj_type), |lane| (tile.entries[lane] >> SLOT_BITS) as usize);

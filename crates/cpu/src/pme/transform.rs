@@ -94,7 +94,7 @@ impl Transform {
                             self.influence.fill(column, table);
                         }
                         self.along_a.run(line, spectrum, spare);
-                        if want != Want::FORCES {
+                        if want.has_totals() {
                             self.influence.add_totals(simd, column, table, spectrum, want, &mut ledger);
                         }
                         apply_and_conjugate(simd, table, spectrum);

@@ -129,7 +129,7 @@ impl ForcePlan for Mesh {
     }
 
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
-        let (Frame { positions, cell }, Sums { forces, ledger, has_totals }) = downcast(frame, sums)?;
+        let (Frame { positions, cell }, Sums { forces, ledger, want }) = downcast(frame, sums)?;
         let cell = cell.as_ref().ok_or_else(|| Error::invalid("cell", "PME needs one"))?;
 
         let units = units_per_charge(&self.charges);
@@ -138,7 +138,7 @@ impl ForcePlan for Mesh {
             self.spread_atom(&self.stencil(cell, position), charge * units, &mut density);
         }
 
-        let potential = solve(self.grid, &self.waves, cell, &density, 1.0 / units, has_totals.then_some(ledger));
+        let potential = solve(self.grid, &self.waves, cell, &density, 1.0 / units, want.has_totals().then_some(ledger));
 
         for (atom, (&position, &charge)) in positions.iter().zip(&self.charges).enumerate() {
             if charge != 0.0 {

@@ -6,7 +6,7 @@ use molkern_core::lattice::{Images, NO_SHIFT, SHIFTS, squared_cutoff, squared_di
 use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::vector::{Vector, sub};
 
-/// Calls `visit([i, j], xᵢ − xⱼ)` for each image of each pair, with i < j, that is in range and not excluded.
+/// Calls `visit([i, j], xᵢ − xⱼ)` for each image of each pair, with i < j, that is in range, not excluded and not fixed.
 ///
 /// The displacement is between snapped positions, so it is exact and a whole number of lattice steps.
 pub fn for_each_pair(
@@ -21,7 +21,7 @@ pub fn for_each_pair(
         for &(j, image) in cubes.around(position).filter(|&&(j, _)| i < j) {
             let d = sub(position, image);
             let in_range = squared_distance(d.map(|v| v as f32)) < squared_cutoff(spec.settings.cutoff);
-            if in_range && spec.exclusions.of(i).binary_search(&(j as u32)).is_err() {
+            if in_range && spec.interact(i, j) {
                 visit([i, j], d);
             }
         }

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use molkern_core::Result;
 use molkern_core::backend::{ForcePlan, FrameStore, SumStore, downcast};
 use molkern_core::fixed::{Ledger, TENSOR_ELEMENTS, Term, add_units, magnitude_of};
 use molkern_core::lattice::{Images, STEPS_PER_ANGSTROM, squared_distance};
 use molkern_core::neighbors::NeighborList;
-use molkern_core::nonbonded::coulomb::coulomb;
+use molkern_core::nonbonded::coulomb::{coulomb, slow_coulomb};
 use molkern_core::nonbonded::exact::{FORCE_BITS, FORCE_SCALE, inverse_root};
-use molkern_core::nonbonded::listed::{one_four, smooth_coulomb};
+use molkern_core::nonbonded::listed::{ListedShare, one_four, smooth_coulomb};
 use molkern_core::nonbonded::lj::lennard_jones;
+use molkern_core::nonbonded::table::{MARK, tabulated};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec, PairTerm};
 use molkern_core::vector::{Vector, dot, sub};
+use molkern_core::{ListStatistics, Part, Result, Want};
 
 use super::neighbors::for_each_pair;
 use super::{Frame, Sums};
@@ -26,19 +27,20 @@ pub fn pair_force(
     charges: &[f64],
     [i, j]: [usize; 2],
     d: Vector,
-    has_totals: bool,
+    want: Want,
     ledger: &mut Ledger,
 ) -> [i64; 3] {
     let rounded = d.map(|v| v as f32);
     let r2 = squared_distance(rounded);
     let inv_r = inverse_root(r2);
 
-    let coefficients = spec.lj_table[spec.lj_types[i] as usize * spec.type_count + spec.lj_types[j] as usize];
-    let lj = match coefficients {
+    let (is_slow, screening) = (want.part() == Part::Slow, spec.screening(want.part()));
+    let lj = match if is_slow { [0.0; 2] } else { spec.lj_entry(i, j) } {
         [0.0, 0.0] => PairTerm { force_over_r: 0.0, energy: 0.0 },
-        _ => lennard_jones(spec.lj_form, coefficients, r2, inv_r),
+        [MARK, first_row] => tabulated(&spec.tables, first_row, r2, inv_r),
+        coefficients => lennard_jones(spec.lj_form, coefficients, r2, inv_r),
     };
-    let unit = coulomb(spec.screening.as_ref(), r2, inv_r);
+    let unit = if is_slow { slow_coulomb(spec.split, screening, r2, inv_r) } else { coulomb(screening, r2, inv_r) };
     let product = charges[i] as f32 * charges[j] as f32;
     let force_over_r = product.mul_add(unit.force_over_r, lj.force_over_r);
 
@@ -47,7 +49,7 @@ pub fn pair_force(
         ledger.weigh(magnitude_of(scaled) / FORCE_SCALE, Some(atom));
     }
     let force = scaled.map(|v| v.round_ties_even() as i64);
-    if has_totals {
+    if want.has_totals() {
         ledger.add_energy(Term::LjPairs, lj.energy.into());
         ledger.add_energy(Term::Direct, (product * unit.energy).into());
         // A product of integers, so a kernel may instead sum position ⊗ force over atoms, in any grouping.
@@ -71,6 +73,7 @@ pub fn to_force_units(sum: [i64; 3]) -> [i64; 3] {
 #[inline(always)]
 pub fn listed_force(
     spec: &NonbondedSpec,
+    share: ListedShare,
     charges: &[f64],
     pair: usize,
     d: Vector,
@@ -79,7 +82,7 @@ pub fn listed_force(
 ) -> Vector {
     let [i, j] = spec.listed.atoms[pair];
     let product = charges[i as usize] * charges[j as usize];
-    let [lj, coulomb] = match spec.listed.one_four.get(pair) {
+    let [lj, coulomb] = match spec.listed.one_four[..share.one_four].get(pair) {
         Some(&parameters) => one_four(parameters, product, dot(d, d)),
         None => [PairTerm { force_over_r: 0.0, energy: 0.0 }; 2],
     };
@@ -116,23 +119,24 @@ impl ForcePlan for Pairs {
     }
 
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
-        let (Frame { positions, cell }, Sums { forces, ledger, has_totals }) = downcast(frame, sums)?;
+        let (Frame { positions, cell }, Sums { forces, ledger, want }) = downcast(frame, sums)?;
         let (spec, images) = (&*self.spec, Images::new(cell.as_ref()));
         self.pairs.clear();
         self.evaluations += 1;
 
         for_each_pair(spec, positions, &images, |[i, j], d| {
-            let force = to_force_units(pair_force(spec, &self.charges, [i, j], d, *has_totals, ledger));
+            let force = to_force_units(pair_force(spec, &self.charges, [i, j], d, *want, ledger));
             add_units(&mut forces[i], force);
             add_units(&mut forces[j], force.map(i64::wrapping_neg));
             self.pairs.push([i, j]);
         });
 
-        for (pair, atoms) in spec.listed.atoms.iter().enumerate() {
+        let share = spec.listed_share(want.part());
+        for (pair, atoms) in spec.listed.atoms[..share.pairs].iter().enumerate() {
             let [i, j] = atoms.map(|atom| atom as usize);
             let d = images.nearest_image(sub(positions[i], positions[j]));
-            let smooth = smooth_coulomb(spec.alpha(), dot(d, d));
-            let force = listed_force(spec, &self.charges, pair, d, smooth, has_totals.then_some(ledger));
+            let smooth = smooth_coulomb(share.alpha, dot(d, d));
+            let force = listed_force(spec, share, &self.charges, pair, d, smooth, want.has_totals().then_some(ledger));
             ledger.add_force(&mut forces[i], i, force);
             ledger.add_force(&mut forces[j], j, force.map(|v| -v));
         }
@@ -154,6 +158,12 @@ impl NonbondedPlan for Pairs {
 impl NeighborList for Pairs {
     fn builds(&self) -> u64 {
         self.evaluations
+    }
+
+    fn statistics(&self) -> Result<ListStatistics> {
+        let (mut statistics, pairs) = (ListStatistics::default(), self.pairs.len() as u64);
+        (statistics.builds, statistics.pairs_computed, statistics.pairs_in_range) = (self.evaluations, pairs, pairs);
+        Ok(statistics)
     }
 
     fn invalidate(&mut self) {}

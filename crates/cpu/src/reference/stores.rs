@@ -26,19 +26,19 @@ pub struct Sums {
     pub forces: Vec<[i64; 3]>,
     pub ledger: Ledger,
     /// The energies and the virial are computed together, so that either overflows alike whichever is asked for.
-    pub has_totals: bool,
+    pub want: Want,
 }
 
 impl Sums {
     pub fn new(atoms: usize) -> Self {
-        Self { forces: vec![[0; 3]; atoms], ledger: Ledger::default(), has_totals: false }
+        Self { forces: vec![[0; 3]; atoms], ledger: Ledger::default(), want: Want::FORCES }
     }
 }
 
 impl SumStore for Sums {
     fn begin(&mut self, want: Want, _timed: bool) -> Result<()> {
         self.forces.fill([0; 3]);
-        (self.ledger, self.has_totals) = (Ledger::default(), want != Want::FORCES);
+        (self.ledger, self.want) = (Ledger::default(), want);
         Ok(())
     }
 

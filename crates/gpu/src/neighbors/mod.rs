@@ -5,224 +5,194 @@
 //! only when storage must grow or the bins no longer suit the atoms.
 
 mod bins;
+mod inspect;
+mod launches;
 mod reach;
 mod storage;
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
-use molkern_core::backend::{FrameStore, Outcome, Stage};
-use molkern_core::lattice::{Images, squared_cutoff};
-use molkern_core::neighbors::{ListGeometry, NeighborList};
+use bytemuck::Zeroable;
+use molkern_core::Result;
+use molkern_core::backend::{FrameStore, Outcome};
+use molkern_core::lattice::Images;
 use molkern_core::nonbonded::NonbondedSpec;
-use molkern_core::{Error, Result};
 
-use crate::frame::{FrameView, GpuFrame};
+use crate::frame::GpuFrame;
 use crate::gpu::{Address, Buffer, Gpu};
-use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
+use crate::sums::GpuSums;
+pub use launches::{MAX_CHUNK_TILES, program, prune_program};
 use reach::Reach;
 pub use storage::ListView;
-use storage::{ListStatus, Sorted, Tiles};
+use storage::{ListStatus, Sorted, Storage};
 
 pub const LANES: usize = 32;
 const CLUSTER: usize = 8;
-const SORT_THREADS: usize = 256;
-const SEARCH_THREADS: usize = 128;
-pub const MAX_CHUNK_TILES: usize = 16;
 /// Atoms per bin, as an atom sees it, at which a build asks for new bins however the old ones began. Four is usual.
 const CROWDED: u64 = 64;
 
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct BuildArguments {
-    frame: FrameView,
-    list: ListView,
-    reach: Address,
-    charges: Address,
-    lj_types: Address,
-    exclusion_starts: Address,
-    exclusion_partners: Address,
-    edges: [Address; 3],
-    bin_counts: Address,
-    bin_starts: Address,
-    bin_of: Address,
-    arrivals: Address,
-    slot_of: Address,
-    column_of: Address,
-    bins: [u32; 3],
-    atoms: u32,
-    chunk_tiles: u32,
-    force_rebuild: u32,
-}
-
-pub fn program() -> Program {
-    Program::new("neighbors/search.cu")
-        .with("SORT_THREADS", SORT_THREADS)
-        .with("SEARCH_THREADS", SEARCH_THREADS)
-        .with("MAX_CHUNK_TILES", MAX_CHUNK_TILES)
-}
-
 /// What the kernels that follow a build need to know.
 pub struct ListAccess {
+    /// The innermost list.
     pub view: ListView,
     /// Zeroed sums by slot.
     pub forces: Address,
     pub slot_capacity: usize,
     /// Where the last of them must copy the status to.
     pub report: Address,
-    /// Whether the kernel for wide chunks is to be launched.
-    pub wide: bool,
+    /// The tiles and the chunks past which it must call on the host.
+    pub limits: [u32; 2],
+    /// The most blocks per multiprocessor for the kernel of wide chunks; zero if it is not to be launched.
+    pub wide_blocks: usize,
 }
 
 pub struct GpuList {
     gpu: Gpu,
     spec: Arc<NonbondedSpec>,
     kernels: [Kernel; 6],
+    prune: Option<Kernel>,
     lj_types: Buffer<u32>,
+    fixed: Buffer<u8>,
     exclusion_starts: Buffer<u32>,
     exclusion_partners: Buffer<u32>,
     bin_of: Buffer<[u32; 2]>,
     slot_of: Buffer<u32>,
     reach: Buffer<Reach>,
     uploaded_reach: Reach,
+    /// The kernels' `Ages`, which only they use.
+    ages: Buffer<[f64; 19]>,
     report: Buffer<ListStatus>,
     sorted: Option<Sorted>,
-    tiles: Option<Tiles>,
+    storage: Option<Storage>,
     /// The cell's shape and the bins' crowding when the bins were chosen.
     chosen_shape: [f64; 3],
     chosen_crowding: Option<u64>,
     /// Whether they were chosen for the evaluation under way.
     bins_are_new: bool,
-    /// What the list on the device was built for, if it can be used.
-    built: Option<ListGeometry>,
-    /// What a build in the last evaluation would have been for.
-    current: ListGeometry,
+    /// Whether the list on the device can be used.
+    built: bool,
+    /// Those of the last evaluation.
+    images: Images,
     unsettled: bool,
     expects_wide: bool,
+    /// Whether the host may run ahead of the device, so that an evaluation gets no second try.
+    streams: bool,
     builds: u64,
+    prunings: u64,
 }
 
 impl GpuList {
     pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>) -> Result<Self> {
         let names =
             ["refresh_positions", "count_bins", "lay_out_columns", "fill_bins", "place_atoms", "search_neighbors"];
+        let prune = spec.settings.inner_skin.map(|_| gpu.load(&prune_program(), ["prune_list"])).transpose()?;
         Ok(Self {
             gpu: gpu.clone(),
             spec: spec.clone(),
             kernels: gpu.load(&program(), names)?,
+            prune: prune.map(|[kernel]| kernel),
             lj_types: gpu.upload(&spec.lj_types, "LJ types")?,
+            fixed: gpu.upload(bytemuck::cast_slice(&spec.fixed), "fixed atoms")?,
             exclusion_starts: gpu.upload(&spec.exclusions.starts, "exclusions")?,
             exclusion_partners: gpu.upload(&spec.exclusions.partners, "exclusions")?,
             bin_of: gpu.zeros(spec.atoms(), "sorted atoms")?,
             slot_of: gpu.zeros(spec.atoms(), "sorted atoms")?,
             reach: gpu.zeros(1, "the cell")?,
             uploaded_reach: Reach::zeroed(),
+            ages: gpu.zeros(1, "the cell")?,
             report: gpu.report()?,
             sorted: None,
-            tiles: None,
+            storage: None,
             chosen_shape: [1.0; 3],
             chosen_crowding: None,
             bins_are_new: false,
-            built: None,
-            current: ListGeometry::new(Images::new(None), spec.settings.cutoff, spec.settings.skin),
+            built: false,
+            images: Images::new(None),
             unsettled: false,
             expects_wide: false,
+            streams: false,
             builds: 0,
+            prunings: 0,
         })
     }
 
     /// The launches that bring the list up to date, with `charges` (scaled, f32) beside the sorted positions.
-    pub fn update(&mut self, frame: &GpuFrame, charges: Address) -> Result<(Vec<Launch>, ListAccess)> {
-        let sorted = match self.take_suitable_bins(&frame.images) {
+    pub fn update(
+        &mut self,
+        frame: &GpuFrame,
+        sums: &mut GpuSums,
+        charges: Address,
+    ) -> Result<(Vec<Launch>, ListAccess)> {
+        if sums.is_streaming() && !std::mem::replace(&mut self.streams, true) {
+            (self.storage, self.built) = (None, false);
+        }
+        let suitable = self.has_suitable_bins(&frame.images);
+        let sorted = match self.sorted.take().filter(|_| suitable) {
             Some(sorted) => sorted,
             None => self.choose_bins(frame)?,
         };
-        self.current = ListGeometry::new(frame.images, self.spec.settings.cutoff, self.spec.settings.skin);
-        let reach = Reach::new(&self.current, self.built.unwrap_or(self.current).allowed_displacement(&frame.images));
-        if reach != self.uploaded_reach {
-            self.reach.write(&[reach])?;
+        let reach = Reach::new(frame.images, &self.spec.settings);
+        if reach != self.uploaded_reach || !suitable {
+            sums.overwrite(&mut self.reach, reach)?;
             self.uploaded_reach = reach;
         }
         let access = ListAccess {
-            view: sorted.view(self.tiles.as_ref()),
+            view: sorted.view(self.storage.as_ref().map(Storage::innermost)),
             forces: sorted.forces.address(),
             slot_capacity: sorted.slot_capacity(),
             report: self.report.address(),
-            wide: self.expects_wide,
+            limits: self.storage.as_ref().map_or([0; 2], |storage| storage.limits),
+            wide_blocks: if self.expects_wide { 32 } else { usize::from(self.streams) },
         };
-        let launches = self.launches(frame, &sorted, access.view, charges);
-        (self.sorted, self.unsettled) = (Some(sorted), true);
+        let launches = self.launches(frame, &sorted, charges);
+        (self.sorted, self.images, self.unsettled) = (Some(sorted), frame.images, true);
         Ok((launches, access))
     }
 
     /// An evaluation that never settled may have stopped anywhere, so its arrays are not to be trusted.
-    fn take_suitable_bins(&mut self, images: &Images) -> Option<Sorted> {
+    fn has_suitable_bins(&self, images: &Images) -> bool {
         let same_shape =
             (shape_of(images).iter().zip(self.chosen_shape)).all(|(now, then)| (now / then - 1.0).abs() < 0.2);
-        self.sorted.take().filter(|_| same_shape && !self.unsettled)
+        self.sorted.is_some() && same_shape && !self.unsettled
     }
 
     fn choose_bins(&mut self, frame: &GpuFrame) -> Result<Sorted> {
-        (self.built, self.chosen_shape, self.chosen_crowding) = (None, shape_of(&frame.images), None);
+        (self.built, self.chosen_shape, self.chosen_crowding) = (false, shape_of(&frame.images), None);
         self.bins_are_new = true;
-        Sorted::new(&self.gpu, self.spec.atoms(), &bins::choose_edges(&frame.positions()?, &frame.images))
+        let edges = bins::choose_edges(&frame.positions()?, &frame.images);
+        Sorted::new(&self.gpu, self.spec.atoms(), &edges, self.prune.is_some())
     }
 
-    fn launches(&self, frame: &GpuFrame, sorted: &Sorted, list: ListView, charges: Address) -> Vec<Launch> {
-        let (atoms, slots, multiprocessors) = (self.spec.atoms(), sorted.slot_capacity(), self.gpu.multiprocessors());
-        // Short chunks give a small system enough groups to fill the card; long ones spread a chunk's fixed cost.
-        let chunk_tiles = if atoms < 400 * multiprocessors { 4 } else { MAX_CHUNK_TILES };
-        let arguments = BuildArguments {
-            frame: frame.view(),
-            list,
-            reach: self.reach.address(),
-            charges,
-            lj_types: self.lj_types.address(),
-            exclusion_starts: self.exclusion_starts.address(),
-            exclusion_partners: self.exclusion_partners.address(),
-            edges: sorted.edges.each_ref().map(Buffer::address),
-            bin_counts: sorted.bin_counts.address(),
-            bin_starts: sorted.bin_starts.address(),
-            bin_of: self.bin_of.address(),
-            arrivals: sorted.arrivals.address(),
-            slot_of: self.slot_of.address(),
-            column_of: sorted.column_of.address(),
-            bins: sorted.bins.map(|bins| bins as u32),
-            atoms: atoms as u32,
-            chunk_tiles: chunk_tiles as u32,
-            force_rebuild: self.built.is_none().into(),
-        };
-        let [refresh, count, lay_out, fill, place, search] = self.kernels;
-        // The build's kernels loop over their work, since even blocks that return at once take time.
-        let sort = |kernel: Kernel, threads: usize| {
-            kernel.launch(
-                Stage::Sort,
-                threads.div_ceil(SORT_THREADS).min(8 * multiprocessors),
-                SORT_THREADS,
-                &arguments,
-            )
-        };
-        let search_blocks = (slots / CLUSTER * LANES).div_ceil(SEARCH_THREADS).min(32 * multiprocessors);
-        vec![
-            refresh.launch(Stage::Refresh, slots.div_ceil(SORT_THREADS), SORT_THREADS, &arguments),
-            sort(count, atoms),
-            sort(lay_out, sorted.bins[0] * sorted.bins[1] * LANES),
-            sort(fill, atoms),
-            sort(place, atoms),
-            search.launch(Stage::Search, search_blocks, SEARCH_THREADS, &arguments),
-        ]
+    pub fn is_steady(&self, images: &Images) -> bool {
+        self.streams && self.built && self.has_suitable_bins(images)
     }
 
-    /// Learns whether the finished evaluation rebuilt the list, and whether its pair forces were complete.
+    pub fn detach(&mut self) {
+        self.unsettled = false;
+    }
+
+    pub fn review(&mut self, completed: bool) -> Result<()> {
+        self.unsettled |= !completed;
+        if self.unsettled { Ok(()) } else { self.settle().map(drop) }
+    }
+
+    /// Learns whether the finished evaluations rebuilt the list, and whether the last one's pair forces were complete.
     pub fn settle(&mut self) -> Result<Outcome> {
         let status = self.report.first()?;
         self.unsettled = false;
         let bins_are_new = std::mem::take(&mut self.bins_are_new);
-        if status.rebuild == 0 {
+        let Some(sorted) = &mut self.sorted else { return Ok(Outcome::Done) };
+        let [builds, prunings] = std::mem::replace(&mut sorted.counted, [status.builds, status.prunings]);
+        let (builds, prunings) = (status.builds.wrapping_sub(builds), status.prunings.wrapping_sub(prunings));
+        // The last build counts only if it is kept.
+        let last = u64::from(builds.min(1));
+        (self.builds, self.prunings) =
+            (self.builds + u64::from(builds) - last, self.prunings + u64::from(prunings) - last);
+        if builds == 0 {
             return Ok(Outcome::Done);
         }
-        self.built = None;
+        self.built = false;
         let tolerated =
             (2 * *self.chosen_crowding.get_or_insert(status.crowding)).min(CROWDED * self.spec.atoms() as u64);
         if status.crowding > tolerated && !bins_are_new {
@@ -230,16 +200,15 @@ impl GpuList {
             self.sorted = None;
             return Ok(Outcome::Retry);
         }
-        let missed_wide = status.has_wide != 0 && !self.expects_wide;
-        self.expects_wide |= missed_wide;
-        if !self.tiles.as_ref().is_some_and(|tiles| tiles.suit(&status)) {
-            self.tiles = None;
-            self.tiles = Some(Tiles::new(&self.gpu, &status)?);
+        let missed_wide = status.has_wide != 0 && !self.expects_wide && !self.streams;
+        self.expects_wide |= status.has_wide != 0;
+        if !self.storage.as_ref().is_some_and(|storage| storage.suits(&status)) {
+            self.storage = None;
+            self.storage = Some(Storage::new(&self.gpu, &status, self.prune.is_some(), self.streams)?);
             self.bins_are_new = bins_are_new;
             return Ok(Outcome::Retry);
         }
-        self.built = Some(self.current);
-        self.builds += 1;
+        (self.built, self.builds, self.prunings) = (true, self.builds + 1, self.prunings + 1);
         Ok(if missed_wide { Outcome::Retry } else { Outcome::Done })
     }
 }
@@ -247,22 +216,4 @@ impl GpuList {
 /// The cell's lengths, relative to those of a cube of its volume.
 fn shape_of(images: &Images) -> [f64; 3] {
     images.cell.map_or([1.0; 3], |cell| cell.lengths().map(|length| length / libm::cbrt(cell.volume())))
-}
-
-impl NeighborList for GpuList {
-    fn builds(&self) -> u64 {
-        self.builds
-    }
-
-    fn invalidate(&mut self) {
-        self.built = None;
-    }
-
-    fn pairs_in_range(&self) -> Result<Vec<[usize; 2]>> {
-        let (Some(sorted), Some(tiles), Some(_), false) = (&self.sorted, &self.tiles, self.built, self.unsettled)
-        else {
-            return Err(Error::invalid("neighbour list", "it has not been built"));
-        };
-        sorted.pairs_in_range(tiles, &self.current.images, squared_cutoff(self.spec.settings.cutoff))
-    }
 }

@@ -1,7 +1,8 @@
 //! The list's range in the coordinates of the bins. `kernels/shared/neighbors/build.cuh` has the same struct.
 
 use bytemuck::{Pod, Zeroable};
-use molkern_core::lattice::{EXACT_RANGE, MAX_COORDINATE};
+use molkern_core::Resolved;
+use molkern_core::lattice::{EXACT_RANGE, Images, MAX_COORDINATE};
 use molkern_core::neighbors::ListGeometry;
 use molkern_core::vector::{Matrix, Vector, dot, norm};
 
@@ -16,9 +17,10 @@ pub struct Reach {
     axes: Matrix,
     along: Vector,
     margin: Vector,
+    skins: [f64; 2],
     metric: [f32; 6],
     squared: f32,
-    allowed_squared: f32,
+    inner_squared: f32,
     narrow_extent: f32,
     periodic: u32,
     long_shifts: u32,
@@ -26,10 +28,12 @@ pub struct Reach {
 }
 
 impl Reach {
-    /// `geometry` is for a build now; `allowed` is how far atoms may have moved since the last one.
-    pub fn new(geometry: &ListGeometry, allowed: f64) -> Self {
+    /// For a build, or a pruning, now.
+    pub fn new(images: Images, settings: &Resolved) -> Self {
+        let skins = [settings.skin, settings.inner_skin.unwrap_or(0.0)];
+        let [geometry, inner] = skins.map(|skin| ListGeometry::new(images, settings.cutoff, skin));
         const IDENTITY: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-        let cell = geometry.images.cell;
+        let cell = images.cell;
         let (vectors, axes) = cell.map_or((IDENTITY, IDENTITY), |cell| (cell.vectors(), *cell.reciprocal()));
         // No two atoms are further apart, and a finite value keeps infinity out of the interval arithmetic.
         let reach = geometry.reach.min(10.0 * MAX_COORDINATE);
@@ -37,9 +41,10 @@ impl Reach {
             axes,
             along: axes.map(|axis| reach * norm(axis)),
             margin: axes.map(|axis| ROUNDING * norm(axis)),
+            skins: [geometry.skin, inner.skin],
             metric: triangular_metric(&vectors, &axes).map(|entry| entry as f32),
             squared: (reach * reach) as f32,
-            allowed_squared: if allowed < 0.0 { -1.0 } else { ((allowed * allowed) as f32).next_down().max(0.0) },
+            inner_squared: (inner.reach * inner.reach) as f32,
             // The cluster can stretch by the skin, and a neighbour in range lies a cutoff further out.
             narrow_extent: (EXACT_RANGE - reach - ROUNDING) as f32,
             periodic: cell.is_some().into(),

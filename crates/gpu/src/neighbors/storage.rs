@@ -27,9 +27,13 @@ pub struct ListStatus {
     pub chunks: u64,
     pub crowding: u64,
     slots: u32,
-    pub rebuild: u32,
+    rebuild: u32,
     pub has_wide: u32,
     far_atoms: u32,
+    prune: u32,
+    pub builds: u32,
+    pub prunings: u32,
+    padding: u32,
 }
 
 #[repr(C)]
@@ -47,6 +51,17 @@ pub struct ListView {
     tile_capacity: u32,
 }
 
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct InnerView {
+    chunks: Address,
+    entries: Address,
+    masks: Address,
+    next_chunk: Address,
+    first_chunk: Address,
+    reference: Address,
+}
+
 /// The bins, and the arrays whose size follows from them.
 pub struct Sorted {
     pub bins: [usize; 3],
@@ -57,15 +72,20 @@ pub struct Sorted {
     pub column_of: Buffer<u32>,
     /// The pair kernel's sums: all x, then all y, then all z.
     pub forces: Buffer<i64>,
+    /// The builds and the prunings of the status that the host has counted.
+    pub counted: [u32; 2],
     status: Buffer<ListStatus>,
     atom_of: Buffer<u32>,
     records: Buffer<[i32; 4]>,
     reference: Buffer<Vector>,
     lj_type: Buffer<u32>,
+    /// These two are empty without pruning.
+    first_chunk: Buffer<u32>,
+    pruned_records: Buffer<[i32; 4]>,
 }
 
 impl Sorted {
-    pub fn new(gpu: &Gpu, atoms: usize, edges: &[Vec<f64>; 3]) -> Result<Self> {
+    pub fn new(gpu: &Gpu, atoms: usize, edges: &[Vec<f64>; 3], prunes: bool) -> Result<Self> {
         const WHAT: &str = "sorted atoms";
         let bins = edges.each_ref().map(|edges| edges.len() - 1);
         let columns = bins[0] * bins[1];
@@ -82,11 +102,14 @@ impl Sorted {
             arrivals: gpu.zeros(slots, WHAT)?,
             column_of: gpu.zeros(slots / CLUSTER, WHAT)?,
             forces: gpu.zeros(3 * slots, WHAT)?,
+            counted: [0; 2],
             status: gpu.zeros(1, WHAT)?,
             atom_of: gpu.zeros(slots, WHAT)?,
             records: gpu.zeros(slots, WHAT)?,
             reference: gpu.zeros(slots, WHAT)?,
             lj_type: gpu.zeros(slots, WHAT)?,
+            first_chunk: gpu.zeros(if prunes { slots / CLUSTER } else { 0 }, WHAT)?,
+            pruned_records: gpu.zeros(if prunes { slots } else { 0 }, WHAT)?,
         })
     }
 
@@ -107,6 +130,21 @@ impl Sorted {
             masks: tiles.map_or(0, |tiles| tiles.masks.address()),
             chunk_capacity: tiles.map_or(0, |tiles| tiles.chunks.len() as u32),
             tile_capacity: tiles.map_or(0, |tiles| tiles.entries.len() as u32),
+        }
+    }
+
+    /// The addresses of the inner list, or null.
+    pub fn inner_view(&self, storage: Option<&Storage>) -> InnerView {
+        let Some((tiles, next_chunk)) = storage.and_then(|storage| storage.inner.as_ref()) else {
+            return InnerView::zeroed();
+        };
+        InnerView {
+            chunks: tiles.chunks.address(),
+            entries: tiles.entries.address(),
+            masks: tiles.masks.address(),
+            next_chunk: next_chunk.address(),
+            first_chunk: self.first_chunk.address(),
+            reference: self.pruned_records.address(),
         }
     }
 
@@ -137,28 +175,54 @@ impl Sorted {
     }
 }
 
-/// The neighbours themselves, whose number only a build can tell.
+/// The neighbours themselves.
 pub struct Tiles {
     chunks: Buffer<Chunk>,
     entries: Buffer<[u32; LANES]>,
     masks: Buffer<[u8; LANES]>,
 }
 
-impl Tiles {
+/// Room for as many of them as only a build can tell.
+pub struct Storage {
+    pub outer: Tiles,
+    /// Under pruning, the inner list and each chunk's link to the next.
+    inner: Option<(Tiles, Buffer<u32>)>,
+    /// The tiles and the chunks past which it is to be replaced.
+    pub limits: [u32; 2],
+}
+
+impl Storage {
     /// Makes room for what a build needed, and for the next ones to need a little more.
-    pub fn new(gpu: &Gpu, needed: &ListStatus) -> Result<Self> {
+    ///
+    /// Where the host runs ahead of the device, it learns late that a limit was passed. So `ample` storage goes on well
+    /// past its limits.
+    pub fn new(gpu: &Gpu, needed: &ListStatus, prunes: bool, ample: bool) -> Result<Self> {
         const WHAT: &str = "the neighbour list";
-        let [chunks, tiles] = [needed.chunks, needed.tiles].map(|count| count + count / 8 + 16);
+        let limits = [needed.tiles, needed.chunks].map(|count| count + count / 8 + 16);
+        let [tiles, chunks] = limits.map(|limit| if ample { limit + limit / 3 + 64 } else { limit });
         if tiles > i32::MAX as u64 {
             return Err(Error::out_of_memory(WHAT, tiles.saturating_mul(5 * LANES as u64)));
         }
         let (chunks, tiles) = (chunks as usize, tiles as usize);
-        Ok(Self { entries: gpu.zeros(tiles, WHAT)?, masks: gpu.zeros(tiles, WHAT)?, chunks: gpu.zeros(chunks, WHAT)? })
+        let allocate = || -> Result<Tiles> {
+            Ok(Tiles {
+                entries: gpu.zeros(tiles, WHAT)?,
+                masks: gpu.zeros(tiles, WHAT)?,
+                chunks: gpu.zeros(chunks, WHAT)?,
+            })
+        };
+        let inner = if prunes { Some((allocate()?, gpu.zeros(chunks, WHAT)?)) } else { None };
+        Ok(Self { outer: allocate()?, inner, limits: limits.map(|limit| limit as u32) })
     }
 
-    /// Whether they hold what a build needed, and are not far larger because of some earlier frame.
-    pub fn suit(&self, needed: &ListStatus) -> bool {
-        let tiles = self.entries.len() as u64;
-        needed.chunks <= self.chunks.len() as u64 && needed.tiles <= tiles && tiles <= 4 * needed.tiles + 1024
+    /// What the pair kernel reads.
+    pub fn innermost(&self) -> &Tiles {
+        self.inner.as_ref().map_or(&self.outer, |inner| &inner.0)
+    }
+
+    /// Whether it holds what a build needed, and is not far larger because of some earlier frame.
+    pub fn suits(&self, needed: &ListStatus) -> bool {
+        let [tiles, chunks] = self.limits.map(u64::from);
+        needed.chunks <= chunks && needed.tiles <= tiles && tiles <= 4 * needed.tiles + 1024
     }
 }

@@ -72,8 +72,22 @@ impl ForcePlan for GpuPme {
     }
 
     fn settle(&mut self) -> Result<Outcome> {
-        (self.tabulated, self.unsettled) = (self.enqueued, false);
+        self.detach();
         self.density.settle()
+    }
+
+    /// A first evaluation shows whether 32 bits hold the density.
+    fn is_steady(&self, _: Option<&Cell>) -> bool {
+        self.tabulated.is_some() && !self.unsettled
+    }
+
+    fn detach(&mut self) {
+        (self.tabulated, self.unsettled) = (self.enqueued, false);
+    }
+
+    fn review(&mut self, completed: bool) -> Result<()> {
+        self.unsettled |= !completed;
+        if self.unsettled { Ok(()) } else { self.density.settle().map(drop) }
     }
 }
 

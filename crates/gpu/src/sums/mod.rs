@@ -1,13 +1,16 @@
 //! The sums of an evaluation, and the batch that fills them. `kernels/shared/common` has the same structs.
 
+mod streaming;
+
 use bytemuck::{Pod, Zeroable};
-use molkern_core::backend::{RawTotals, Stage, SumStore};
+use molkern_core::backend::{RawTotals, Stage, Streaming, SumStore};
 use molkern_core::vector::Vector;
-use molkern_core::{Result, Want, fixed};
+use molkern_core::{Result, Want, fixed, lattice};
 
 use crate::gpu::{Address, Buffer, Gpu};
 use crate::program::Program;
 use crate::runtime::{Batch, Branch, Kernel, Launch, Queue};
+use streaming::{STORED_WORDS, Watcher};
 
 pub const TOTAL_COPIES: usize = 64;
 pub const TOTAL_WORDS: usize = 16;
@@ -16,6 +19,8 @@ const THREADS: usize = 256;
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Ledger {
+    troubles: [u32; 2],
+    last_worst: u64,
     load: u64,
     worst: u64,
     totals: [[[u64; 2]; TOTAL_WORDS]; TOTAL_COPIES],
@@ -47,12 +52,18 @@ struct FinishArguments {
 }
 
 pub fn program() -> Program {
-    Program::new("common/finish.cu").with("THREADS", THREADS)
+    Program::new("common/finish.cu")
+        .with("THREADS", THREADS)
+        .with("STORED_WORDS", STORED_WORDS)
+        .with("MAX_COORDINATE", lattice::MAX_COORDINATE as u32)
 }
 
 pub struct GpuSums {
     queue: Box<dyn Queue>,
+    gpu: Gpu,
     finish: Kernel,
+    /// There is one from the first step on a caller's memory on.
+    watcher: Option<Watcher>,
     /// These two are zero between evaluations.
     accumulators: Buffer<[i64; 3]>,
     ledger: Buffer<Ledger>,
@@ -73,7 +84,9 @@ impl GpuSums {
         let [finish] = gpu.load(&program(), ["finish_sums"])?;
         Ok(Self {
             queue: gpu.runtime().queue()?,
+            gpu: gpu.clone(),
             finish,
+            watcher: None,
             accumulators: gpu.zeros(atoms, "force sums")?,
             ledger: gpu.zeros(1, "energy sums")?,
             forces: gpu.zeros(atoms, "forces")?,
@@ -93,7 +106,7 @@ impl GpuSums {
 
     /// Whether the energy or the virial is asked for.
     pub fn has_totals(&self) -> bool {
-        self.want != Want::FORCES
+        self.want.has_totals()
     }
 
     /// Adds launches that run in order, beside those of the other branches.
@@ -105,6 +118,8 @@ impl GpuSums {
 impl SumStore for GpuSums {
     fn begin(&mut self, want: Want, timed: bool) -> Result<()> {
         if self.interrupted {
+            // What is left of that batch has failed once already.
+            let _ = self.queue.wait();
             self.accumulators.clear()?;
             self.ledger.clear()?;
             self.interrupted = false;
@@ -136,8 +151,8 @@ impl SumStore for GpuSums {
     }
 
     fn wait(&mut self) -> Result<RawTotals> {
-        self.queue.wait()?;
-        self.interrupted = !self.submitted;
+        self.queue.wait().inspect_err(|_| (self.interrupted, self.submitted) = (true, false))?;
+        self.interrupted &= !self.submitted;
         let Report { load, worst, totals } = self.report.first()?;
         let total = |word: usize| (i128::from(totals[word][0] as i64) << 32) + i128::from(totals[word][1]);
         let ledger = fixed::Ledger { totals: std::array::from_fn(total), load, worst };
@@ -146,5 +161,9 @@ impl SumStore for GpuSums {
 
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()> {
         self.forces.read(forces)
+    }
+
+    fn streaming(&mut self) -> Option<&mut dyn Streaming> {
+        Some(self)
     }
 }

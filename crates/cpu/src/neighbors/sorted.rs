@@ -1,0 +1,147 @@
+//! The atoms in the list's order.
+
+use molkern_core::Result;
+use molkern_core::bounds::{Bounds, greater};
+use molkern_core::vector::{Vector, dot, sub};
+use rayon::prelude::*;
+
+use super::WHAT;
+use super::halo::{Particle, position_of};
+use super::sort::{self, SortItem};
+use super::tree::BoundsTree;
+use crate::frame::Frame;
+use crate::memory::{filled, held};
+use crate::simd::{Level, dispatch};
+
+pub struct Sorted {
+    /// Atoms per block: a power of two. The last block may have fewer.
+    pub block_size: usize,
+    /// The caller's index of the atom at each place, and the place of each of the caller's atoms.
+    pub atoms: Vec<u32>,
+    pub places: Vec<u32>,
+    /// The current positions, each in the image in which it was sorted.
+    pub particles: Vec<Particle>,
+    pub lj_types: Vec<u16>,
+    /// The type that has no Lennard-Jones with any other, if there is one.
+    inert_type: Option<u16>,
+    /// In the caller's order.
+    given_types: Vec<u16>,
+    items: Vec<SortItem>,
+}
+
+/// Larger blocks have less halo per atom; smaller ones give a small system enough tasks. Threads must play no part.
+fn block_size_for(atoms: usize) -> usize {
+    match atoms {
+        ..8_000 => 128,
+        8_000..60_000 => 256,
+        _ => 512,
+    }
+}
+
+impl Sorted {
+    pub fn new(lj_types: Vec<u16>, inert_type: Option<u16>) -> Result<Self> {
+        let atoms = lj_types.len();
+        Ok(Self {
+            block_size: block_size_for(atoms),
+            atoms: filled(atoms, 0, WHAT)?,
+            places: filled(atoms, 0, WHAT)?,
+            particles: filled(atoms, [0.0; 4], WHAT)?,
+            lj_types: filled(atoms, 0, WHAT)?,
+            inert_type,
+            given_types: lj_types,
+            items: filled(atoms, SortItem::default(), WHAT)?,
+        })
+    }
+
+    #[inline(always)]
+    pub fn has_lj(&self, lj_type: u16) -> bool {
+        self.inert_type != Some(lj_type)
+    }
+
+    #[inline(always)]
+    pub fn block_and_member(&self, place: usize) -> (usize, u16) {
+        (place >> self.block_size.trailing_zeros(), (place & (self.block_size - 1)) as u16)
+    }
+
+    /// Takes up new scaled charges, which are in the caller's order.
+    pub fn set_charges(&mut self, charges: &[f64]) {
+        let Self { atoms, particles, .. } = self;
+        particles.iter_mut().zip(atoms).for_each(|(particle, atom)| particle[3] = charges[*atom as usize]);
+    }
+
+    /// Takes up the frame's positions, and returns how far any is from its reference.
+    pub fn refresh(&mut self, level: Level, frame: &Frame, references: &[Vector]) -> f64 {
+        let Self { block_size, atoms, particles, .. } = self;
+        let blocks = (particles.par_chunks_mut(*block_size), atoms.par_chunks(*block_size));
+        let blocks = blocks.into_par_iter().zip(references.par_chunks(*block_size));
+        let moves = blocks.map(|((particles, atoms), references)| {
+            dispatch!(level, |_| {
+                // Alone in a loop, the scattered reads wait for memory together.
+                for (particle, &atom) in particles.iter_mut().zip(atoms) {
+                    particle[..3].copy_from_slice(&frame.positions[atom as usize]);
+                }
+                let mut farthest = 0.0;
+                for (particle, &reference) in particles.iter_mut().zip(references) {
+                    let snapped = frame.images.wrap_and_snap(position_of(particle));
+                    let (mut position, mut moved) = (snapped, sub(snapped, reference));
+                    // Only an atom that has crossed a face is this far from where it was.
+                    if dot(moved, moved) >= 0.5 * frame.images.unique_below {
+                        position = frame.images.follow(snapped, reference);
+                        moved = sub(position, reference);
+                    }
+                    farthest = greater(farthest, dot(moved, moved));
+                    particle[..3].copy_from_slice(&position);
+                }
+                farthest
+            })
+        });
+        moves.reduce(|| 0.0, f64::max).sqrt()
+    }
+
+    /// Sorts the frame's atoms anew, copies their positions to `references`, and returns the boxes of the blocks.
+    pub fn sort(&mut self, level: Level, frame: &Frame, charges: &[f64], references: &mut [Vector]) -> BoundsTree {
+        let Self { block_size, atoms, places, particles, lj_types, given_types, items, .. } = self;
+        let size = *block_size;
+        items.par_chunks_mut(size).enumerate().for_each(|(chunk, items)| {
+            dispatch!(level, |_| {
+                for (item, atom) in items.iter_mut().zip(chunk * size..) {
+                    let [x, y, z] = frame.images.wrap_and_snap(frame.positions[atom]);
+                    *item = SortItem { position: [x as f32, y as f32, z as f32], atom: atom as u32 };
+                }
+            })
+        });
+        sort::sort(items, size);
+        for (place, item) in items.iter().enumerate() {
+            (atoms[place], places[item.atom as usize]) = (item.atom, place as u32);
+        }
+        let blocks = (
+            atoms.par_chunks(size),
+            particles.par_chunks_mut(size),
+            references.par_chunks_mut(size),
+            lj_types.par_chunks_mut(size),
+        );
+        let boxes = blocks.into_par_iter().map(|(atoms, particles, references, lj_types)| {
+            dispatch!(level, |_| {
+                for (member, &atom) in atoms.iter().enumerate() {
+                    let [x, y, z] = frame.positions[atom as usize];
+                    particles[member] = [x, y, z, charges[atom as usize]];
+                    lj_types[member] = given_types[atom as usize];
+                }
+                let mut bounds = Bounds::EMPTY;
+                for (particle, reference) in particles.iter_mut().zip(references) {
+                    let position = frame.images.wrap_and_snap(position_of(particle));
+                    particle[..3].copy_from_slice(&position);
+                    *reference = position;
+                    bounds = bounds.union(Bounds::point(position));
+                }
+                bounds
+            })
+        });
+        BoundsTree::new(boxes.collect())
+    }
+
+    pub fn bytes(&self) -> usize {
+        let types = held(&self.lj_types) + held(&self.given_types);
+        held(&self.atoms) + held(&self.places) + held(&self.particles) + types + held(&self.items)
+    }
+}
