@@ -1,5 +1,7 @@
 //! Explicit pairs.
 
+use std::borrow::Cow;
+
 use molkern_core::lattice::check_positions;
 use molkern_core::neighbors::Exclusions;
 use molkern_core::pairs::{PairPlan, Positions};
@@ -11,6 +13,23 @@ use crate::{
 };
 
 /// Lists the pairs of atoms within a cutoff, with the same bits on every backend. [`Device::plan_pairs`] makes it.
+///
+/// A pair is two atoms i and j and a shift S, whose vector xⱼ − xᵢ + S·cell is strictly shorter than the cutoff. Pairs
+/// come in ascending order of i, then j, then S. A half list has i ≤ j.
+///
+/// ```
+/// use molkern::{Boundary, Device, PairSettings};
+///
+/// // A slab that repeats along a and b, but not along c.
+/// let slab = Boundary::new([[10.0, 0.0, 0.0], [0.0, 10.0, 0.0], [0.0; 3]], [true, true, false])?;
+/// let positions = [[9.0, 0.0, 0.0], [1.0, 0.0, 0.0], [1.0, 0.0, 9.0]];
+/// let mut search = Device::auto().plan_pairs(&PairSettings::new(3.0).distances(true))?;
+/// let pairs = search.find(&positions, &slab)?.download()?;
+/// assert_eq!(pairs.indices, [[0, 1]]);
+/// assert_eq!(pairs.shifts.unwrap(), [[1, 0, 0]]);
+/// assert_eq!(pairs.distances.unwrap(), [2.0]);
+/// # Ok::<(), molkern::Error>(())
+/// ```
 pub struct PairSearch {
     plan: Box<dyn PairPlan>,
     settings: PairSettings,
@@ -100,12 +119,16 @@ impl DevicePairs<'_> {
         self.plan.addresses()
     }
 
+    /// Lends it if the device is the CPU, and otherwise copies it to the host.
+    pub fn to_host(&self) -> Result<Cow<'_, Pairs>> {
+        self.plan.on_host().map_or_else(|| self.download().map(Cow::Owned), |pairs| Ok(Cow::Borrowed(pairs)))
+    }
+
     /// Copies it to the host.
     pub fn download(&self) -> Result<Pairs> {
         const WHAT: &str = "a copy of the pairs";
         let (PairSettings { shifts, distances, vectors, .. }, count) = (self.settings, self.count());
-        let bytes = 8 + 12 * u64::from(shifts) + 8 * u64::from(distances) + 24 * u64::from(vectors);
-        check_room(bytes * count as u64, WHAT)?;
+        check_room(self.settings.bytes_per_pair() * count as u64, WHAT)?;
         let mut pairs = Pairs::default();
         pairs.indices = filled(count, [0; 2], WHAT)?;
         pairs.shifts = shifts.then(|| filled(count, [0; 3], WHAT)).transpose()?;

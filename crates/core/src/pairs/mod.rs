@@ -2,13 +2,15 @@
 //!
 //! A pair is (i, j, S), and it counts if [`in_range`] says so of its [`displacement`]. Pairs are in ascending order of
 //! i, then j, then S as an array. A half list keeps those that [`in_half_list`] names, and a full one their mirror
-//! images (j, i, −S) too. An excluded pair of atoms is left out in its nearest image alone: see [`is_nearest_image`].
+//! images (j, i, −S) too. An excluded pair of atoms is left out in its nearest image alone: see [`nearest_image`].
 
 mod boundary;
+mod images;
 mod results;
 mod settings;
 
 pub use boundary::{Basis, Boundary, PairSystem};
+pub use images::{Home, MAX_IMAGES, MAX_MULTIPLE};
 pub use results::{PairAddresses, Pairs};
 pub use settings::PairSettings;
 
@@ -37,6 +39,10 @@ pub trait PairPlan: Send + Sync {
     fn addresses(&self) -> PairAddresses;
     /// Copies the last result into those arrays of `pairs` that were asked for, which have the right lengths.
     fn download(&self, pairs: &mut Pairs) -> Result<()>;
+    /// The last result, if it lies in host memory.
+    fn on_host(&self) -> Option<&Pairs> {
+        None
+    }
     /// How many calls of `find` searched anew, and did not reuse the candidates that a skin keeps.
     fn searches(&self) -> u64;
 }
@@ -60,9 +66,9 @@ pub fn in_half_list(i: usize, j: usize, [a, b, c]: [i32; 3]) -> bool {
     i < j || (i == j && (a + b + c, c, b) > (0, 0, 0))
 }
 
-/// Whether the shift `own` gives the nearest of a pair's images in range, given each one's shift and squared distance.
+/// The shift of the nearest of a pair's images, given each one's shift and squared distance.
 ///
 /// The shifts are those from the lower index to the higher. Of equally near images, the one that is listed first wins.
-pub fn is_nearest_image(own: [i32; 3], images: impl IntoIterator<Item = ([i32; 3], f64)>) -> bool {
-    images.into_iter().min_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0))).is_some_and(|(shift, _)| shift == own)
+pub fn nearest_image(images: impl IntoIterator<Item = ([i32; 3], f64)>) -> Option<[i32; 3]> {
+    images.into_iter().min_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0))).map(|(shift, _)| shift)
 }

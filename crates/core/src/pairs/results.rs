@@ -1,5 +1,7 @@
 //! What a search for explicit pairs gives.
 
+use super::PairSettings;
+
 /// Explicit pairs on the host. All arrays that were asked for have one entry per pair.
 #[derive(Debug, Clone, PartialEq, Default)]
 #[non_exhaustive]
@@ -12,6 +14,31 @@ pub struct Pairs {
     pub distances: Option<Vec<f64>>,
     /// xⱼ − xᵢ + S·cell, in Å.
     pub vectors: Option<Vec<[f64; 3]>>,
+}
+
+#[doc(hidden)]
+impl Pairs {
+    /// No pairs, in the arrays that the settings ask for.
+    pub fn empty(settings: &PairSettings) -> Self {
+        Self {
+            indices: Vec::new(),
+            shifts: settings.shifts.then(Vec::new),
+            distances: settings.distances.then(Vec::new),
+            vectors: settings.vectors.then(Vec::new),
+        }
+    }
+
+    pub fn addresses(&self) -> PairAddresses {
+        fn address<T>(array: &[T]) -> u64 {
+            if array.is_empty() { 0 } else { array.as_ptr().expose_provenance() as u64 }
+        }
+        PairAddresses {
+            indices: address(&self.indices),
+            shifts: self.shifts.as_deref().map(address),
+            distances: self.distances.as_deref().map(address),
+            vectors: self.vectors.as_deref().map(address),
+        }
+    }
 }
 
 /// Where the arrays of [`Pairs`] lie on a device, with the same layout. Those of an empty list may be zero.

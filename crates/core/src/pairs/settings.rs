@@ -55,6 +55,11 @@ impl PairSettings {
     }
 
     #[doc(hidden)]
+    pub fn bytes_per_pair(&self) -> u64 {
+        8 + 12 * u64::from(self.shifts) + 8 * u64::from(self.distances) + 24 * u64::from(self.vectors)
+    }
+
+    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         for (name, value, least) in [("cutoff", self.cutoff, 1e-3), ("skin", self.skin, 0.0)] {
             if !(least..=MAX_COORDINATE).contains(&value) {

@@ -3,6 +3,7 @@
 //! Every other path must give these bits. `docs/exact.md` tells the same in words. A change to any operation here, or in
 //! the formulas of `molkern_core` that it calls, needs a new [`molkern_core::NUMERICS_VERSION`].
 
+mod explicit_pairs;
 mod fft;
 mod isosurface;
 pub(crate) mod mesh;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use molkern_core::Result;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
+use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::surface::SurfacePlan;
@@ -47,6 +49,10 @@ impl Backend for Reference {
 
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
         Ok(Box::new(mesh::Mesh::new(spec, charges)))
+    }
+
+    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
+        Ok(Box::new(explicit_pairs::ExplicitPairs::new(settings)))
     }
 
     fn plan_rdf(&self, _: &RdfBins) -> Result<Box<dyn RdfPlan>> {

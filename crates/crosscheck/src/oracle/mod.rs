@@ -4,6 +4,7 @@
 
 mod density;
 mod distances;
+mod explicit_pairs;
 mod images;
 mod isosurface;
 mod mesh;
@@ -18,6 +19,7 @@ use molkern_core::vector::{Matrix, Vector};
 
 pub use density::{compare_density, point_at};
 pub use distances::PairsBelow;
+pub use explicit_pairs::{compare_pairs, explicit_pairs};
 pub use images::{Lattice, Pair, pairs_within};
 pub use isosurface::Samples;
 pub use mesh::{agreement_of_normals, check_closed, check_distinct, check_measures};
