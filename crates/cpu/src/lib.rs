@@ -5,6 +5,7 @@ mod host;
 mod memory;
 mod neighbors;
 mod nonbonded;
+mod pairs;
 mod pme;
 mod rdf;
 #[doc(hidden)]
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
+use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::surface::SurfacePlan;
@@ -87,6 +89,10 @@ impl Backend for CpuBackend {
 
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
         Ok(Box::new(pme::Pme::new(&self.host, spec, charges)?))
+    }
+
+    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
+        Ok(Box::new(pairs::PairFinder::new(&self.host, settings)))
     }
 
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {

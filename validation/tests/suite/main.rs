@@ -10,6 +10,7 @@ mod faults;
 mod large;
 mod neighbors;
 mod nonbonded;
+mod pairs;
 mod plans;
 mod pme;
 mod properties;
@@ -57,6 +58,12 @@ const CASES: &[&[Case]] = &[
     large::CASES,
     neighbors::CASES,
     nonbonded::CASES,
+    pairs::geometry::CASES,
+    pairs::large::CASES,
+    pairs::memory::CASES,
+    pairs::plans::CASES,
+    pairs::properties::CASES,
+    pairs::refusals::CASES,
     plans::CASES,
     pme::CASES,
     properties::CASES,
