@@ -1,0 +1,94 @@
+//! Times searches for explicit pairs, and prints a line of JSON for each. `benches/pairs.py` runs this.
+//!
+//! `cargo run --release --example pairs_speed -- --backend cuda water.f64 5 10,full,vectors 10,skin=1`
+// The library takes positions on a device as a raw address.
+#![allow(unsafe_code)]
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use cudarc::driver::{CudaContext, CudaSlice, DevicePtr};
+use molkern::{Boundary, Device, DeviceVectors, PairSettings, PairSystem, Stream};
+
+type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
+
+const SPELL: Duration = Duration::from_millis(200);
+const WARM_UPS: usize = 3;
+const LEAST_SAMPLES: usize = 5;
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value = "cpu", value_parser = ["cpu", "cuda"])]
+    backend: String,
+    /// How many periodic systems of one size the file holds
+    #[arg(long, default_value_t = 1)]
+    systems: usize,
+    /// Rows of three raw little-endian f64, in Å: each system's cell vectors, and then its positions
+    file: PathBuf,
+    /// A cutoff in Å, then any of `full`, `vectors` (with distances) and `skin=Å`, joined by commas
+    #[arg(required = true, value_parser = parse_search)]
+    searches: Vec<PairSettings>,
+}
+
+fn parse_search(text: &str) -> Outcome<PairSettings> {
+    let mut words = text.split(',');
+    let settings = PairSettings::new(words.next().unwrap_or_default().parse()?);
+    words.try_fold(settings, |settings, word| match (word, word.strip_prefix("skin=")) {
+        ("full", _) => Ok(settings.full(true)),
+        ("vectors", _) => Ok(settings.distances(true).vectors(true)),
+        (_, Some(skin)) => Ok(settings.skin(skin.parse()?)),
+        _ => Err(format!("{word:?} is not full, vectors or skin=Å").into()),
+    })
+}
+
+fn read_systems(options: &Options) -> Outcome<(Vec<f64>, Vec<PairSystem>)> {
+    let bytes = std::fs::read(&options.file)?;
+    let values: Vec<f64> = bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect();
+    let rows = values.len().checked_div(3 * options.systems).unwrap_or(0);
+    if rows < 3 || bytes.len() != size_of::<[f64; 3]>() * rows * options.systems {
+        return Err(format!("{} does not hold {} systems of one size", options.file.display(), options.systems).into());
+    }
+    let (mut positions, mut systems) = (Vec::new(), Vec::new());
+    for system in values.as_chunks::<3>().0.chunks(rows) {
+        let (cell, atoms) = system.split_at(3);
+        positions.extend(atoms.as_flattened());
+        systems.push(PairSystem::new(atoms.len(), Boundary::new(cell.try_into()?, [true; 3])?));
+    }
+    Ok((positions, systems))
+}
+
+/// Returns the copy, and its address.
+fn copy_to_cuda(values: &[f64]) -> Outcome<(CudaSlice<f64>, *mut f64)> {
+    let stream = CudaContext::new(0)?.default_stream();
+    let copy = stream.clone_htod(values)?;
+    let address = copy.device_ptr(&stream).0;
+    Ok((copy, std::ptr::with_exposed_provenance_mut(address as usize)))
+}
+
+fn main() -> Outcome<()> {
+    let options = Options::parse();
+    let (mut values, systems) = read_systems(&options)?;
+    let device = Device::open(&options.backend)?;
+    let copy = (options.backend == "cuda").then(|| copy_to_cuda(&values)).transpose()?;
+    let first = copy.as_ref().map_or(values.as_mut_ptr(), |(_, address)| *address);
+    // SAFETY: the rows lie on the device, outlive every call, and are not written again.
+    let positions = unsafe { DeviceVectors::new(first, values.len() / 3) };
+
+    for settings in &options.searches {
+        let mut search = device.plan_pairs(settings)?;
+        let mut find = || search.find_on_device(positions, &systems, Stream::DEFAULT).map(|pairs| pairs.count());
+        let pairs = (0..WARM_UPS).try_fold(0, |_, _| find())?;
+        let (mut samples, start) = (Vec::new(), Instant::now());
+        while samples.len() < LEAST_SAMPLES || start.elapsed() < SPELL {
+            let begun = Instant::now();
+            find()?;
+            samples.push(1e6 * begun.elapsed().as_secs_f64());
+        }
+        samples.sort_by(f64::total_cmp);
+        let micros = samples[samples.len() / 2];
+        println!("{}", serde_json::json!({"pairs": pairs, "micros": micros, "searches": search.searches()}));
+    }
+    Ok(())
+}
