@@ -37,6 +37,12 @@ pub struct Options {
     /// The PME order, from 4 to 8 [default: 5]
     #[arg(long, value_name = "N")]
     order: Option<usize>,
+    /// Use a reaction field with this relative permittivity, which may be inf, in place of PME
+    #[arg(long, value_name = "PERMITTIVITY", conflicts_with_all = ["ewald_tolerance", "alpha", "grid", "order"])]
+    reaction_field: Option<f64>,
+    /// Add the Lennard-Jones energy and virial that the cutoff and the switch leave out
+    #[arg(long)]
+    tail_correction: bool,
     /// In kcal·Å/(mol·e²) [default: 332.0637132991921]
     #[arg(long, value_name = "K")]
     coulomb_constant: Option<f64>,
@@ -85,7 +91,9 @@ impl Options {
         let mut settings = Settings::new(cutoff)
             .switch(switch)
             .coulomb_constant(self.coulomb_constant.unwrap_or(COULOMB_CONSTANT))
+            .tail_correction(self.tail_correction)
             .ewald_tolerance(self.tolerance());
+        settings = self.reaction_field.map_or(settings, |permittivity| settings.reaction_field(permittivity));
         settings = self.alpha.map_or(settings, |alpha| settings.alpha(alpha));
         settings = self.grid.map_or(settings, |grid| settings.grid(grid));
         settings = self.order.map_or(settings, |order| settings.order(order));
@@ -101,7 +109,7 @@ impl Options {
                 "rounding leaves about 3e-6 in the forces at any tolerance; a higher --order needs less grid",
             );
         }
-        if cell.is_none() {
+        if cell.is_none() && self.reaction_field.is_none() {
             let reach = match cutoff {
                 f64::INFINITY => "all pairs interact, with no cutoff".to_owned(),
                 _ => format!("Coulomb is truncated at {cutoff} Å"),
@@ -113,7 +121,8 @@ impl Options {
 
     fn cutoff_and_switch(&self, defaults: &Resolved, periodic: bool) -> Result<(f64, Switch)> {
         let wants_switch = self.switch.is_some_and(|form| form != Form::None) || self.switch_distance.is_some();
-        let cutoff = self.cutoff.unwrap_or(if periodic || wants_switch { defaults.cutoff } else { f64::INFINITY });
+        let needs_cutoff = periodic || wants_switch || self.reaction_field.is_some();
+        let cutoff = self.cutoff.unwrap_or(if needs_cutoff { defaults.cutoff } else { f64::INFINITY });
         let form = self.switch.unwrap_or(if cutoff.is_finite() { Form::of(defaults.switch) } else { Form::None });
         if form == Form::None && self.switch_distance.is_some() {
             return Err(usage("--switch-distance needs --switch charmm, force or quintic"));
@@ -137,6 +146,9 @@ impl Options {
             "alpha": mesh.map(|mesh| mesh.alpha),
             "grid": mesh.map(|mesh| mesh.grid),
             "order": mesh.map(|mesh| mesh.order),
+            // JSON has no infinity.
+            "reaction_field": resolved.reaction_field.map(|value| if value.is_finite() { json!(value) } else { json!("inf") }),
+            "tail_correction": resolved.tail_correction,
             "coulomb_constant": resolved.coulomb_constant,
             "skin": resolved.skin,
         })
@@ -149,10 +161,13 @@ pub fn describe(resolved: &Resolved) -> String {
         if resolved.cutoff.is_finite() { format!("cutoff {} Å", resolved.cutoff) } else { "no cutoff".into() };
     let form = Form::of(resolved.switch).name();
     let switch = resolved.switch.distance().map_or("no switch".into(), |start| format!("{form} switch from {start} Å"));
-    let coulomb = resolved.mesh.map_or("plain Coulomb".into(), |mesh| {
+    let tail = if resolved.tail_correction { ", tail correction" } else { "" };
+    let unmeshed =
+        resolved.reaction_field.map_or("plain Coulomb".into(), |value| format!("reaction field with ε {value}"));
+    let coulomb = resolved.mesh.map_or(unmeshed, |mesh| {
         format!("PME with α {:.4}/Å, grid {}, order {}", mesh.alpha, describe_grid(mesh.grid), mesh.order)
     });
-    format!("{cutoff}, {switch}; {coulomb}")
+    format!("{cutoff}, {switch}{tail}; {coulomb}")
 }
 
 pub fn describe_grid([nx, ny, nz]: [usize; 3]) -> String {

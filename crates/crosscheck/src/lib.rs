@@ -5,6 +5,7 @@
 //! A [`Harness`] computes the expected results of built-in systems once, and then checks any number of devices against
 //! them. An algorithm joins with a module that implements `Algorithm`, and an entry in `ALGORITHMS`.
 
+pub mod caller;
 mod checks;
 mod digest;
 mod fft;

@@ -96,6 +96,11 @@ impl Queue for CudaQueue {
         self.order(self.stream.raw(), stream.raw().cast())
     }
 
+    fn stream(&self) -> Stream {
+        // SAFETY: it is a stream of this device, which tests use only while the queue lives.
+        unsafe { Stream::from_raw(self.stream.raw().cast()) }
+    }
+
     fn wait(&mut self) -> Result<()> {
         let _current = self.context.enter()?;
         // SAFETY: the stream is owned.

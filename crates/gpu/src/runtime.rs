@@ -58,6 +58,8 @@ pub trait Queue: Send + Sync {
     fn follow(&mut self, stream: Stream) -> Result<()>;
     /// Makes later work on the caller's stream wait for what has been started here. The host does not wait.
     fn lead(&mut self, stream: Stream) -> Result<()>;
+    /// The stream that its launches end on. It lets tests stand in for a caller.
+    fn stream(&self) -> Stream;
     /// Waits until all of it has finished.
     fn wait(&mut self) -> Result<()>;
     /// Runs [`Batch::launches`] one after another, waits, and returns the microseconds of each.

@@ -110,6 +110,11 @@ impl Queue for HipQueue {
         self.begin(|queue| queue.order(MAIN, queue.streams[MAIN].raw(), &[stream.raw()]))
     }
 
+    fn stream(&self) -> Stream {
+        // SAFETY: it is a stream of this device, which tests use only while the queue lives.
+        unsafe { Stream::from_raw(self.streams[MAIN].raw()) }
+    }
+
     fn wait(&mut self) -> Result<()> {
         if self.busy {
             let (_current, api) = (self.device.enter()?, self.device.api);

@@ -1,4 +1,4 @@
-//! A built-in system for the demo, benchmarks and examples. It is no part of the promised API.
+//! A built-in system for the demo, benchmarks and examples.
 
 use molkern_core::check_atom_count;
 

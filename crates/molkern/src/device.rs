@@ -140,6 +140,12 @@ impl Device {
         Self { name: name.into(), backend }
     }
 
+    /// Lets tests reach the backend's own memory and queues.
+    #[doc(hidden)]
+    pub fn backend(&self) -> &dyn Backend {
+        self.backend.as_ref()
+    }
+
     pub(crate) fn check_same(&self, other: &Self) -> Result<()> {
         if Arc::ptr_eq(&self.backend, &other.backend) { Ok(()) } else { Err(mixed_devices()) }
     }

@@ -29,7 +29,6 @@
 //! - `ndarray`: ndarray views as positions and forces.
 
 mod arrays;
-#[doc(hidden)]
 pub mod demo;
 mod device;
 mod evaluator;

@@ -44,6 +44,10 @@ impl Queue for HostQueue {
         Ok(())
     }
 
+    fn stream(&self) -> Stream {
+        Stream::DEFAULT
+    }
+
     fn wait(&mut self) -> Result<()> {
         self.emulator.budget.stalls.fetch_add(1, SeqCst);
         self.failure.take().map_or(Ok(()), Err)?;

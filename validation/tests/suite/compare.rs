@@ -4,7 +4,7 @@ use molkern::Result;
 use molkern_core::lattice::{Images, squared_cutoff, squared_distance};
 use molkern_core::nonbonded::exact::FORCE_SCALE;
 use molkern_core::vector::{Vector, combine, dot, sub};
-use molkern_validation::oracle::{Answer, Deviation, Pair, pairs_within};
+use molkern_validation::oracle::{Answer, Deviation, Pair, moves, pairs_within};
 pub use molkern_validation::oracle::{ELECTROSTATIC_TOLERANCE, FORCE_TOLERANCE, LJ_TOLERANCE, VIRIAL_TOLERANCE};
 
 use crate::system::{System, add};
@@ -72,7 +72,7 @@ pub fn pairs_in_range(system: &System, cutoff: f64) -> Vec<Pair> {
         let within_cell = sub(snapped[j], snapped[i]);
         let multiples = images.cell.map_or([0.0; 3], |cell| cell.fractional(sub(displacement, within_cell)));
         let exact = add(within_cell, combine(multiples.map(f64::round), &images.snapped));
-        squared_distance(exact.map(|v| v as f32)) < squared_cutoff(cutoff)
+        squared_distance(exact.map(|v| v as f32)) < squared_cutoff(cutoff) && moves(&system.topology, [i, j])
     });
     pairs
 }

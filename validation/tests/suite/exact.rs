@@ -41,6 +41,10 @@ impl Twins {
         Ok(Self { device: plan(device)?, reference: plan(&reference())? })
     }
 
+    pub fn keep_to(&mut self, part: Want) {
+        (self.device.part, self.reference.part) = (part, part);
+    }
+
     /// Asserts that both give the same bits or refuse alike, with and without totals. A device may also fail.
     #[track_caller]
     pub fn check(&mut self, system: &System, context: &str) -> Result<Answer> {

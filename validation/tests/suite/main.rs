@@ -5,6 +5,7 @@ mod bad_input;
 mod compare;
 mod crosscheck;
 mod data;
+mod engine;
 mod exact;
 mod faults;
 mod large;
@@ -53,6 +54,13 @@ const CASES: &[&[Case]] = &[
     bad_input::CASES,
     crosscheck::CASES,
     data::CASES,
+    engine::corrections::CASES,
+    engine::fixed::CASES,
+    engine::parts::CASES,
+    engine::pruning::CASES,
+    engine::steps::CASES,
+    engine::streams::CASES,
+    engine::tables::CASES,
     exact::CASES,
     faults::CASES,
     large::CASES,

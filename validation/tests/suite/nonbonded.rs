@@ -40,7 +40,7 @@ fn every_form() -> impl Iterator<Item = Settings> {
 }
 
 /// A derivative at zero, by a stencil of fourth order.
-fn slope(step: f64, mut function: impl FnMut(f64) -> f64) -> f64 {
+pub fn slope(step: f64, mut function: impl FnMut(f64) -> f64) -> f64 {
     let mut across = |h: f64| function(h) - function(-h);
     (8.0 * across(step) - across(2.0 * step)) / (12.0 * step)
 }
@@ -87,7 +87,7 @@ fn smooth_systems() -> impl Iterator<Item = (System, Settings)> {
 }
 
 // An energy's rounding, about 1e-4 kcal/mol here, over the step limits these two to a part in a thousand.
-const DIFFERENCE_TOLERANCE: f64 = 1e-3;
+pub const DIFFERENCE_TOLERANCE: f64 = 1e-3;
 
 fn forces_are_the_gradient_of_the_energy(target: &Target) {
     let mut rng = seeded(5);

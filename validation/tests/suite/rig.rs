@@ -1,6 +1,7 @@
 //! Plans, a frame and sums, with checks against the oracle.
 
-use molkern::{Device, Error, Frame, Nonbonded, Pme, Resolved, Result, Settings, Sums, Totals, Want};
+use molkern::{Device, Error, Frame, ListStatistics, Nonbonded, Pme, Resolved, Result, Settings, Sums, Totals, Want};
+use molkern_core::Part;
 use molkern_validation::oracle::{Answer, Pair};
 
 use crate::compare::{assert_matches, assert_matches_rounded, assert_same_pairs, pairs_in_range};
@@ -24,6 +25,8 @@ pub struct Rig {
     pub sums: Sums,
     pub nonbonded: Option<Nonbonded>,
     pub pme: Option<Pme>,
+    /// It joins what each evaluation asks for.
+    pub part: Want,
     settings: Resolved,
     /// What the twins are planned from, at the first check.
     recipe: (Device, Settings),
@@ -56,15 +59,18 @@ impl Rig {
 
     pub fn plan(parts: Parts, device: &Device, system: &System, settings: Settings) -> Result<Self> {
         let (topology, cell) = (&system.topology, system.cell.as_ref());
+        let resolved = settings.resolve(cell)?;
         let nonbonded = (parts != Parts::Mesh).then(|| device.plan_nonbonded(topology, cell, &settings)).transpose()?;
-        let pme =
-            cell.filter(|_| parts != Parts::Pairs).map(|cell| device.plan_pme(topology.charges(), cell, &settings));
+        let pme = cell
+            .filter(|_| parts != Parts::Pairs && resolved.mesh.is_some())
+            .map(|cell| device.plan_pme(topology.charges(), cell, &settings));
         Ok(Self {
             nonbonded,
             pme: pme.transpose()?,
             frame: device.frame(system.atoms())?,
             sums: device.sums(system.atoms())?,
-            settings: settings.resolve(cell)?,
+            part: Want::FORCES,
+            settings: resolved,
             recipe: (device.clone(), settings),
             twins: None,
         })
@@ -72,6 +78,7 @@ impl Rig {
 
     pub fn run(&mut self, system: &System, want: Want) -> Result<Answer> {
         self.frame.set(&system.positions, system.cell.as_ref())?;
+        let want = want | self.part;
         let totals = match (&mut self.nonbonded, &mut self.pme) {
             (Some(nonbonded), Some(pme)) => self.sums.enqueue(&self.frame, [nonbonded, pme], want)?.finish()?,
             (Some(nonbonded), None) => self.sums.enqueue(&self.frame, [nonbonded], want)?.finish()?,
@@ -88,9 +95,9 @@ impl Rig {
         let (mut answer, mut pairs) = (Answer::new(system.atoms()), Vec::new());
         if self.nonbonded.is_some() {
             pairs = pairs_in_range(system, self.settings.cutoff);
-            answer.add_pair_terms(topology, positions, cell.as_ref(), &self.settings, &pairs);
+            answer.add_part(self.part.part(), topology, positions, cell.as_ref(), &self.settings, &pairs);
         }
-        if let (Some(_), Some(cell)) = (&self.pme, cell) {
+        if let (Some(_), Some(cell), Part::Whole | Part::Slow) = (&self.pme, cell, self.part.part()) {
             answer.add_mesh_terms(topology.charges(), positions, cell, &self.settings);
         }
         (answer, pairs)
@@ -124,6 +131,7 @@ impl Rig {
             Some(twins) => self.twins.insert(twins),
             None => self.twins.insert((parts, Box::new(Twins::plan(parts, device, system, *settings)?))),
         };
+        twins.keep_to(self.part);
         assert_matches_rounded(&twins.check(system, context)?, &expected, &pairs, &format!("{context}, exact"));
         Ok(got)
     }
@@ -149,6 +157,10 @@ impl Rig {
 
     pub fn builds(&self) -> u64 {
         self.nonbonded.as_ref().unwrap().list_builds()
+    }
+
+    pub fn statistics(&self) -> ListStatistics {
+        self.nonbonded.as_ref().unwrap().list_statistics().unwrap()
     }
 
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {

@@ -231,7 +231,12 @@ impl System {
         let topology = Topology::builder(charges)
             .lennard_jones(self.topology.lj_types(), self.topology.lj_table().clone())
             .exclusions(self.topology.exclusions().iter().copied())
-            .one_four(self.topology.one_four().iter().copied());
+            .one_four(self.topology.one_four().iter().copied())
+            .fixed(self.topology.fixed().iter().copied());
+        let types = self.topology.lj_table().types();
+        let pairs = (0..types).flat_map(|a| (a..types).map(move |b| [a, b]));
+        let tables = pairs.filter_map(|pair| Some((pair, self.topology.tabulated(pair)?.clone())));
+        let topology = tables.fold(topology, |topology, (pair, table)| topology.tabulated(pair, table));
         Self::new(topology, self.positions.clone(), self.cell)
     }
 }

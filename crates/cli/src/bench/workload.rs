@@ -31,12 +31,14 @@ impl<'a> Workload<'a> {
     /// Plans, and evaluates once to build the list and load the kernels.
     pub fn new(device: &Device, input: &'a Input, settings: &Settings) -> Result<Self> {
         let (topology, source) = (&input.topology, &input.first);
+        let pairs = device.plan_nonbonded(topology, source.cell.as_ref(), settings)?;
+        let meshed = source.cell.filter(|_| pairs.settings().mesh.is_some());
         let mut workload = Self {
             source,
             frame: device.frame(topology.atoms())?,
             sums: device.sums(topology.atoms())?,
-            pairs: device.plan_nonbonded(topology, source.cell.as_ref(), settings)?,
-            pme: source.cell.map(|cell| device.plan_pme(topology.charges(), &cell, settings)).transpose()?,
+            pairs,
+            pme: meshed.map(|cell| device.plan_pme(topology.charges(), &cell, settings)).transpose()?,
         };
         workload.upload()?;
         workload.evaluate(Want::FORCES)?;

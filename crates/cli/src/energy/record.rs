@@ -33,8 +33,13 @@ impl Record {
         })
     }
 
-    fn lj_terms(&self) -> [Term; 2] {
-        [("lj_pairs", "pairs", self.energy.lj_pairs), ("lj_one_four", "1-4", self.energy.lj_one_four)]
+    fn lj_terms(&self) -> [Term; 3] {
+        let energy = &self.energy;
+        [
+            ("lj_pairs", "pairs", energy.lj_pairs),
+            ("lj_one_four", "1-4", energy.lj_one_four),
+            ("lj_tail", "tail", energy.lj_tail),
+        ]
     }
 
     fn electrostatic_terms(&self) -> [Term; 6] {

@@ -70,14 +70,16 @@ fn settings_hold_every_value_used() {
     let report = Sandbox::new().json(&format!("energy amber near --cell 30,31,32 --backend cpu {options}"));
     let expected = json!({
         "cutoff": 10.0, "switch": "none", "switch_distance": null, "ewald_tolerance": null, "alpha": 0.3,
-        "grid": [24, 25, 27], "order": 6, "coulomb_constant": 100.0, "skin": 1.0, "precision": "fast", "threads": 3,
+        "grid": [24, 25, 27], "order": 6, "reaction_field": null, "tail_correction": false,
+        "coulomb_constant": 100.0, "skin": 1.0, "precision": "fast", "threads": 3,
         "cell": [[30.0, 0.0, 0.0], [0.0, 31.0, 0.0], [0.0, 0.0, 32.0]], "frames": "::1",
     });
     assert_eq!((&report["backend"], &report["settings"]), (&json!("cpu"), &expected));
 
     let frame = &report["frames"][0];
     let terms = frame["terms"].as_object().unwrap();
-    let keys = ["lj_pairs", "lj_one_four", "direct", "one_four", "exclusion", "reciprocal", "self", "background"];
+    let keys =
+        ["lj_pairs", "lj_one_four", "lj_tail", "direct", "one_four", "exclusion", "reciprocal", "self", "background"];
     assert!(terms.keys().eq(keys));
     assert_close(terms.values().map(number).sum(), number(&frame["total"]), 1e-12);
     assert_close(number(&terms["self"]), -2.0 * 100.0 * 0.3 / std::f64::consts::PI.sqrt(), 1e-12);
@@ -134,4 +136,24 @@ fn gzipped_input_gives_the_same_table() {
     assert_eq!(table, sandbox.succeed("energy amber near").0);
     assert!(table.lines().any(|line| line.starts_with("Total") && line.ends_with("-83.2659")), "{table}");
     assert!(notices.contains("auto chose") && !table.contains("auto chose"));
+}
+
+#[test]
+fn a_reaction_field_and_the_tail_are_options() {
+    let sandbox = Sandbox::new();
+    let periodic = "energy amber near --cell 30,30,30 --cutoff 8";
+    let report = sandbox.json(&format!("{periodic} --reaction-field inf --tail-correction"));
+    let (used, frame) = (&report["settings"], &report["frames"][0]);
+    assert_eq!(json!([used["reaction_field"], used["tail_correction"], used["grid"]]), json!(["inf", true, null]));
+    assert_close(number(&frame["electrostatic"]), -COULOMB * 5.0 / 64.0, 1e-6);
+    // Two atoms whose well is 0.25 deep at half the cutoff.
+    let tail = 8.0 * std::f64::consts::PI / 27e3 * 0.25 * 512.0 * (1.0 / 4096.0 / 9.0 - 2.0 / 64.0 / 3.0);
+    assert_close(number(&frame["terms"]["lj_tail"]), tail, 1e-6);
+    assert_close(number(&frame["lj"]), tail - 0.25, 1e-5);
+    assert!(
+        sandbox.succeed("energy amber near --reaction-field 78").0.contains("cutoff 9 Å, no switch; reaction field")
+    );
+    sandbox.fail(&format!("{periodic} --reaction-field 0.5"), 2, &["reaction field", "1 or more"]);
+    sandbox.fail(&format!("{periodic} --reaction-field 78 --alpha 0.3"), 2, &["--alpha"]);
+    sandbox.fail("energy amber near --tail-correction", 2, &["tail", "no cell"]);
 }

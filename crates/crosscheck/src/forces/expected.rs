@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use molkern::{Device, Precision, Resolved, Result};
+use molkern_core::Part;
 use molkern_core::vector::norm;
 use molkern_cpu::reference::Reference;
 use rayon::prelude::*;
@@ -10,7 +11,7 @@ use rayon::prelude::*;
 use super::observe::{Mesh, Pairs, Results, Run};
 use super::systems::{Frame, System};
 use crate::REFERENCE;
-use crate::oracle::{Answer, pairs_within};
+use crate::oracle::{Answer, moves, pairs_within};
 
 /// In Å. So near the cutoff, the lattice decides whether a pair counts, and the oracle follows the reference.
 const DOUBT: f64 = 1e-5;
@@ -49,9 +50,10 @@ impl Oracle {
         let (topology, cutoff) = (&system.topology, settings.cutoff);
         let mut pairs = pairs_within(positions, cell.as_ref(), topology.exclusions(), cutoff + DOUBT);
         pairs.retain(|pair| norm(pair.displacement) < cutoff - DOUBT || listed.binary_search(&pair.atoms).is_ok());
-        let mut answer = Answer::new(positions.len());
-        answer.add_pair_terms(topology, positions, cell.as_ref(), settings, &pairs);
-        if let Some(cell) = cell {
+        pairs.retain(|pair| moves(topology, pair.atoms));
+        let (mut answer, part) = (Answer::new(positions.len()), system.part.unwrap_or_default().part());
+        answer.add_part(part, topology, positions, cell.as_ref(), settings, &pairs);
+        if let Some(cell) = cell.as_ref().filter(|_| settings.mesh.is_some() && part != Part::Fast) {
             answer.add_mesh_terms(topology.charges(), positions, cell, settings);
         }
         Self { list: pairs.iter().map(|pair| pair.atoms).collect(), answer }

@@ -9,6 +9,7 @@ mod compare;
 mod expected;
 mod large;
 mod observe;
+mod options;
 mod systems;
 
 use std::sync::OnceLock;
@@ -48,7 +49,7 @@ impl Algorithm for Forces {
         for expected in &self.small {
             checks.about(expected.system.name, Precision::Exact);
             checks.add("list", &[], || expected.same_lists(&expected.pairs, |frame| &expected.oracle[frame].list));
-            if expected.settings.mesh.is_some() {
+            if !expected.mesh.is_empty() {
                 checks.add("rustfft", &[], || expected.near_rustfft(&expected.mesh));
             }
             checks.add("oracle", &PARTS, || expected.near_oracle(&expected.whole));
@@ -78,7 +79,9 @@ impl Algorithm for Forces {
     fn digests(&self) -> Vec<Digest> {
         let digest = |expected: &Expected| {
             let numbers = expected.whole.iter().flatten().flat_map(|results| {
-                results.forces.iter().flatten().copied().chain(results.totals().map(|(_, value)| value))
+                let totals =
+                    results.totals().filter(|total| expected.settings.tail_correction || total.0 != "energy lj_tail");
+                results.forces.iter().flatten().copied().chain(totals.map(|(_, value)| value))
             });
             Digest::new(expected.system.name, numbers)
         };
@@ -137,7 +140,7 @@ impl Expected {
     }
 
     fn check_mesh(&self, run: Run, checks: &mut Checks) {
-        let Some(shape) = &self.settings.mesh else { return };
+        let Some(shape) = &self.settings.mesh.filter(|_| !self.mesh.is_empty()) else { return };
         let mesh = attempt(|| run.mesh());
         if run.precision == Precision::Exact {
             check_mesh_bits(&mesh, &self.mesh, shape, &self.system.frames, checks);
@@ -158,6 +161,12 @@ impl Expected {
             });
         }
         checks.add("oracle", &[&PARTS[..], &["whole", "repeat"]].concat(), || self.near_oracle(whole.as_ref()?));
+        if self.system.part.is_some() {
+            checks.add("steps", &["repeat"], || {
+                let whole = whole.as_ref()?;
+                same_bits(&attempt(|| run.steps()), |frame, got| same_results(got, &whole[frame][WANTS.len() - 1]))
+            });
+        }
     }
 
     fn same_lists<'a>(&self, pairs: &[Pairs], expected: impl Fn(usize) -> &'a [[usize; 2]]) -> Finding {

@@ -1,10 +1,11 @@
 //! Takes a device through a system's frames, and keeps what each stage gives.
 
-use molkern::{Device, Energy, Frame, Plan, Precision, Result, Settings, Sums, Want};
+use molkern::{Device, Energy, Frame, Plan, Precision, Result, Settings, Stream, Sums, Want};
 use molkern_core::pme::Grids;
 use molkern_core::vector::{Matrix, Vector};
 
 use super::systems::{self, System};
+use crate::caller::CallerArray;
 
 /// Whether to ask for the energy, and for the virial. Each choice runs other kernels.
 pub const WANTS: [[bool; 2]; 3] = [[false, false], [true, false], [true, true]];
@@ -53,9 +54,11 @@ impl Run<'_> {
         })
     }
 
-    /// An open system gives no entries.
+    /// An open system gives no entries, nor does one with a part.
     pub fn mesh(&self) -> Result<Vec<Mesh>> {
-        let Some(cell) = &self.system.frames[0].cell else { return Ok(Vec::new()) };
+        let Some(cell) = &self.system.frames[0].cell.filter(|_| self.system.part.is_none()) else {
+            return Ok(Vec::new());
+        };
         let mut plan = self.device.plan_pme(self.system.topology.charges(), cell, &self.settings())?;
         self.each_frame(|frame, sums| {
             Ok(Mesh { results: self.alone(&mut plan, frame, sums)?, grids: plan.grids(frame)? })
@@ -70,6 +73,28 @@ impl Run<'_> {
             self.each_want(|want, forces| evaluator.compute_into(positions, cell.as_ref(), want, forces))
         };
         frames.iter().map(of_frame).collect()
+    }
+
+    /// The same on a caller's memory, with no wait between the frames. Only the last one's totals come back.
+    pub fn steps(&self) -> Result<Vec<Results>> {
+        let (System { topology, frames, part, .. }, atoms) = (self.system, self.system.topology.atoms());
+        let arrays = frames.iter().map(|frame| {
+            let positions = CallerArray::new(self.device, frame.positions.as_flattened().to_vec())?;
+            Ok([positions, CallerArray::new(self.device, vec![f64::NAN; 3 * atoms])?])
+        });
+        let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let mut evaluator = self.device.plan(topology, frames[0].cell.as_ref(), &self.settings())?;
+        let want = part.unwrap_or_default() | Want::ENERGY | Want::VIRIAL;
+        for (frame, arrays) in frames.iter().zip(&mut arrays) {
+            let [positions, forces] = arrays.each_mut().map(|array| array.vectors(atoms, [3, 1]));
+            evaluator.enqueue(positions, frame.cell.as_ref(), want, forces, Stream::DEFAULT)?;
+        }
+        let totals = evaluator.finish()?;
+        let results = arrays.iter_mut().enumerate().map(|(index, [_, forces])| {
+            let totals = if index + 1 == frames.len() { totals } else { Default::default() };
+            Ok(Results { forces: forces.read()?.as_chunks().0.to_vec(), energy: totals.energy, virial: totals.virial })
+        });
+        results.collect()
     }
 
     fn settings(&self) -> Settings {
@@ -101,7 +126,8 @@ impl Run<'_> {
             let only_if = |wanted: bool, want: Want| if wanted { want } else { Want::FORCES };
             // NaNs show any row that is left unwritten.
             let mut forces = vec![[f64::NAN; 3]; self.system.topology.atoms()];
-            let totals = compute(only_if(energy, Want::ENERGY) | only_if(virial, Want::VIRIAL), &mut forces)?;
+            let want = only_if(energy, Want::ENERGY) | only_if(virial, Want::VIRIAL);
+            let totals = compute(want | self.system.part.unwrap_or_default(), &mut forces)?;
             Ok(Results { forces, energy: totals.energy, virial: totals.virial })
         };
         self.wants.iter().map(evaluate).collect()
@@ -135,6 +161,7 @@ impl Results {
             [
                 ("energy lj_pairs", energy.lj_pairs),
                 ("energy lj_one_four", energy.lj_one_four),
+                ("energy lj_tail", energy.lj_tail),
                 ("energy direct", energy.direct),
                 ("energy coulomb_one_four", energy.coulomb_one_four),
                 ("energy exclusion", energy.exclusion),

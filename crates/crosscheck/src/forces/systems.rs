@@ -4,7 +4,7 @@
 //! of the test suite.
 
 use molkern::demo::SaltWater;
-use molkern::{Cell, LennardJones, LjTable, OneFour, Result, Settings, Switch, Topology};
+use molkern::{Cell, LennardJones, LjTable, OneFour, Result, Settings, Switch, Topology, Want};
 use molkern_core::lattice::snap;
 use molkern_core::vector::{Vector, combine, norm, sub};
 
@@ -20,6 +20,8 @@ pub struct System {
     pub settings: Settings,
     /// One plan goes through them in turn.
     pub frames: Vec<Frame>,
+    /// If set, this joins what is asked for. The mesh is then not checked alone, and steps on a caller's memory are.
+    pub part: Option<Want>,
 }
 
 pub struct Frame {
@@ -28,7 +30,8 @@ pub struct Frame {
 }
 
 pub fn all() -> Result<Vec<System>> {
-    Ok(vec![salt_water("salt_water", 3000, liquid_settings())?, triclinic()?, sparse()?, heap()?])
+    let plain = [salt_water("salt_water", 3000, liquid_settings())?, triclinic()?, sparse()?, heap()?];
+    Ok(plain.into_iter().chain(super::options::all()?).collect())
 }
 
 fn liquid_settings() -> Settings {
@@ -45,7 +48,7 @@ fn salt_water(name: &'static str, least_atoms: usize, settings: Settings) -> Res
     // Otherwise an atom could stand in for its copy in another tile.
     let positions = positions.into_iter().map(|position| random.near(position, 0.02)).collect();
     let frames = vec![Frame { positions, cell: Some(cell) }];
-    Ok(System { name, topology, settings, frames })
+    Ok(System { name, topology, settings, frames, part: None })
 }
 
 /// Unwrapped atoms in a skewed cell, on a grid that needs every radix.
@@ -69,7 +72,7 @@ fn triclinic() -> Result<System> {
         frames.push(atoms.frame(&sites.iter().map(unwrapped).collect::<Vec<_>>(), Some(cell)));
     }
     let settings = Settings::new(6.0).switch(Switch::Force(4.5)).alpha(0.65).grid([30, 35, 32]).order(8);
-    Ok(System { name: "triclinic", topology: atoms.topology, settings, frames })
+    Ok(System { name: "triclinic", topology: atoms.topology, settings, frames, part: None })
 }
 
 /// All pairs of scattered clumps, too far from the origin for 32 bits of lattice steps. Frame 1 has close pairs.
@@ -82,7 +85,7 @@ fn sparse() -> Result<System> {
     };
     let first: Vec<_> = (0..203).map(site).collect();
     let frames = vec![atoms.frame(&first, None), atoms.frame(&atoms.with_close_pairs(&first), None)];
-    Ok(System { name: "sparse", topology: atoms.topology, settings: Settings::new(f64::INFINITY), frames })
+    Ok(System { name: "sparse", topology: atoms.topology, settings: Settings::new(f64::INFINITY), frames, part: None })
 }
 
 /// Two heaps of like charges, which overfill a density of 32 bits. The pairs within each are excluded.
@@ -95,18 +98,18 @@ fn heap() -> Result<System> {
     let within = (0..2 * EACH).flat_map(|j| (j / EACH * EACH..j).map(move |i| [i, j]));
     let topology = Topology::builder(charges).exclusions(within).build()?;
     let frames = vec![Frame { positions, cell: Some(Cell::orthorhombic([31.0, 19.0, 23.0])?) }];
-    Ok(System { name: "heap", topology, settings: liquid_settings(), frames })
+    Ok(System { name: "heap", topology, settings: liquid_settings(), frames, part: None })
 }
 
 /// Random atoms, dealt in random order to a row of sites, of which each lies near the next.
-struct Atoms {
-    topology: Topology,
-    atom_at: Vec<usize>,
+pub struct Atoms {
+    pub topology: Topology,
+    pub atom_at: Vec<usize>,
 }
 
 impl Atoms {
     /// Of each four sites, the first is excluded from the second, and forms 1-4 pairs with the other two.
-    fn new(random: &mut Random, count: usize) -> Result<Self> {
+    pub fn new(random: &mut Random, count: usize) -> Result<Self> {
         let atom_at = random.permutation(count);
         // Some atoms have no charge, and one type has no well.
         let charges = (0..count).map(|atom| if atom % 37 == 36 { 0.0 } else { random.between(-0.9, 0.9) });
@@ -122,7 +125,7 @@ impl Atoms {
         Ok(Self { topology, atom_at })
     }
 
-    fn frame(&self, sites: &[Vector], cell: Option<Cell>) -> Frame {
+    pub fn frame(&self, sites: &[Vector], cell: Option<Cell>) -> Frame {
         let mut positions = sites.to_vec();
         self.atom_at.iter().zip(sites).for_each(|(&atom, &site)| positions[atom] = site);
         Frame { positions, cell }

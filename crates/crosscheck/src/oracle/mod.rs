@@ -9,6 +9,7 @@ mod images;
 mod isosurface;
 mod mesh;
 mod pairs;
+mod potentials;
 mod reciprocal;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ pub use explicit_pairs::{compare_pairs, explicit_pairs};
 pub use images::{Lattice, Pair, pairs_within};
 pub use isosurface::Samples;
 pub use mesh::{agreement_of_normals, check_closed, check_distinct, check_measures};
+pub use pairs::moves;
 pub use reciprocal::potential_of;
 pub use tolerances::{Deviation, ELECTROSTATIC_TOLERANCE, FORCE_TOLERANCE, LJ_TOLERANCE, VIRIAL_TOLERANCE};
 

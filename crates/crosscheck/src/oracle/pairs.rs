@@ -3,29 +3,14 @@
 use std::f64::consts::PI;
 
 use molkern_core::vector::{Vector, norm, sub};
-use molkern_core::{Cell, LennardJones, Resolved, Switch, Topology};
+use molkern_core::{Cell, LennardJones, Part, Resolved, Switch, Topology};
 
+use super::potentials::{coulomb, lennard_jones, slope, tabulated, tail_integrals};
 use super::{Answer, Lattice, Pair};
 
-/// Lennard-Jones at r, on the given side of the switch distance, so that a derivative never straddles it.
-fn lennard_jones(LennardJones { a, b, .. }: LennardJones, switch: Switch, c: f64, beyond: bool, r: f64) -> f64 {
-    let plain = a / r.powi(12) - b / r.powi(6);
-    match (switch, beyond) {
-        (Switch::None, _) | (Switch::Charmm(_) | Switch::Quintic(_), false) => plain,
-        (Switch::Charmm(on), true) => {
-            plain * (c * c - r * r).powi(2) * (c * c + 2.0 * r * r - 3.0 * on * on) / (c * c - on * on).powi(3)
-        }
-        (Switch::Quintic(on), true) => {
-            let t = (r - on) / (c - on);
-            plain * (1.0 - 10.0 * t.powi(3) + 15.0 * t.powi(4) - 6.0 * t.powi(5))
-        }
-        (Switch::Force(on), false) => plain - a / (on * c).powi(6) + b / (on * c).powi(3),
-        (Switch::Force(on), true) => {
-            let power = |n: i32| c.powi(n) / (c.powi(n) - on.powi(n)) * (r.powi(-n) - c.powi(-n)).powi(2);
-            a * power(6) - b * power(3)
-        }
-        _ => unreachable!("the oracle has no formula for {switch:?}"),
-    }
+/// Whether either atom of a pair is not fixed.
+pub fn moves(topology: &Topology, atoms: [usize; 2]) -> bool {
+    !atoms.iter().all(|atom| topology.fixed().contains(atom))
 }
 
 impl Answer {
@@ -38,15 +23,33 @@ impl Answer {
         settings: &Resolved,
         pairs: &[Pair],
     ) {
+        self.add_part(Part::Whole, topology, positions, cell, settings, pairs);
+    }
+
+    /// The same for one part of the forces.
+    pub fn add_part(
+        &mut self,
+        part: Part,
+        topology: &Topology,
+        positions: &[Vector],
+        cell: Option<&Cell>,
+        settings: &Resolved,
+        pairs: &[Pair],
+    ) {
         let Resolved { cutoff, switch, coulomb_constant, mesh, .. } = *settings;
-        let alpha = mesh.map_or(0.0, |mesh| mesh.alpha);
+        let (has_fast, alpha) =
+            (part != Part::Slow, mesh.filter(|_| part != Part::Fast).map_or(0.0, |mesh| mesh.alpha));
         let product = |[i, j]: [usize; 2]| coulomb_constant * topology.charges()[i] * topology.charges()[j];
         for pair in pairs {
-            let [row, column] = pair.atoms.map(|atom| topology.lj_types()[atom]);
-            let (lj, charges) = (topology.lj_table().get(row, column).unwrap(), product(pair.atoms));
-            let beyond = switch.distance().is_some_and(|on| norm(pair.displacement) > on);
-            self.energy.lj_pairs += self.add_potential(pair, |r| lennard_jones(lj, switch, cutoff, beyond, r));
-            self.energy.direct += self.add_potential(pair, |r| charges * libm::erfc(alpha * r) / r);
+            let (types, distance) = (pair.atoms.map(|atom| topology.lj_types()[atom]), norm(pair.displacement));
+            let (table, charges) = (topology.tabulated(types).filter(|_| has_fast), product(pair.atoms));
+            let lj = topology.lj_table().get(types[0], types[1]).filter(|_| has_fast && table.is_none());
+            let (lj, beyond) = (lj.unwrap_or_default(), switch.distance().is_some_and(|on| distance > on));
+            self.energy.lj_pairs += match table {
+                Some(table) => self.add_potential(pair, |r| tabulated(table, distance, r)),
+                None => self.add_potential(pair, |r| lennard_jones(lj, switch, cutoff, beyond, r)),
+            };
+            self.energy.direct += self.add_potential(pair, |r| charges * coulomb(settings, part, r));
             self.add_squares(pair, lj, charges);
         }
         let lattice = Lattice::new(cell);
@@ -54,28 +57,41 @@ impl Answer {
             let [from, to] = atoms.map(|atom| positions[atom]);
             Pair { atoms, displacement: lattice.nearest_image(sub(to, from)) }
         };
-        for scaled in topology.one_four() {
+        for scaled in topology.one_four().iter().filter(|scaled| has_fast && moves(topology, scaled.atoms)) {
             let (pair, charges) = (nearest(scaled.atoms), scaled.coulomb_scale * product(scaled.atoms));
             let plain = |r| lennard_jones(scaled.lj, Switch::None, cutoff, false, r);
             self.energy.lj_one_four += self.add_potential(&pair, plain);
             self.energy.coulomb_one_four += self.add_potential(&pair, |r| charges / r);
             self.add_squares(&pair, scaled.lj, charges);
         }
-        for pair in topology.exclusions().iter().map(|&atoms| nearest(atoms)) {
+        for pair in topology.exclusions().iter().filter(|&&atoms| moves(topology, atoms)).map(|&atoms| nearest(atoms)) {
             self.energy.exclusion -= if norm(pair.displacement) < 1e-6 {
                 product(pair.atoms) * 2.0 * alpha / PI.sqrt()
             } else {
                 -self.add_potential(&pair, |r| -product(pair.atoms) * libm::erf(alpha * r) / r)
             };
         }
+        if let Some(cell) = cell.filter(|_| settings.tail_correction && has_fast) {
+            self.add_tail(topology, cell, settings);
+        }
     }
 
-    /// Adds the forces and the virial of one potential, and returns its energy. The stencil is good to about 1e-11.
+    fn add_tail(&mut self, topology: &Topology, cell: &Cell, settings: &Resolved) {
+        let mut sum = LennardJones::default();
+        for types in topology.lj_types().iter().flat_map(|&i| topology.lj_types().iter().map(move |&j| [i, j])) {
+            let lj = topology.lj_table().get(types[0], types[1]).filter(|_| topology.tabulated(types).is_none());
+            sum = lj.map_or(sum, |lj| LennardJones::new(sum.a + lj.a, sum.b + lj.b));
+        }
+        let integrals = tail_integrals(sum, settings.switch, settings.cutoff);
+        let [energy, virial] = integrals.map(|integral| 2.0 * PI / cell.volume() * integral);
+        self.energy.lj_tail += energy;
+        self.add_virial([0.0; 3], 0.0, virial);
+    }
+
+    /// Adds the forces and the virial of one potential, and returns its energy.
     fn add_potential(&mut self, pair: &Pair, potential: impl Fn(f64) -> f64) -> f64 {
         let r = norm(pair.displacement);
-        let step = 1e-4 * r;
-        let across = |h: f64| potential(r + h) - potential(r - h);
-        let slope = (8.0 * across(step) - across(2.0 * step)) / (12.0 * step);
+        let slope = slope(&potential, r);
         self.add_force(pair.atoms[0], pair.displacement, slope / r);
         self.add_force(pair.atoms[1], pair.displacement, -slope / r);
         self.add_virial(pair.displacement, -slope / r, 0.0);

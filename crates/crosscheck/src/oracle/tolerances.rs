@@ -68,7 +68,7 @@ impl Answer {
     }
 
     /// How far each of these terms is from this answer's.
-    pub fn energy_deviations(&self, got: &molkern_core::Energy) -> [Deviation; 9] {
+    pub fn energy_deviations(&self, got: &molkern_core::Energy) -> [Deviation; 10] {
         let (expected, squares) = (&self.energy, self.squares);
         let scale = expected.lj().abs().max(squares.lj.sqrt());
         let lj = |what, error| Deviation { what, error, scale, tolerance: LJ_TOLERANCE };
@@ -77,6 +77,7 @@ impl Answer {
         [
             lj("lj_pairs", got.lj_pairs - expected.lj_pairs),
             lj("lj_one_four", got.lj_one_four - expected.lj_one_four),
+            lj("lj_tail", got.lj_tail - expected.lj_tail),
             coulomb("direct", got.direct - expected.direct),
             coulomb("coulomb_one_four", got.coulomb_one_four - expected.coulomb_one_four),
             coulomb("exclusion", got.exclusion - expected.exclusion),

@@ -72,6 +72,22 @@ fn the_tail_follows_every_branch_and_a_batch_the_one_before() {
 }
 
 #[test]
+fn a_batch_keeps_its_place_in_the_callers_stream() {
+    tidily(|| {
+        let [mut own, mut callers] = [(); 2].map(|()| HipQueue::new(device()).unwrap());
+        callers.append(&launches(&[10])).unwrap();
+        own.follow(callers.stream()).unwrap();
+        own.submit(&Batch { branches: batch(7).branches[1..2].to_vec(), ..batch(7) }).unwrap();
+        own.lead(callers.stream()).unwrap();
+        callers.append(&launches(&[11])).unwrap();
+        assert_eq!(take_ran(), []);
+        callers.wait().unwrap();
+        assert_eq!(take_ran(), [10, 3, 4, 7, 11]);
+        own.wait().unwrap();
+    });
+}
+
+#[test]
 fn a_refused_launch_leaves_nothing_running() {
     let mut bad_kernel = batch(7);
     bad_kernel.branches[3].launches = launches(&[BAD_KERNEL]);

@@ -92,13 +92,15 @@ fn check_nist(target: &Target, precision: Precision) {
         let system = System::new(topology, columns::<3>(&read_text(&file("file"))), Some(cell_of(case)));
         let run = |settings| run(target, &system, settings, precision);
 
-        let (converged, terms) = (run(tight()), run(tight().alpha(number(&case["alpha"]))).energy);
+        let (converged, terms) =
+            (run(tight()), run(tight().alpha(number(&case["alpha"])).tail_correction(true)).energy);
         let forces = read_forces(&file("forces_lj_plus_elec_converged"));
         let published = |key: &str| number(&case["nist_kelvin"][key]) * number(&expected["kcal_per_kelvin"]);
         let crossings = direct_energy_of_crossings(&system, tight().alpha(number(&case["alpha"])));
         let energies = [
             ("converged", converged.energy.electrostatic(), number(&case["elec_converged_kcal"])),
-            ("disp", terms.lj(), published("disp")),
+            ("disp", terms.lj_pairs, published("disp")),
+            ("lrc", terms.lj_tail, published("lrc")),
             ("real", terms.direct, published("real") + crossings),
             ("self", terms.self_energy, published("self")),
             ("intra", terms.exclusion, published("intra")),
