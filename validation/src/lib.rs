@@ -8,6 +8,7 @@ pub use molkern_crosscheck::oracle;
 /// Compiles and runs the Rust in the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]
+#[doc = include_str!("../../docs/engines.md")]
 #[doc = include_str!("../../docs/rdf.md")]
 #[doc = include_str!("../../docs/surface.md")]
 #[doc = include_str!("../../README.md")]

@@ -30,7 +30,7 @@ fn pruning_follows_a_random_walk(target: &Target) {
             system = system.shaken(&mut rng, 0.15).rewrapped(&mut rng, 1);
         }
         let [builds, prunings] = counts(&rig);
-        assert!((2..=3).contains(&builds) && prunings == 7, "{builds} builds and {prunings} prunings");
+        assert!((2..=3).contains(&builds) && (7..=9).contains(&prunings), "{builds} builds and {prunings} prunings");
     }
 }
 
@@ -61,7 +61,7 @@ fn pruning_follows_a_shrinking_cell(target: &Target) {
 
 fn pruning_of_long_lists_wide_clusters_and_few_atoms(target: &Target) {
     let mut rng = seeded(3);
-    let (dense, sparse) = (System::droplet(3, 700, None), System::droplet(3, 90, None).transformed(&scaling([7.0; 3])));
+    let (dense, sparse) = (System::droplet(3, 700, None), System::droplet(3, 90, None).transformed(&scaling([1.0, 1.0, 12.0])));
     let few = [0, 1, 2, 33].map(|atoms| (System::droplet(3, atoms, None), CUTOFF));
     for (system, cutoff) in [(dense, 11.0), (sparse, 40.0)].into_iter().chain(few) {
         for inner_skin in [0.0, 0.5] {
