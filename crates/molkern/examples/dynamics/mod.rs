@@ -25,6 +25,8 @@ const PARTS: [Option<Want>; 3] = [None, Some(Want::FAST), Some(Want::SLOW)];
 const BONDED_STEP_FS: f64 = 0.25;
 const BONDED_PER_FAST: usize = 4;
 pub const FAST_STEP_FS: f64 = BONDED_STEP_FS * BONDED_PER_FAST as f64;
+const EQUILIBRATION_FS: f64 = 200.0;
+const COLLISION_TIME_FS: f64 = 15.0;
 
 pub struct Dynamics<'a> {
     system: &'a SaltWater,
@@ -43,13 +45,29 @@ impl<'a> Dynamics<'a> {
             system,
             evaluator,
             positions: system.positions.clone(),
-            velocities: thermal_velocities(&system.masses),
+            velocities: vec![[0.0; 3]; system.masses.len()],
             substeps: [1, BONDED_PER_FAST, fast_per_slow],
             forces: from_fn(|_| system.positions.clone()),
             energies: [0.0; 3],
         };
         (0..PARTS.len()).try_for_each(|level| dynamics.compute(level))?;
+        dynamics.equilibrate(fast_per_slow as f64 * FAST_STEP_FS)?;
         Ok(dynamics)
+    }
+
+    /// The box was made with rigid waters, whose bonds would now all vibrate in step. Andersen's thermostat ends that.
+    fn equilibrate(&mut self, step_fs: f64) -> Result<()> {
+        let mut random = SmallRng::seed_from_u64(1);
+        for step in 0..(EQUILIBRATION_FS / step_fs) as usize {
+            for (velocity, mass) in self.velocities.iter_mut().zip(&self.system.masses) {
+                if step == 0 || random.random::<f64>() < step_fs / COLLISION_TIME_FS {
+                    // A uniform number, with a mean kinetic energy of kT/2.
+                    *velocity = from_fn(|_| random.random_range(-1.0..1.0) * (3.0 * THERMAL_ENERGY / mass).sqrt());
+                }
+            }
+            self.advance()?;
+        }
+        Ok(())
     }
 
     /// Advances by one step of the slow forces, and returns the total energy.
@@ -110,15 +128,6 @@ fn add_bonded_forces([oxygen, first, second]: [usize; 3], positions: &[Vector], 
         add_scaled(&mut forces[oxygen], -1.0, force);
     }
     energy
-}
-
-/// Uniform random velocities with a mean kinetic energy of kT/2 per component; the same at each call.
-fn thermal_velocities(masses: &[f64]) -> Vec<Vector> {
-    let mut random = SmallRng::seed_from_u64(1);
-    masses
-        .iter()
-        .map(|mass| from_fn(|_| random.random_range(-1.0..1.0) * (3.0 * THERMAL_ENERGY / mass).sqrt()))
-        .collect()
 }
 
 fn dot(a: Vector, b: Vector) -> f64 {
