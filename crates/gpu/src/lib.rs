@@ -8,6 +8,7 @@ mod frame;
 mod gpu;
 mod neighbors;
 mod nonbonded;
+mod pairs;
 mod pme;
 mod program;
 mod rdf;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use molkern_core::Result;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
+use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::surface::SurfacePlan;
@@ -61,6 +63,10 @@ impl Backend for GpuBackend {
         Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges)?))
     }
 
+    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
+        Ok(Box::new(pairs::GpuPairs::new(&self.gpu, settings)?))
+    }
+
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
         Ok(Box::new(rdf::GpuRdf::new(&self.gpu, bins)?))
     }
@@ -76,7 +82,7 @@ impl Backend for GpuBackend {
 
 /// Named sources that between them hold every kernel and every compile-time branch, for testing a vendor's compiler.
 pub fn sample_sources() -> Vec<(String, String)> {
-    let programs = [sums::program(), neighbors::program()].into_iter();
+    let programs = [sums::program(), neighbors::program(), pairs::program()].into_iter();
     let programs =
         programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs()).chain(rdf::sample_programs());
     programs.chain(surface::sample_programs()).map(|program| (program.name(), program.source())).collect()
