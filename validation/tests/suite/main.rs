@@ -59,6 +59,7 @@ const CASES: &[&[Case]] = &[
     neighbors::CASES,
     nonbonded::CASES,
     pairs::geometry::CASES,
+    pairs::gpu::CASES,
     pairs::large::CASES,
     pairs::memory::CASES,
     pairs::plans::CASES,

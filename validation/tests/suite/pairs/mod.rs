@@ -1,6 +1,7 @@
 //! Explicit pairs. Every result is held to the oracle's, or to the CPU's, in order and in every bit.
 
 pub mod geometry;
+pub mod gpu;
 pub mod large;
 pub mod memory;
 pub mod plans;
