@@ -106,8 +106,9 @@ DEVICE u32 without_excluded(const Search& search, const Cluster& cluster, const 
     return marks;
 }
 
-// A lane holds a member, and the groups of a block take turns at the tiles.
-KERNEL(mark_pairs, THREADS, Search) {
+// A lane holds a member, and the groups of a block take turns at the tiles. For sm_80, NVRTC spills if it is
+// left to choose its registers.
+BUDGETED_KERNEL(mark_pairs, THREADS, 896, Search) {
     SHARED Tile tiles[GROUPS];
     SHARED u32 counts[GROUPS][LANES];
     if (!has_candidates(args)) return;
