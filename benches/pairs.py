@@ -29,12 +29,19 @@ class Kind:
     full: bool = False
     vectors: bool = False
     skin: float = 0.0
+    new_cells: bool = False
 
     def for_timer(self, cutoff: float) -> str:
-        return ",".join([str(cutoff), *self.full * ["full"], *self.vectors * ["vectors"], f"skin={self.skin}"])
+        return ",".join([f"{cutoff},skin={self.skin}", *(name for name, value in vars(self).items() if value is True)])
 
 
-KINDS = {"half": Kind(), "full": Kind(full=True), "vectors": Kind(full=True, vectors=True), "reused": Kind(skin=1.0)}
+KINDS = {
+    "half": Kind(),
+    "full": Kind(full=True),
+    "vectors": Kind(full=True, vectors=True),
+    "reused": Kind(skin=1.0),
+    "cells": Kind(new_cells=True),
+}
 
 
 def small_cubes(water: System) -> list[Box]:

@@ -27,20 +27,37 @@ struct Options {
     systems: usize,
     /// Rows of three raw little-endian f64, in Å: each system's cell vectors, and then its positions
     file: PathBuf,
-    /// A cutoff in Å, then any of `full`, `vectors` (with distances) and `skin=Å`, joined by commas
-    #[arg(required = true, value_parser = parse_search)]
-    searches: Vec<PairSettings>,
+    /// A cutoff in Å, then any of `full`, `vectors` (with distances), `skin=Å` and `new_cells`, joined by commas
+    #[arg(required = true, value_parser = parse_case)]
+    cases: Vec<Case>,
 }
 
-fn parse_search(text: &str) -> Outcome<PairSettings> {
+#[derive(Clone)]
+struct Case {
+    settings: PairSettings,
+    /// Whether each call's cells differ from the last's, so that a plan can keep nothing that follows from them.
+    new_cells: bool,
+}
+
+fn parse_case(text: &str) -> Outcome<Case> {
     let mut words = text.split(',');
-    let settings = PairSettings::new(words.next().unwrap_or_default().parse()?);
-    words.try_fold(settings, |settings, word| match (word, word.strip_prefix("skin=")) {
-        ("full", _) => Ok(settings.full(true)),
-        ("vectors", _) => Ok(settings.distances(true).vectors(true)),
-        (_, Some(skin)) => Ok(settings.skin(skin.parse()?)),
-        _ => Err(format!("{word:?} is not full, vectors or skin=Å").into()),
-    })
+    let (mut settings, mut new_cells) = (PairSettings::new(words.next().unwrap_or_default().parse()?), false);
+    for word in words {
+        match (word, word.strip_prefix("skin=")) {
+            ("full", _) => settings = settings.full(true),
+            ("vectors", _) => settings = settings.distances(true).vectors(true),
+            ("new_cells", _) => new_cells = true,
+            (_, Some(skin)) => settings = settings.skin(skin.parse()?),
+            _ => return Err(format!("{word:?} is not full, vectors, skin=Å or new_cells").into()),
+        }
+    }
+    Ok(Case { settings, new_cells })
+}
+
+/// The system in a cell that is larger by one rounding.
+fn nudged(system: &PairSystem) -> Outcome<PairSystem> {
+    let cell = system.boundary.vectors().map(|row| row.map(|value| value * (1.0 + f64::EPSILON)));
+    Ok(PairSystem::new(system.atoms, Boundary::new(cell, [true; 3])?))
 }
 
 fn read_systems(options: &Options) -> Outcome<(Vec<f64>, Vec<PairSystem>)> {
@@ -76,9 +93,14 @@ fn main() -> Outcome<()> {
     // SAFETY: the rows lie on the device, outlive every call, and are not written again.
     let positions = unsafe { DeviceVectors::new(first, values.len() / 3) };
 
-    for settings in &options.searches {
-        let mut search = device.plan_pairs(settings)?;
-        let mut find = || search.find_on_device(positions, &systems, Stream::DEFAULT).map(|pairs| pairs.count());
+    let others: Vec<_> = systems.iter().map(nudged).collect::<Outcome<_>>()?;
+    for Case { settings, new_cells } in &options.cases {
+        let (mut search, mut turns) =
+            (device.plan_pairs(settings)?, [if *new_cells { &others } else { &systems }, &systems]);
+        let mut find = || {
+            turns.reverse();
+            search.find_on_device(positions, turns[0], Stream::DEFAULT).map(|pairs| pairs.count())
+        };
         let pairs = (0..WARM_UPS).try_fold(0, |_, _| find())?;
         let (mut samples, start) = (Vec::new(), Instant::now());
         while samples.len() < LEAST_SAMPLES || start.elapsed() < SPELL {
