@@ -68,6 +68,8 @@ KERNEL(list_candidates, THREADS, Search) {
     SHARED Ranking ranking;
     SHARED Surroundings around;
     for_each_cluster(args, [&](Cluster& cluster) {
+        // For gfx942, the arguments would otherwise stay in scalar registers throughout, and spill.
+        forget_loads();
         const System& system = args.systems[cluster.system];
         block_sync();
         if (thread_index() < LANES) survey(args, system, cluster, around);
