@@ -38,6 +38,10 @@ pub trait Memory: Send + Sync {
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Copies out its first bytes.
     fn read(&self, bytes: &mut [u8]) -> Result<()>;
+    /// Its first word, if it lies on the host. Kernels may be writing it.
+    fn peek(&self) -> Option<u32> {
+        None
+    }
     /// All its bytes in place, if it lies on the host. Kernels may meanwhile read those that the host is done with.
     fn host_bytes(&mut self) -> Option<&mut [u8]> {
         None
@@ -54,6 +58,8 @@ pub trait Queue: Send + Sync {
     fn follow(&mut self, stream: Stream) -> Result<()>;
     /// Makes later work on the caller's stream wait for what has been started here. The host does not wait.
     fn lead(&mut self, stream: Stream) -> Result<()>;
+    /// The stream that its launches end on. It lets tests stand in for a caller.
+    fn stream(&self) -> Stream;
     /// Waits until all of it has finished.
     fn wait(&mut self) -> Result<()>;
     /// Runs [`Batch::launches`] one after another, waits, and returns the microseconds of each.
