@@ -38,8 +38,9 @@ fn evaluate(backend: &dyn Backend, spacing: f64, cutoff: f64, precision: Precisi
     let cell = Cell::orthorhombic([SIDE as f64 * spacing; 3]).unwrap();
     let settings =
         Settings::new(cutoff).switch(Switch::Force(0.8 * cutoff)).precision(precision).resolve(Some(&cell)).unwrap();
-    let mut plan =
-        backend.plan_nonbonded(&Arc::new(NonbondedSpec::new(&topology, settings)), topology.charges()).unwrap();
+    let mut plan = backend
+        .plan_nonbonded(&Arc::new(NonbondedSpec::new(&topology, settings).unwrap()), topology.charges())
+        .unwrap();
     let (mut frame, mut sums) = (backend.frame(positions.len()).unwrap(), backend.sums(positions.len()).unwrap());
     frame.set(&positions, Some(&cell)).unwrap();
     sums.begin(Want::ENERGY | Want::VIRIAL, false).unwrap();

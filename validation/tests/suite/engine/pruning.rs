@@ -61,7 +61,8 @@ fn pruning_follows_a_shrinking_cell(target: &Target) {
 
 fn pruning_of_long_lists_wide_clusters_and_few_atoms(target: &Target) {
     let mut rng = seeded(3);
-    let (dense, sparse) = (System::droplet(3, 700, None), System::droplet(3, 90, None).transformed(&scaling([1.0, 1.0, 12.0])));
+    let (dense, sparse) =
+        (System::droplet(3, 700, None), System::droplet(3, 90, None).transformed(&scaling([1.0, 1.0, 12.0])));
     let few = [0, 1, 2, 33].map(|atoms| (System::droplet(3, atoms, None), CUTOFF));
     for (system, cutoff) in [(dense, 11.0), (sparse, 40.0)].into_iter().chain(few) {
         for inner_skin in [0.0, 0.5] {
