@@ -24,13 +24,16 @@ impl Boundary {
     #[inline]
     pub fn home(&self, atom: usize, position: Vector) -> Result<Home> {
         let fractional = project(&self.basis().reciprocal, position);
+        let magnitude = position[0].abs() + position[1].abs() + position[2].abs();
+        if (0..3).all(|axis| !self.periodic()[axis] || (0.0..1.0).contains(&fractional[axis])) {
+            return Ok(Home { shift: [0; 3], magnitude });
+        }
         let cells = [fractional[0].floor(), fractional[1].floor(), fractional[2].floor()];
         let Some(translation) = self.magnitude_of(cells) else {
             let reason = format!("atom index {atom} is over 2²⁹ cell vectors from the origin, too far for its shifts");
             return Err(Error::overflow(reason));
         };
-        let magnitude = translation + position[0].abs() + position[1].abs() + position[2].abs();
-        Ok(Home { shift: self.shift_of(cells), magnitude })
+        Ok(Home { shift: self.shift_of(cells), magnitude: magnitude + translation })
     }
 
     /// In Å. No rounding moves a distance below `reach` by more, among atoms of at most this [`Home::magnitude`].

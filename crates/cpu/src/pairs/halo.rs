@@ -11,8 +11,8 @@ use crate::memory::{check_room, held, reserve, resize};
 
 /// A block with more candidates has far more pairs than any memory holds.
 const MAX_CANDIDATES: usize = 1 << 28;
-/// About what a thread holds for each, in the halo, the sort and the scan.
-const BYTES_PER_CANDIDATE: usize = 80;
+/// About what a thread holds for each, in the halo, the sort, the scan and a row.
+const BYTES_PER_CANDIDATE: usize = 160;
 /// The widest digit of the sort, whose counters stay in the first cache.
 const MAX_DIGIT_BITS: u32 = 11;
 

@@ -1,35 +1,39 @@
 //! Explicit pairs. `docs/pairs.md` explains the method.
 //!
 //! Sorted atoms form *blocks*, which are the tasks, and *groups*. A block's *halo* holds its candidates in the order
-//! of the list, so no row needs sorting. Each block is scanned twice: to count its atoms' pairs, and to write them.
+//! of the list, so no row needs sorting. One pass marks and counts the pairs, and a second writes them.
 
+mod block;
+mod budget;
+mod columns;
 mod halo;
 mod output;
+mod rows;
 mod scan;
 mod system;
 mod tree;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use molkern_core::Result;
 use molkern_core::lattice::check_positions;
 use molkern_core::neighbors::Exclusions;
 use molkern_core::pairs::{PairAddresses, PairPlan, PairSettings, PairSystem, Pairs, Positions};
 use molkern_core::vector::{Vector, dot, sub};
-use molkern_core::{Error, Result};
 use rayon::prelude::*;
 
 use crate::host::{Host, Scratch};
-use crate::memory::{Account, copy_into, free_bytes, held, reserve, resize};
+use crate::memory::{Account, copy_into, held, reserve, resize};
+use block::Block;
+use budget::{Budget, SMALL};
 use halo::{Candidate, Gatherer};
 use output::Output;
-use scan::{Block, Scanner};
+use rows::RowBuilder;
+use scan::{Marks, Scanner};
 use system::SortedSystem;
 
 /// The atoms that share one narrowed halo, and a leaf of the tree.
 const GROUP: usize = 32;
-/// Fewer bytes than this are not worth asking the system about.
-const SMALL: u64 = 256 << 20;
 const WHAT: &str = "the search for pairs";
 
 /// Large blocks sort fewer candidates in all, and small ones give a small batch enough tasks.
@@ -37,13 +41,13 @@ fn block_size(atoms: usize) -> usize {
     (atoms / 128).next_power_of_two().clamp(128, 512)
 }
 
-/// One system, and what its blocks keep.
+/// One system, and the halos of its blocks.
 #[derive(Default)]
 struct Member {
     system: SortedSystem,
     halos: Vec<Vec<Candidate>>,
-    /// The number of pairs of each site.
-    counts: Vec<u32>,
+    /// One for each group.
+    marks: Vec<Marks>,
 }
 
 pub struct PairFinder {
@@ -56,7 +60,7 @@ pub struct PairFinder {
     searches: u64,
     /// A copy of positions that came with strides or as f32.
     staged: Vec<Vector>,
-    scratch: Scratch<(Gatherer, Scanner)>,
+    scratch: Scratch<(Gatherer, Scanner, RowBuilder)>,
     /// Where each atom's pairs start.
     starts: Vec<usize>,
     pairs: Pairs,
@@ -86,7 +90,7 @@ impl PairFinder {
         if search {
             self.sort(positions, systems)?;
         }
-        self.count(positions, search)?;
+        self.mark(positions, search)?;
         self.write(positions)?;
         if search && self.settings.skin > 0.0 {
             copy_into(self.searched_at.get_or_insert_default(), positions, WHAT)?;
@@ -114,43 +118,42 @@ impl PairFinder {
             (member.system.first, member.system.boundary) = (first, given.boundary);
             first + given.atoms
         });
-        let sorted = self.members.par_iter_mut().zip(systems).map(|(Member { system, halos, counts }, given)| {
+        let sorted = self.members.par_iter_mut().zip(systems).map(|(Member { system, halos, marks }, given)| {
             resize(halos, given.atoms.div_ceil(block), Vec::new(), WHAT)?;
-            resize(counts, given.atoms, 0, WHAT)?;
+            resize(marks, given.atoms.div_ceil(GROUP), Marks::default(), WHAT)?;
             system.sort(&positions[system.first..][..given.atoms], reach, block)
         });
         sorted.reduce(|| Ok(()), Result::and)
     }
 
-    /// Allots each atom its row. With `search` it gathers each halo first.
-    fn count(&mut self, positions: &[Vector], search: bool) -> Result<()> {
-        let budget = Budget { held: self.bytes() as u64, spent: AtomicU64::new(0), free: OnceLock::new() };
+    /// Marks the pairs, and allots each atom its row. With `search` it gathers each halo first.
+    fn mark(&mut self, positions: &[Vector], search: bool) -> Result<()> {
+        let budget = Budget::new(self.bytes());
         let (settings, exclusions, size) = (&self.settings, self.exclusions.as_ref(), block_size(positions.len()));
-        self.members.par_iter_mut().try_for_each(|Member { system, halos, counts }| {
+        self.members.par_iter_mut().try_for_each(|Member { system, halos, marks }| {
             let positions = &positions[system.first..][..system.atoms()];
-            let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(counts.par_chunks_mut(size));
-            blocks.try_for_each(|((sites, halo), counts)| {
-                let (gatherer, scanner) = &mut *self.scratch.local();
+            let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks_mut(size / GROUP));
+            blocks.try_for_each(|((sites, halo), marks)| {
+                let (gatherer, scanner, _) = &mut *self.scratch.local();
                 if search {
                     gatherer.gather(system, sites, settings.full, halo)?;
                 }
-                let (mut rows, mut unpaid) = (0, held(halo) as u64);
+                let mut unpaid = held(halo) as u64;
                 let block = Block { system, sites, halo, positions, settings, exclusions };
-                scanner.scan(self.host.level, &block, &mut |_, slots| {
-                    (counts[rows], rows) = (slots.len() as u32, rows + 1);
-                    unpaid += slots.len() as u64 * settings.bytes_per_pair();
-                    if unpaid > SMALL || rows == sites.len() {
-                        budget.spend(std::mem::take(&mut unpaid))
-                    } else {
-                        Ok(())
-                    }
-                })
+                scanner.scan(self.host.level, &block, marks, |marks| {
+                    let pairs: u64 = marks.counts.into_iter().map(u64::from).sum();
+                    unpaid += marks.bytes() as u64 + pairs * settings.bytes_per_pair();
+                    if unpaid > SMALL { budget.spend(std::mem::take(&mut unpaid)) } else { Ok(()) }
+                })?;
+                budget.spend(unpaid)
             })
         })?;
         resize(&mut self.starts, positions.len() + 1, 0, WHAT)?;
-        for Member { system, counts, .. } in &self.members {
+        for Member { system, marks, .. } in &self.members {
             let rows = &mut self.starts[system.first..];
-            system.tree.sites.iter().zip(counts).for_each(|(site, &count)| rows[site.atom as usize] = count as usize);
+            for (group, marks) in system.tree.sites.chunks(GROUP).zip(marks) {
+                group.iter().zip(marks.counts).for_each(|(site, count)| rows[site.atom as usize] = count as usize);
+            }
         }
         self.starts[positions.len()] = 0;
         self.starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
@@ -159,50 +162,31 @@ impl PairFinder {
 
     #[allow(unsafe_code)]
     fn write(&mut self, positions: &[Vector]) -> Result<()> {
-        let output = Output::new(&mut self.pairs, &self.starts)?;
         let (settings, exclusions, size) = (&self.settings, self.exclusions.as_ref(), block_size(positions.len()));
-        self.members.par_iter().try_for_each(|Member { system, halos, .. }| {
-            let positions = &positions[system.first..][..system.atoms()];
-            system.tree.sites.par_chunks(size).zip(halos).try_for_each(|(sites, halo)| {
-                let block = Block { system, sites, halo, positions, settings, exclusions };
-                self.scratch.local().1.scan(self.host.level, &block, &mut |atom, slots| {
-                    // SAFETY: each atom is one site of one block.
-                    unsafe { output.write_row(&block, atom, slots) };
-                    Ok(())
+        let write_all = |output: &Output| {
+            self.members.par_iter().try_for_each(|Member { system, halos, marks }| {
+                let positions = &positions[system.first..][..system.atoms()];
+                let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks(size / GROUP));
+                blocks.try_for_each(|((sites, halo), marks)| {
+                    let block = Block { system, sites, halo, positions, settings, exclusions };
+                    output.write_block(self.host.level, &block, marks, &mut self.scratch.local().2)
                 })
             })
-        })
+        };
+        // SAFETY: each atom is one site of one block of one member.
+        unsafe { output::fill(&mut self.pairs, &self.starts, write_all) }
     }
 
     fn bytes(&self) -> usize {
-        let of_member = |Member { system, halos, counts }: &Member| {
-            system.bytes() + held(halos) + halos.iter().map(held).sum::<usize>() + held(counts)
+        let of_member = |Member { system, halos, marks }: &Member| {
+            let parts: usize = halos.iter().map(held).chain(marks.iter().map(Marks::bytes)).sum();
+            system.bytes() + held(halos) + held(marks) + parts
         };
         let members = held(&self.members) + self.members.iter().map(of_member).sum::<usize>();
         let positions = self.searched_at.as_ref().map_or(0, held) + held(&self.staged);
         let exclusions = self.exclusions.as_ref().map_or(0, |all| held(&all.starts) + held(&all.partners));
-        let scratch = self.scratch.bytes(|(gatherer, scanner)| gatherer.bytes() + scanner.bytes());
+        let scratch = self.scratch.bytes(|(gatherer, scanner, rows)| gatherer.bytes() + scanner.bytes() + rows.bytes());
         members + positions + exclusions + scratch + held(&self.starts) + output::bytes_of(&self.pairs)
-    }
-}
-
-/// Stops the count as soon as the halos and the pairs so far would not fit, since all of it could take hours.
-struct Budget {
-    /// What the plan has already, and will use again.
-    held: u64,
-    spent: AtomicU64,
-    free: OnceLock<Option<u64>>,
-}
-
-impl Budget {
-    fn spend(&self, bytes: u64) -> Result<()> {
-        let total = self.spent.fetch_add(bytes, Relaxed) + bytes;
-        let more = total.saturating_sub(self.held);
-        // Where the system does not tell, a terabyte stands in.
-        if more > SMALL && more > self.free.get_or_init(free_bytes).unwrap_or(1 << 40) {
-            return Err(Error::out_of_memory("the pairs found so far", total));
-        }
-        Ok(())
     }
 }
 

@@ -4,55 +4,75 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use bytemuck::{Pod, cast_slice};
 use molkern_core::Result;
-use molkern_core::pairs::{Pairs, displacement};
-use molkern_core::vector::{Vector, norm};
-use rayon::prelude::*;
+use molkern_core::pairs::Pairs;
+use molkern_core::vector::Vector;
 
-use super::scan::Block;
+use super::GROUP;
+use super::block::Block;
+use super::rows::RowBuilder;
+use super::scan::Marks;
 use crate::memory::{held, reserve};
+use crate::simd::Level;
+use crate::simd::streaming::{Fence, copy_past_cache, prefer_huge_pages, prefetch};
 
-pub const WHAT: &str = "the pairs";
+/// A result of fewer pairs can stay in the cache for whoever reads it.
+const STREAMED_FROM: usize = 1 << 18;
+/// How many rows ahead the ends of a row are fetched.
+const LOOK_AHEAD: usize = 3;
 
-/// An array that is lent to many threads.
+/// The room of an empty array, lent to many threads.
 struct Shared<'a, T> {
     first: *mut T,
     len: usize,
     borrow: PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: threads reach the elements only through `part`, whose callers keep apart.
+// SAFETY: threads reach the elements only through `write`, whose callers keep apart.
 unsafe impl<T: Send> Sync for Shared<'_, T> {}
 
-impl<'a, T: Copy + Default + Send> Shared<'a, T> {
-    /// Gives the array this length. What it holds is arbitrary.
+impl<'a, T: Pod> Shared<'a, T> {
     fn new(array: &'a mut Vec<T>, len: usize) -> Result<Self> {
+        array.clear();
         if len > array.capacity() {
             // Freed first, so that nothing is copied or held twice. The slack lets a count that wobbles settle.
             let slack = if array.capacity() == 0 { 0 } else { len / 32 };
             *array = Vec::new();
-            reserve(array, len + slack, WHAT)?;
+            reserve(array, len + slack, "the pairs")?;
+            prefer_huge_pages(array.spare_capacity_mut());
         }
-        array.truncate(len);
-        // Touching new pages takes longer than the search, so all threads do it.
-        array.par_extend(rayon::iter::repeat_n(T::default(), len - array.len()).with_min_len(1 << 14));
         Ok(Self { first: array.as_mut_ptr(), len, borrow: PhantomData })
+    }
+
+    /// A row shares its first and last cache lines with others, so those are read before they are written.
+    #[inline(always)]
+    fn prefetch_ends(&self, row: &Range<usize>) {
+        prefetch(self.first.wrapping_add(row.start));
+        prefetch(self.first.wrapping_add(row.end));
     }
 
     /// # Safety
     ///
-    /// No other part that is in use may overlap it.
+    /// No other thread may write to the row. This one must drop a [`Fence`] before anything reads it.
     #[inline(always)]
-    unsafe fn part(&self, range: &Range<usize>) -> &'a mut [T] {
-        assert!(range.start <= range.end && range.end <= self.len);
-        // SAFETY: the range lies within the borrowed array, and the caller has it alone.
-        unsafe { std::slice::from_raw_parts_mut(self.first.add(range.start), range.len()) }
+    unsafe fn write(&self, row: &Range<usize>, values: &[T]) {
+        assert!(row.start <= row.end && row.end <= self.len && row.len() == values.len());
+        // SAFETY: the row lies within the borrowed room, which `values` cannot.
+        unsafe {
+            let to = self.first.add(row.start);
+            if self.len < STREAMED_FROM {
+                to.copy_from_nonoverlapping(values.as_ptr(), values.len());
+            } else {
+                copy_past_cache(cast_slice(values), to.cast());
+            }
+        }
     }
 }
 
 /// A result whose atoms have their rows allotted.
 pub struct Output<'a> {
-    /// Ascending: the row of atom i is `starts[i]..starts[i + 1]`.
+    /// Ascending from zero: the row of atom i is `starts[i]..starts[i + 1]`.
     starts: &'a [usize],
     indices: Shared<'a, [u32; 2]>,
     shifts: Option<Shared<'a, [i32; 3]>>,
@@ -60,58 +80,64 @@ pub struct Output<'a> {
     vectors: Option<Shared<'a, Vector>>,
 }
 
-impl<'a> Output<'a> {
-    pub fn new(pairs: &'a mut Pairs, starts: &'a [usize]) -> Result<Self> {
-        let count = starts.last().copied().unwrap_or(0);
-        Ok(Self {
-            starts,
-            indices: Shared::new(&mut pairs.indices, count)?,
-            shifts: pairs.shifts.as_mut().map(|array| Shared::new(array, count)).transpose()?,
-            distances: pairs.distances.as_mut().map(|array| Shared::new(array, count)).transpose()?,
-            vectors: pairs.vectors.as_mut().map(|array| Shared::new(array, count)).transpose()?,
-        })
+/// Gives `pairs` the rows that `write` fills. After an error they are empty.
+///
+/// # Safety
+///
+/// If `write` succeeds it must have given [`Output::write_block`] every atom. It must give none twice.
+pub unsafe fn fill(pairs: &mut Pairs, starts: &[usize], write: impl FnOnce(&Output) -> Result<()>) -> Result<()> {
+    let count = starts.last().copied().unwrap_or(0);
+    write(&Output {
+        starts,
+        indices: Shared::new(&mut pairs.indices, count)?,
+        shifts: pairs.shifts.as_mut().map(|array| Shared::new(array, count)).transpose()?,
+        distances: pairs.distances.as_mut().map(|array| Shared::new(array, count)).transpose()?,
+        vectors: pairs.vectors.as_mut().map(|array| Shared::new(array, count)).transpose()?,
+    })?;
+    // SAFETY: the rows cover the room that each array was given, and each has been written whole.
+    unsafe {
+        pairs.indices.set_len(count);
+        pairs.shifts.iter_mut().for_each(|array| array.set_len(count));
+        pairs.distances.iter_mut().for_each(|array| array.set_len(count));
+        pairs.vectors.iter_mut().for_each(|array| array.set_len(count));
     }
+    Ok(())
+}
 
-    /// Writes the pairs of an atom of the block with these slots of its halo.
-    ///
-    /// # Safety
-    ///
-    /// No other thread may be writing the same atom's.
-    pub unsafe fn write_row(&self, block: &Block, atom: u32, slots: &[u32]) {
-        let (first, atom) = (block.system.first, atom as usize);
-        let row = self.starts[first + atom]..self.starts[first + atom + 1];
-        assert_eq!(row.len(), slots.len(), "both scans find the same pairs");
-        // SAFETY: the rows of different atoms do not overlap.
-        let (indices, shifts, distances, vectors) = unsafe {
-            (
-                self.indices.part(&row),
-                self.shifts.as_ref().map(|array| array.part(&row)),
-                self.distances.as_ref().map(|array| array.part(&row)),
-                self.vectors.as_ref().map(|array| array.part(&row)),
-            )
-        };
-        let (home, from, cell) = (block.system.homes[atom], block.positions[atom], block.system.boundary.vectors());
-        let pairs = slots.iter().map(|&slot| {
-            let candidate = &block.halo[slot as usize];
-            (candidate.atom, [0, 1, 2].map(|k| candidate.shift[k].wrapping_add(home[k])))
-        });
-        let pair = |other: u32| [(first + atom) as u32, first as u32 + other];
-        match shifts {
-            Some(shifts) => indices.iter_mut().zip(shifts).zip(pairs.clone()).for_each(|((index, shift), found)| {
-                (*index, *shift) = (pair(found.0), found.1);
-            }),
-            None => indices.iter_mut().zip(pairs.clone()).for_each(|(index, found)| *index = pair(found.0)),
-        }
-        let found = pairs.map(|(other, shift)| displacement(from, block.positions[other as usize], shift, cell));
-        match (distances, vectors) {
-            (Some(distances), Some(vectors)) => {
-                let both = distances.iter_mut().zip(vectors);
-                both.zip(found).for_each(|((distance, vector), d)| (*distance, *vector) = (norm(d), d));
+impl Output<'_> {
+    /// Writes the rows of a block's atoms, from the marks of its groups.
+    pub fn write_block(&self, level: Level, block: &Block, marks: &[Marks], builder: &mut RowBuilder) -> Result<()> {
+        assert_eq!(marks.len(), block.sites.len().div_ceil(GROUP));
+        let starts = &self.starts[block.system.first..];
+        let row_of = |atom: u32| starts[atom as usize]..starts[atom as usize + 1];
+        // Looked up in a loop of their own, these misses of the cache overlap.
+        let rows: Vec<_> = block.sites.iter().map(|site| row_of(site.atom)).collect();
+        let (mut ahead, mut rows) = (rows.iter().zip(block.sites).skip(LOOK_AHEAD), rows.iter());
+        let _fence = Fence;
+        for (group, marks) in block.sites.chunks(GROUP).zip(marks) {
+            let mut rest = &marks.words[..];
+            builder.start_group(block, marks)?;
+            for ((site, length), row) in group.iter().zip(marks.lengths).zip(&mut rows) {
+                if let Some((row, site)) = ahead.next() {
+                    prefetch(&block.system.homes[site.atom as usize]);
+                    self.indices.prefetch_ends(row);
+                    self.shifts.iter().for_each(|array| array.prefetch_ends(row));
+                    self.distances.iter().for_each(|array| array.prefetch_ends(row));
+                    self.vectors.iter().for_each(|array| array.prefetch_ends(row));
+                }
+                let words;
+                (words, rest) = rest.split_at(length as usize);
+                let built = builder.build(level, block, site.atom as usize, words);
+                // SAFETY: the rows of different atoms do not overlap, `fill` gets each atom once, and the fence is dropped later.
+                unsafe {
+                    self.indices.write(row, built.indices);
+                    self.shifts.iter().for_each(|array| array.write(row, built.shifts));
+                    self.distances.iter().for_each(|array| array.write(row, built.distances));
+                    self.vectors.iter().for_each(|array| array.write(row, built.vectors));
+                }
             }
-            (Some(distances), None) => distances.iter_mut().zip(found).for_each(|(distance, d)| *distance = norm(d)),
-            (None, Some(vectors)) => vectors.iter_mut().zip(found).for_each(|(vector, d)| *vector = d),
-            (None, None) => {}
         }
+        Ok(())
     }
 }
 

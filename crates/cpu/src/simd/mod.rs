@@ -10,6 +10,7 @@ mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+pub mod streaming;
 #[cfg(test)]
 mod tests;
 mod window;
