@@ -10,6 +10,7 @@ mod digest;
 mod fft;
 mod forces;
 pub mod oracle;
+mod pairs;
 mod random;
 mod rdf;
 pub mod surface;
@@ -29,7 +30,7 @@ pub const REFERENCE: &str = "reference";
 /// Computes an algorithm's expected results, in the caller's rayon pool.
 type Prepare = fn() -> Result<Box<dyn Algorithm>>;
 
-const ALGORITHMS: &[Prepare] = &[forces::prepare, fft::prepare, rdf::prepare, surface::prepare];
+const ALGORITHMS: &[Prepare] = &[forces::prepare, fft::prepare, pairs::prepare, rdf::prepare, surface::prepare];
 
 /// One algorithm's built-in systems, with their expected results.
 trait Algorithm: Send + Sync {

@@ -95,7 +95,7 @@ fn one_bit_shows_in_the_large_system() {
     let checks = [Precision::Exact, Precision::Fast].map(|precision| HARNESS.check_large(&device, precision)).concat();
     let failures: Vec<_> = checks.iter().filter(|check| !check.passed).map(ToString::to_string).collect();
     let expected = format!("large/exact/whole: frame 0, forces alone: the y force on atom {ATOM} is");
-    assert!(checks.len() == 23 && failures.len() == 1 && failures[0].starts_with(&expected), "{checks:#?}");
+    assert!(checks.len() == 27 && failures.len() == 1 && failures[0].starts_with(&expected), "{checks:#?}");
 }
 
 #[test]
@@ -103,6 +103,13 @@ fn a_pair_in_the_wrong_bin_is_traced_to_that_bin() {
     let failures = failures(Fault::ShiftedEdges, Precision::Fast);
     assert!(failures.len() == 1 && failures[0].name == "rdf_short/fast/counts", "{failures:#?}");
     assert!(["bin ", " Å, has ", "of 1000 bins differ"].iter().all(|word| failures[0].detail.contains(word)));
+}
+
+#[test]
+fn an_explicit_pair_too_many_is_named() {
+    let failures = failures(Fault::LongCutoff, Precision::Fast);
+    assert!(failures.len() == 1 && failures[0].name == "pairs_batch/fast/list", "{failures:#?}");
+    assert!(["frame 0, pair ", "with the shift [", "should be"].iter().all(|word| failures[0].detail.contains(word)));
 }
 
 #[test]

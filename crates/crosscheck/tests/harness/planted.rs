@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use molkern_core::backend::{Backend, ForcePlan, FrameStore, Outcome, RawTotals, SumStore};
 use molkern_core::neighbors::{Exclusions, NeighborList};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
+use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::{Grids, PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::surface::SurfacePlan;
@@ -42,6 +43,8 @@ pub enum Fault {
     MeshPanics,
     /// One histogram's edges are off by up to a step of the lattice.
     ShiftedEdges,
+    /// Full lists of explicit pairs reach 1% too far.
+    LongCutoff,
     Surface(SurfaceFault),
 }
 
@@ -98,6 +101,14 @@ impl Backend for Planted {
             _ => {}
         }
         Ok(Box::new(Plan { inner: self.cpu.plan_pme(spec, &charges)?, fault }))
+    }
+
+    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
+        let mut settings = *settings;
+        if self.fault == Fault::LongCutoff && settings.full {
+            settings.cutoff *= 1.01;
+        }
+        self.cpu.plan_pairs(&settings)
     }
 
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
