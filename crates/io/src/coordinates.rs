@@ -58,6 +58,7 @@ pub struct Contents {
     spare_cell: Option<(Arc<Path>, Cell)>,
     /// What the caller has put in place of every frame's cell.
     pub given_cell: Option<Option<Cell>>,
+    pub allows_partial_boxes: bool,
 }
 
 /// What the start of a coordinate file shows.
@@ -104,8 +105,14 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
 
     let label_format = labelled_by.map(|at| previews[at].part.format).filter(|format| format.has_changing_atoms());
     let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
-    let mut contents =
-        Contents { labels, columns: Columns::default(), parts: Vec::new(), spare_cell: None, given_cell: None };
+    let mut contents = Contents {
+        labels,
+        columns: Columns::default(),
+        parts: Vec::new(),
+        spare_cell: None,
+        given_cell: None,
+        allows_partial_boxes: false,
+    };
     for (at, mut preview) in previews.into_iter().enumerate() {
         let gives_frames = preview.is_trajectory || !has_trajectory;
         preview.part.may_relabel = gives_frames && label_format == Some(preview.part.format);

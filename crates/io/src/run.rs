@@ -47,9 +47,16 @@ impl Run {
         &self.notices
     }
 
-    /// Gives every frame this cell, or none, whatever the files say. A box that is only partly periodic needs this.
+    /// Gives every frame this cell, or none, whatever the files say.
     pub fn set_cell(&mut self, cell: Option<Cell>) {
         Arc::make_mut(&mut self.contents).given_cell = Some(cell);
+    }
+
+    /// Lets a frame of an XYZ, GRO or LAMMPS file have a [`partial_box`](crate::Snapshot::partial_box) and no cell.
+    ///
+    /// Without this or [`Self::set_cell`], a box that is only partly periodic is an error.
+    pub fn allow_partial_boxes(&mut self) {
+        Arc::make_mut(&mut self.contents).allows_partial_boxes = true;
     }
 
     /// Starts to read the chosen frames, on `threads` threads that work ahead of the caller.

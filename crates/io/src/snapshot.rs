@@ -1,6 +1,6 @@
 //! One frame of a run.
 
-use molkern_core::Cell;
+use molkern_core::{Boundary, Cell};
 
 use crate::system::Atom;
 
@@ -14,6 +14,9 @@ pub struct Snapshot {
     pub positions: Vec<[f64; 3]>,
     /// The periodic cell, or `None` for an open system.
     pub cell: Option<Cell>,
+    /// In place of a cell, a box that repeats along only some of its vectors, if the run
+    /// [allows that](crate::Run::allow_partial_boxes).
+    pub partial_box: Option<Boundary>,
     /// The frame's own atoms, only if they differ from the run's in number or in labels.
     pub atoms: Option<Vec<Atom>>,
 }

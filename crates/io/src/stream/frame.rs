@@ -1,6 +1,6 @@
 //! How a format plugs into the stream.
 
-use molkern_core::Cell;
+use molkern_core::{Boundary, Cell};
 
 use super::Input;
 use crate::error::{Error, Result};
@@ -118,6 +118,8 @@ pub struct Frame<'a> {
     pub cell: Option<Cell>,
     /// Why the frame's box cannot be used. This is no error if the caller supplies a cell.
     pub cell_error: Option<Error>,
+    /// A box that repeats along only some of its vectors. It comes with a `cell_error`, for callers that need a cell.
+    pub partial_box: Option<Result<Boundary>>,
     pub atoms: Option<Vec<Atom>>,
     pub columns: Columns,
     /// The names and any radii, in a format whose frames repeat them although they may not change.
@@ -137,6 +139,7 @@ impl<'a> Frame<'a> {
             positions: Vec::new(),
             cell: None,
             cell_error: None,
+            partial_box: None,
             atoms: None,
             columns: Columns::default(),
             identity: None,

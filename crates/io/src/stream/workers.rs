@@ -146,8 +146,11 @@ impl Work {
             contents.check_count(part, frame.line, frame.positions.len())?;
         }
         notices.extend(part.compare_with_first(&frame, item.index));
+        let takes_partial_box = contents.allows_partial_boxes && contents.given_cell.is_none();
+        let partial_box = frame.partial_box.take().filter(|_| takes_partial_box).transpose()?;
         match (contents.given_cell, frame.cell_error.take()) {
             (Some(cell), _) => frame.cell = cell,
+            _ if partial_box.is_some() => {}
             (None, Some(error)) => return Err(error),
             (None, None) => contents.settle_cell(part, &mut frame),
         }
@@ -157,7 +160,13 @@ impl Work {
         }
         notices.append(&mut frame.notices);
         *scratch = frame.scratch;
-        Ok(Snapshot { index: item.index, positions: frame.positions, cell: frame.cell, atoms: frame.atoms })
+        Ok(Snapshot {
+            index: item.index,
+            positions: frame.positions,
+            cell: frame.cell,
+            partial_box,
+            atoms: frame.atoms,
+        })
     }
 }
 

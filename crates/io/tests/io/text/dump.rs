@@ -78,6 +78,20 @@ fn open_boundaries_give_no_cell_and_mixed_ones_need_one() {
 }
 
 #[test]
+fn a_mixed_boundary_is_given_to_a_caller_that_allows_it() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, edit(&simple(), "pp pp pp", "pp fs pp")).unwrap();
+    let mut run = molkern_io::open([&file]).unwrap();
+    run.allow_partial_boxes();
+    let first = |run: &molkern_io::Run| run.frames(molkern_io::FrameSlice::ALL, 0).next().unwrap().unwrap();
+    let slab = first(&run);
+    assert_eq!((slab.cell, slab.partial_box.unwrap().periodic()), (None, [true, false, true]));
+    assert_eq!(slab.partial_box.unwrap().vectors()[0], [10.0, 0.0, 0.0]);
+    run.set_cell(None);
+    assert_eq!(first(&run).partial_box, None);
+}
+
+#[test]
 fn the_units_of_the_first_frame_hold_for_all() {
     let with = |units| format!("ITEM: UNITS\n{units}\nITEM: TIME\n0\n{0}ITEM: TIME\n0.5\n{0}", simple());
     for (units, scale) in [("real", 1.0), ("metal", 1.0), ("lj", 1.0), ("nano", 10.0), ("electron", 0.52917721)] {
