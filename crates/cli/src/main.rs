@@ -9,6 +9,7 @@ mod energy;
 mod forces;
 mod input;
 mod members;
+mod neighbors;
 mod output;
 mod parse;
 mod picture;
@@ -24,8 +25,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Nonbonded energies, forces, radial distributions and surfaces of molecular systems, on the CPU and on GPUs. Units
-/// are Å, kcal/mol and e.
+/// Nonbonded energies, forces, neighbour lists, radial distributions and surfaces of molecular systems, on the CPU and
+/// on GPUs. Units are Å, kcal/mol and e.
 #[derive(Parser)]
 #[command(name = "molkern", version, propagate_version = true)]
 struct Program {
@@ -37,6 +38,8 @@ struct Program {
 enum Command {
     /// Compute the energy, forces and virial of an Amber or CHARMM system
     Energy(energy::Options),
+    /// List the pairs of atoms within a cutoff, with their cell shifts, distances and vectors
+    Neighbors(neighbors::Options),
     /// Compute radial distribution functions and coordination numbers over a trajectory
     Rdf(rdf::Options),
     /// Make a molecular surface: its area and volume, a coloured mesh, its density and a picture
@@ -93,6 +96,7 @@ fn usage(message: impl ToString) -> anyhow::Error {
 fn main() -> ExitCode {
     let outcome = match Program::parse().command {
         Command::Energy(options) => energy::run(&options),
+        Command::Neighbors(options) => neighbors::run(&options),
         Command::Rdf(options) => rdf::run(&options),
         Command::Surface(options) => surface::run(&options),
         Command::Demo(options) => demo::run(&options),

@@ -1,6 +1,7 @@
 //! The atoms of one selection, frame by frame.
 
 use anyhow::{Context, Result};
+use molkern::Cell;
 use molkern::io::{Atom, Run, Selection, Selector, Snapshot};
 
 use crate::console::{self, with_commas};
@@ -34,8 +35,13 @@ impl<'a> Members<'a> {
     }
 
     pub fn advance(&mut self, frame: &Snapshot) -> Result<()> {
+        self.advance_in(frame, frame.cell.as_ref())
+    }
+
+    /// The same, with distances measured in another cell than the frame's.
+    pub fn advance_in(&mut self, frame: &Snapshot, cell: Option<&Cell>) -> Result<()> {
         if !self.is_settled || frame.atoms.is_some() {
-            let select = |selector: &Selector| selector.select(&frame.positions, frame.cell.as_ref());
+            let select = |selector: &Selector| selector.select(&frame.positions, cell);
             let selected = match &frame.atoms {
                 Some(own) => self.selection.resolve(own).and_then(|selector| select(&selector)),
                 None => select(&self.selector),

@@ -19,7 +19,7 @@ pub const PLOTS: &[&str] = &["xvg", "svg"];
 #[group(skip)]
 #[command(next_help_heading = "Output")]
 pub struct Options {
-    /// Also write the result to a .csv or .json file, an RDF to .xvg or .svg, or a surface to .png and more; repeatable
+    /// Also write the result to .csv or .json, pairs to .npz, an RDF to .xvg or .svg, a surface to .png and more; repeatable
     #[arg(short, long, value_name = "FILE")]
     output: Vec<PathBuf>,
     /// Print one JSON document instead of the table
@@ -164,6 +164,11 @@ pub fn write_unasked(stem: &str, extension: &str, content: &[u8]) -> Result<Path
     write().with_context(|| cannot_write(&path)).map(|()| path)
 }
 
+/// A file with no name, on the disk that `path` will be written to.
+pub fn spool_beside(path: &Path) -> Result<fs::File> {
+    resolve(path).and_then(|target| Ok(tempfile::tempfile_in(folder_of(&target))?)).with_context(|| cannot_write(path))
+}
+
 fn write_beside(target: &Path, write: impl FnOnce(&mut BufWriter<&fs::File>) -> Result<()>) -> Result<TempPath> {
     let file = temporary_beside(target)?;
     if let Ok(replaced) = target.metadata() {
@@ -187,7 +192,7 @@ pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn cannot_write(path: &Path) -> String {
+pub fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }
 

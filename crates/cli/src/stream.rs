@@ -11,12 +11,13 @@ use crate::console;
 /// The bar's length, since only the fraction done is known.
 const STEPS: u64 = 10_000;
 
-/// At least one frame. Either all have a cell or none has.
+/// At least one frame. Either all have a cell or none has, unless a mix is allowed.
 pub struct Stream {
     frames: Frames,
     first: Snapshot,
     /// The frame after it, if that has been read ahead.
     second: Option<Snapshot>,
+    allows_mixed_cells: bool,
 }
 
 impl Stream {
@@ -28,7 +29,11 @@ impl Stream {
         let Some(first) = next_frame(&mut frames, &Progress(ProgressBar::hidden()))? else {
             return Err(no_frames(slice, run.count_frames().ok()));
         };
-        Ok(Self { frames, first, second: None })
+        Ok(Self { frames, first, second: None, allows_mixed_cells: false })
+    }
+
+    pub fn allow_mixed_cells(&mut self) {
+        self.allows_mixed_cells = true;
     }
 
     pub fn first(&self) -> &Snapshot {
@@ -45,12 +50,12 @@ impl Stream {
 
     /// Visits every frame, the first included, and returns their number.
     pub fn for_each(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<usize> {
-        let Self { mut frames, first, mut second } = self;
+        let Self { mut frames, first, mut second, allows_mixed_cells } = self;
         let (first_index, periodic) = (first.index, first.cell.is_some());
         let progress = Progress::new(frames.progress().is_some());
         let (mut next, mut count) = (Some(first), 0);
         while let Some(frame) = next {
-            if frame.cell.is_some() != periodic {
+            if frame.cell.is_some() != periodic && !allows_mixed_cells {
                 let (with, without) = if periodic { (first_index, frame.index) } else { (frame.index, first_index) };
                 bail!("frame {with} has a cell, but frame {without} has none; choose with --cell or --frames");
             }

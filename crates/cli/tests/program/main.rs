@@ -4,6 +4,7 @@ mod bad_input;
 mod bench;
 mod demo;
 mod energy;
+mod neighbors;
 mod outputs;
 mod rdf;
 mod rdf_files;

@@ -1,0 +1,134 @@
+//! `molkern neighbors`.
+
+mod archive;
+mod pass;
+mod periodicity;
+mod record;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use molkern::PairSettings;
+use molkern::io::{self, Run, Selection};
+use serde_json::json;
+
+use crate::backend::blame_options;
+use crate::console::counted;
+use crate::report::Report;
+use crate::{Common, input, parse, usage};
+use archive::{Archive, Quantities};
+use pass::Pass;
+use periodicity::Axes;
+
+const EXAMPLES: &str = "\
+Outputs, by the extension of -o:
+  .npz         the pairs, for numpy.load: i, j, S, d and D, with D = x[j] - x[i] + S @ cell. Frames follow one another,
+               and `starts` says where each begins
+  .csv .json   the number of pairs in each frame
+
+Examples:
+  molkern neighbors crystal.xyz --cutoff 5 --full -o pairs.npz
+  molkern neighbors slab.gro run.xtc --cutoff 3.5 --select \"name OW\" --periodic ab --quantities ijd -o oxygens.npz
+  molkern neighbors system.prmtop run.nc --cutoff 9 --exclusions -o counts.csv";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// A structure (XYZ, PDB, mmCIF, GRO...), or trajectories and a file that names their atoms; in any order, gzipped or not
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// List the pairs that are strictly closer than this, in Å. It may be longer than the cell
+    #[arg(long, value_name = "R", value_parser = parse::positive_distance, allow_negative_numbers = true)]
+    cutoff: f64,
+    /// List each pair in both directions
+    #[arg(long)]
+    full: bool,
+    /// The atoms to pair, such as "name OW". Their indices stay those of the file
+    #[arg(long, value_name = "SELECTION", default_value = "all")]
+    select: String,
+    /// The cell vectors along which the system repeats, such as ab, or none [default: as the files say]
+    #[arg(long, value_name = "AXES")]
+    periodic: Option<Axes>,
+    /// Leave out the pairs that the topology excludes, 1-4 pairs included; needs a prmtop, or a PSF and its parameters
+    #[arg(long)]
+    exclusions: bool,
+    /// Reuse a search until the cell changes or an atom has moved by half of this, in Å. The pairs are the same
+    #[arg(long, value_name = "R", default_value_t = 0.0, value_parser = parse::distance, allow_negative_numbers = true)]
+    skin: f64,
+    /// The arrays of an .npz file: any of i, j, S (shifts), d (distances) and D (vectors)
+    #[arg(long, value_name = "LETTERS", default_value = "ijSdD")]
+    quantities: Quantities,
+    #[command(flatten)]
+    input: input::Options,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Options {
+    /// The run, and the excluded pairs of its atoms.
+    fn open(&self) -> Result<(Run, Vec<[usize; 2]>)> {
+        if !self.exclusions {
+            return Ok((io::open(&self.files)?, Vec::new()));
+        }
+        let system = io::open_system(&self.files).map_err(|error| match error {
+            io::Error::Inputs { .. } => anyhow::Error::new(error).context("--exclusions"),
+            _ => error.into(),
+        })?;
+        Ok((system.run, system.topology.exclusions().to_vec()))
+    }
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let selection = Selection::parse(&options.select).map_err(|error| usage(format!("--select: {error}")))?;
+    let mut outputs = options.common.output.check_with(&options.files, &["npz"])?;
+    let (paths, threads) = (outputs.own.clone(), options.common.backend.threads());
+    let mut archive = paths.first().map(|path| Archive::new(options.quantities.clone(), path)).transpose()?;
+    let wants = |letter| archive.is_some() && options.quantities.has(letter);
+    let settings = PairSettings::new(options.cutoff).full(options.full).skin(options.skin);
+    let settings = settings.shifts(wants('S')).distances(wants('d')).vectors(wants('D'));
+    settings.check().map_err(blame_options)?;
+    // Selections and a GPU's copies work in this pool.
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
+    let (backend, opened) = options.common.backend.open_during(|| options.open())?;
+    let (mut run, exclusions) = opened?;
+    run.allow_partial_boxes();
+    let mut stream = options.input.stream(&mut run, threads)?;
+    if run.may_relabel() {
+        // Such a file may be a collection of unrelated structures, each of which states its own box.
+        stream.allow_mixed_cells();
+    }
+    let boundary = periodicity::boundary_of(stream.first(), options.periodic)?;
+
+    let mut pass = Pass::new(backend.device.plan_pairs(&settings)?, &run, &selection, &exclusions, options.periodic)?;
+    let mut records = Vec::new();
+    stream.for_each(|frame, _| pass.add(frame, archive.as_mut()).map(|record| records.push(record)))?;
+    let searches = pass.finish(records.len())?;
+    if let Some(archive) = &mut archive {
+        paths.iter().try_for_each(|path| outputs.stage(path, |file| archive.write(file, &records)))?;
+    }
+
+    let mut used = json!({
+        "cutoff": options.cutoff,
+        "full": options.full,
+        "select": selection.to_string(),
+        "periodic": boundary.periodic(),
+        "exclusions": options.exclusions,
+        "skin": options.skin,
+        "quantities": archive.map(|_| options.quantities.to_string()),
+    });
+    options.input.record(&mut used, None);
+    used["cell"] = json!(periodicity::vectors_if_any(&boundary));
+    let mut report = Report::new(&backend, used);
+    report.json["settings"]["threads"] = json!(threads);
+    report.json["atoms"] = json!(run.atoms().len());
+    report.json["searches"] = json!(searches);
+    report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(records.len(), "frame")));
+    report.labelled("Periodic", periodicity::describe(&boundary));
+    report.labelled("Atoms", selection.to_string());
+    let kind = if options.full { "full" } else { "half" };
+    let without = if options.exclusions { ", without the topology's exclusions" } else { "" };
+    report.labelled("Settings", format!("a {kind} list within {} Å{without}", options.cutoff));
+    report.labelled("Backend", backend.describe());
+    record::add_to(&mut report, records, options.full);
+    outputs.deliver(&report)
+}
