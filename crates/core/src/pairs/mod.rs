@@ -60,7 +60,7 @@ pub fn in_range(d: Vector, cutoff: f64) -> bool {
     dot(d, d) < cutoff * cutoff
 }
 
-/// Whether a half list holds this one of a pair's two directions. Between images of one atom the rule is vesin's.
+/// Whether a half list holds this one of a pair's two directions.
 #[inline(always)]
 pub fn in_half_list(i: usize, j: usize, [a, b, c]: [i32; 3]) -> bool {
     i < j || (i == j && (a + b + c, c, b) > (0, 0, 0))

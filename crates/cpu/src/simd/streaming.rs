@@ -76,3 +76,21 @@ pub fn prefer_huge_pages<T>(_room: &mut [MaybeUninit<T>]) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_of_any_length_and_alignment_touches_only_its_words() {
+        let from: Vec<u32> = (1..=70).collect();
+        for (start, len) in (0..20).flat_map(|start| (0..=70).map(move |len| (start, len))) {
+            let (mut to, mut expected) = ([0; 100], [0; 100]);
+            // SAFETY: the words lie within `to`, which is read only after the fence.
+            unsafe { copy_past_cache(&from[..len], to[start..].as_mut_ptr()) };
+            drop(Fence);
+            expected[start..start + len].copy_from_slice(&from[..len]);
+            assert_eq!(to, expected);
+        }
+    }
+}
