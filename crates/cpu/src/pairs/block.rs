@@ -34,10 +34,19 @@ impl Block<'_> {
         in_range(self.vector(atom, slot), self.settings.cutoff)
     }
 
-    /// Where an atom's images start, or would.
+    /// Where each atom's images start, or would. The searches go in step, so that none waits for its own loads.
     #[inline]
-    pub fn first_entry(&self, near: &[u32], atom: u32) -> usize {
-        near.partition_point(|&slot| self.halo[slot as usize].atom < atom)
+    pub fn first_entries<const N: usize>(&self, near: &[u32], atoms: [u32; N]) -> [usize; N] {
+        let (mut entries, mut size) = ([0; N], near.len() + 1);
+        while size > 1 {
+            let half = size / 2;
+            for (entry, atom) in entries.iter_mut().zip(atoms) {
+                let is_below = self.halo[near[*entry + half - 1] as usize].atom < atom;
+                *entry = std::hint::select_unpredictable(is_below, *entry + half, *entry);
+            }
+            size -= half;
+        }
+        entries
     }
 
     /// Visits the entries that an atom must not list at any distance: itself, its images that belong to the other half
@@ -61,7 +70,7 @@ impl Block<'_> {
             let guess = own.wrapping_add_signed(partner as isize - atom as isize);
             let atom_at = |entry: usize| near.get(entry).map(|&slot| self.halo[slot as usize].atom);
             let is_first = atom_at(guess) == Some(partner) && atom_at(guess.wrapping_sub(1)) != Some(partner);
-            let mut entries = images(partner, if is_first { guess } else { self.first_entry(near, partner) });
+            let mut entries = images(partner, if is_first { guess } else { self.first_entries(near, [partner])[0] });
             // If the nearest of these is out of range, so are all, and barring it does no harm.
             if entries.len() > 1 {
                 let upwards = |entry: usize| self.shift(atom, near[entry]).map(|m| if atom < partner { m } else { -m });

@@ -38,7 +38,7 @@ const WHAT: &str = "the search for pairs";
 
 /// Large blocks sort fewer candidates in all, and small ones give a small batch enough tasks.
 fn block_size(atoms: usize) -> usize {
-    (atoms / 128).next_power_of_two().clamp(128, 512)
+    (atoms / 128).next_power_of_two().clamp(128, 1024)
 }
 
 /// One system, and the halos of its blocks.

@@ -113,6 +113,8 @@ impl Output<'_> {
         // Looked up in a loop of their own, these misses of the cache overlap.
         let rows: Vec<_> = block.sites.iter().map(|site| row_of(site.atom)).collect();
         let (mut ahead, mut rows) = (rows.iter().zip(block.sites).skip(LOOK_AHEAD), rows.iter());
+        // Four candidates fill a cache line.
+        block.halo.iter().step_by(4).for_each(|candidate| prefetch(candidate));
         let _fence = Fence;
         for (group, marks) in block.sites.chunks(GROUP).zip(marks) {
             let mut rest = &marks.words[..];

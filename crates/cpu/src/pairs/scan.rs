@@ -10,6 +10,7 @@ use super::columns::{Columns, WORD, Word};
 use super::tree::{Site, bounds_of};
 use super::{GROUP, WHAT};
 use crate::memory::{copy_into, grow, held};
+use crate::simd::streaming::prefetch;
 use crate::simd::{Level, dispatch};
 
 /// Rounding two offsets to f32, and the arithmetic on them, move a distance by less than this share of the largest
@@ -63,6 +64,8 @@ impl Scanner {
         self.halo.make_room(block.halo.len())?;
         self.near.make_room(block.halo.len())?;
         grow(&mut self.slots, block.halo.len() + WORD, WHAT)?;
+        // A short loop keeps more misses of the cache in flight than the next one could.
+        block.halo.iter().for_each(|candidate| prefetch(&positions[candidate.atom as usize]));
         let [x, y, z] = self.halo.axes_mut();
         for (candidate, ((x, y), z)) in block.halo.iter().zip(x.iter_mut().zip(y).zip(z)) {
             [*x, *y, *z] = offset(candidate.atom, candidate.shift);
@@ -104,10 +107,10 @@ impl Scanner {
         columns.end_at(kept);
         let (near, Marks { words, lengths, counts, .. }) = (&slots[..kept], &mut *marks);
 
-        let (mut own_entries, mut doubtful) = ([0; GROUP], [false; GROUP]);
+        let atoms: [u32; GROUP] = std::array::from_fn(|k| group.get(k).map_or(0, |site| site.atom));
+        let (own_entries, mut doubtful) = (block.first_entries(near, atoms), [false; GROUP]);
         (*lengths, *counts) = ([0; GROUP], [0; GROUP]);
-        for (k, site) in group.iter().enumerate() {
-            own_entries[k] = block.first_entry(near, site.atom);
+        for k in 0..group.len() {
             lengths[k] = (columns.words() - if full { 0 } else { own_entries[k] / WORD }) as u32;
         }
         grow(words, lengths.iter().map(|&length| length as usize).sum(), WHAT)?;
