@@ -38,9 +38,7 @@ pub trait Backend: Any + Send + Sync {
     /// Plans the mesh part of PME.
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>>;
     /// Plans a search for explicit pairs.
-    fn plan_pairs(&self, _settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
-        Err(Error::unavailable(self.description(), "it cannot list explicit pairs"))
-    }
+    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>>;
     /// Plans a histogram of pair distances.
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>>;
     /// Plans Gaussian densities and isosurfaces. The plan starts without atoms.
