@@ -110,7 +110,7 @@ KERNEL(cut_clusters, THREADS, Search) {
     if (args.tally->fault) return;
     u32 at = block_index() * THREADS + thread_index();
     Sorted own = args.sorted[least(at, args.atoms - 1)];
-    u32 system = args.binned[own.atom].system, slabs = args.systems[system].cluster_slabs;
+    u32 system = system_of(args, least(at, args.atoms - 1)), slabs = args.systems[system].cluster_slabs;
     u32 x = own.place[0] / COLUMN_STEPS, y = own.place[1] / COLUMN_STEPS, slab = own.place[2] / SLAB_STEPS;
     NO_UNROLL
     for (u32 left = group_ballot(at < args.atoms); left;) {

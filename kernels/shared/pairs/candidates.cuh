@@ -28,6 +28,20 @@ DEVICE bool make_candidate(const Search& search, const System& system, const Sur
     return around.reaches(gaps[0], gaps[1], gaps[2]);
 }
 
+// The same, where a cluster can reach only one image of each atom.
+DEVICE Candidate only_candidate(const Search& search, const System& system, const Surroundings& around, u32 atom) {
+    Binned binned = search.binned[atom];
+    Shift shift = -binned.home;
+    UNROLL
+    for (u32 k = 0; k < 3; k++) {
+        int image;
+        around.extents[k].offset_to(binned.place[k], image);
+        const int* row = system.multiples[k];
+        if (image) shift = shift + Shift{image * row[0], image * row[1], image * row[2]};
+    }
+    return {atom, shift};
+}
+
 DEVICE u32 images_of(const System& system) {
     return system.axes[0].images * system.axes[1].images * system.axes[2].images;
 }
@@ -36,15 +50,14 @@ DEVICE u32 images_of(const System& system) {
 DEVICE u32 write_candidates(const Search& search, const System& system, const Surroundings& around, const u32* atoms,
                             u32 count, Candidate* list) {
     u32 images = images_of(system), written = 0;
+    if (images == 1) {
+        for_each_in_block(count, [&](u32 at) { list[at] = only_candidate(search, system, around, atoms[at]); });
+        return count;
+    }
     NO_UNROLL
     for (u32 first = 0; first < count * images; first += THREADS) {
         u32 at = first + thread_index();
         Candidate candidate;
-        if (images == 1) {
-            if (at < count) make_candidate(search, system, around, atoms[at], 0, candidate), list[at] = candidate;
-            written = count;
-            continue;
-        }
         bool is_near =
             at < count * images && make_candidate(search, system, around, atoms[at / images], at % images, candidate);
         uint2 sums = block_sums(is_near);
@@ -64,7 +77,7 @@ DEVICE bool reserve(const Search& search, const System& system, u32 atoms, u32& 
     return reserved + room <= search.candidate_room;
 }
 
-KERNEL(list_candidates, THREADS, Search) {
+BUDGETED_KERNEL(list_candidates, THREADS, LIST_RESIDENTS, Search) {
     SHARED Ranking ranking;
     SHARED Surroundings around;
     for_each_cluster(args, [&](Cluster& cluster) {

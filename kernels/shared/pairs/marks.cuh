@@ -106,15 +106,18 @@ DEVICE u32 without_excluded(const Search& search, const Cluster& cluster, const 
     return marks;
 }
 
-// A lane holds a member, and the groups of a block take turns at the tiles. For sm_80, NVRTC spills if it is
-// left to choose its registers.
+// A lane holds a member, and a team of groups takes turns at the tiles. For sm_80, NVRTC spills if it is left to choose
+// its registers.
 BUDGETED_KERNEL(mark_pairs, THREADS, 896, Search) {
     SHARED Tile tiles[GROUPS];
     SHARED u32 counts[GROUPS][LANES];
     if (!has_candidates(args)) return;
-    u32 lane = lane_index(), group = thread_index() / LANES;
+    u32 lane = lane_index(), group = thread_index() / LANES, clusters = args.tally->clusters;
+    u32 team = args.has_many_clusters ? 1 : GROUPS, teams = GROUPS / team;
     Tile& tile = tiles[group];
-    for_each_cluster(args, [&](const Cluster& cluster) {
+    NO_UNROLL
+    for (u32 index = block_index() * teams + group / team; index < clusters; index += block_count() * teams) {
+        const Cluster& cluster = args.clusters[index];
         const System& system = args.systems[cluster.system];
         Member member = own_member(args, cluster);
         Vector wrapped = position_of(args, member.atom) - translation(member.home, system.cell);
@@ -124,9 +127,10 @@ BUDGETED_KERNEL(mark_pairs, THREADS, 896, Search) {
         Probe probe = {-2.0f * own.x, -2.0f * own.y, -2.0f * own.z, own.w - cutoff, doubt};
         u32 pairs = 0, start = cluster.start, length = cluster.length, allowed = is_member(cluster) ? ~0u : 0;
         NO_UNROLL
-        for (u32 first = group * LANES; first < length; first += THREADS) {
+        for (u32 first = group % team * LANES; first < length; first += team * LANES) {
             Candidate other = args.candidates[start + least(first + lane, length - 1)];
-            Vector at = position_of(args, other.atom) + translation(other.shift, system.cell);
+            Vector at = position_of(args, other.atom);
+            if (other.shift.a | other.shift.b | other.shift.c) at = at + translation(other.shift, system.cell);
             group_sync();
             tile.candidates[lane] = other;
             tile.offsets[lane] = offset_from(origin, at);
@@ -137,16 +141,18 @@ BUDGETED_KERNEL(mark_pairs, THREADS, 896, Search) {
             args.marks[start + first + lane] = marks;
             pairs += count_bits(marks);
         }
-        block_sync();
-        counts[group][lane] = pairs;
-        block_sync();
-        if (group > 0) return;
-        UNROLL
-        for (u32 other = 1; other < GROUPS; other++) pairs += counts[other][lane];
+        if (team > 1) {
+            block_sync();
+            counts[group][lane] = pairs;
+            block_sync();
+            if (group > 0) continue;
+            UNROLL
+            for (u32 other = 1; other < GROUPS; other++) pairs += counts[other][lane];
+        }
         if (allowed) args.rows[member.atom] = pairs;
         u64 total = group_sum((u64)pairs);
         if (lane == 0 && total) atomic_add(&args.tally->pairs, total);
-    });
+    }
 }
 
 KERNEL(sum_rows, THREADS, Search) { sum_section(args.rows, args.row_room, block_index(), args.section_sums); }

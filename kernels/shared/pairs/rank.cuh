@@ -7,7 +7,7 @@
 
 constexpr u32 LEVEL_BITS = 5;
 // The most nodes on the first level, all of which are there whether or not a branch of theirs is taken.
-constexpr u32 ROOT_WORDS = 128;
+constexpr u32 ROOT_WORDS = RANK_ROOM;
 
 struct Ranking {
     u32 atoms[RANK_ROOM];

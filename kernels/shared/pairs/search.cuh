@@ -115,6 +115,8 @@ struct Search {
     u32 atoms, system_count;
     u32 table_room, row_room;
     u32 is_full, is_reuse;
+    u32 has_many_clusters;  // enough to fill the device with a group for each
+    u32 padding;
 };
 
 DEVICE bool has_candidates(const Search& search) {
