@@ -34,6 +34,7 @@ use system::SortedSystem;
 
 /// The atoms that share one narrowed halo, and a leaf of the tree.
 const GROUP: usize = 32;
+const SYSTEMS_PER_TASK: usize = 8;
 const WHAT: &str = "the search for pairs";
 
 /// Large blocks sort fewer candidates in all, and small ones give a small batch enough tasks.
@@ -130,24 +131,27 @@ impl PairFinder {
     fn mark(&mut self, positions: &[Vector], search: bool) -> Result<()> {
         let budget = Budget::new(self.bytes());
         let (settings, exclusions, size) = (&self.settings, self.exclusions.as_ref(), block_size(positions.len()));
-        self.members.par_iter_mut().try_for_each(|Member { system, halos, marks }| {
-            let positions = &positions[system.first..][..system.atoms()];
-            let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks_mut(size / GROUP));
-            blocks.try_for_each(|((sites, halo), marks)| {
-                let (gatherer, scanner, _) = &mut *self.scratch.local();
-                if search {
-                    gatherer.gather(system, sites, settings.full, halo)?;
-                }
-                let mut unpaid = held(halo) as u64;
-                let block = Block { system, sites, halo, positions, settings, exclusions };
-                scanner.scan(self.host.level, &block, marks, |marks| {
-                    let pairs: u64 = marks.counts.into_iter().map(u64::from).sum();
-                    unpaid += marks.bytes() as u64 + pairs * settings.bytes_per_pair();
-                    if unpaid > SMALL { budget.spend(std::mem::take(&mut unpaid)) } else { Ok(()) }
-                })?;
-                budget.spend(unpaid)
-            })
-        })?;
+        self.members.par_iter_mut().with_max_len(SYSTEMS_PER_TASK).try_for_each(
+            |Member { system, halos, marks }| {
+                let positions = &positions[system.first..][..system.atoms()];
+                let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks_mut(size / GROUP));
+                // In a half list, blocks of low indices have most of the work, so any one must be free to change threads.
+                blocks.with_max_len(1).try_for_each(|((sites, halo), marks)| {
+                    let (gatherer, scanner, _) = &mut *self.scratch.local();
+                    if search {
+                        gatherer.gather(system, sites, settings.full, halo)?;
+                    }
+                    let mut unpaid = held(halo) as u64;
+                    let block = Block { system, sites, halo, positions, settings, exclusions };
+                    scanner.scan(self.host.level, &block, marks, |marks| {
+                        let pairs: u64 = marks.counts.into_iter().map(u64::from).sum();
+                        unpaid += marks.bytes() as u64 + pairs * settings.bytes_per_pair();
+                        if unpaid > SMALL { budget.spend(std::mem::take(&mut unpaid)) } else { Ok(()) }
+                    })?;
+                    budget.spend(unpaid)
+                })
+            },
+        )?;
         resize(&mut self.starts, positions.len() + 1, 0, WHAT)?;
         for Member { system, marks, .. } in &self.members {
             let rows = &mut self.starts[system.first..];
@@ -164,10 +168,10 @@ impl PairFinder {
     fn write(&mut self, positions: &[Vector]) -> Result<()> {
         let (settings, exclusions, size) = (&self.settings, self.exclusions.as_ref(), block_size(positions.len()));
         let write_all = |output: &Output| {
-            self.members.par_iter().try_for_each(|Member { system, halos, marks }| {
+            self.members.par_iter().with_max_len(SYSTEMS_PER_TASK).try_for_each(|Member { system, halos, marks }| {
                 let positions = &positions[system.first..][..system.atoms()];
                 let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks(size / GROUP));
-                blocks.try_for_each(|((sites, halo), marks)| {
+                blocks.with_max_len(1).try_for_each(|((sites, halo), marks)| {
                     let block = Block { system, sites, halo, positions, settings, exclusions };
                     output.write_block(self.host.level, &block, marks, &mut self.scratch.local().2)
                 })
