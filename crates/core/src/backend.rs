@@ -23,7 +23,7 @@ use crate::pme::{PmePlan, PmeSpec};
 use crate::rdf::{RdfBins, RdfPlan};
 use crate::surface::SurfacePlan;
 use crate::vector::Vector;
-use crate::{Cell, DeviceVectors, Energy, Error, Result, Stream, Want};
+use crate::{Cell, DeviceVectors, DeviceVectorsMut, Energy, Error, Result, Stream, Want};
 
 /// One device.
 pub trait Backend: Any + Send + Sync {
@@ -83,7 +83,7 @@ pub trait Streaming {
     ) -> Result<()>;
     /// Starts to copy out the forces of the evaluation just submitted. From a failure on they are NaN, and the frame
     /// keeps its positions.
-    fn export(&mut self, forces: DeviceVectors, stream: Stream) -> Result<()>;
+    fn export(&mut self, frame: &dyn FrameStore, forces: DeviceVectorsMut, stream: Stream) -> Result<()>;
     /// Whether the work that is done so far has failed, or has left a plan short of room. It does not wait.
     fn needs_attention(&self) -> bool;
     /// After a wait, returns the first failure and forgets it.
@@ -93,8 +93,8 @@ pub trait Streaming {
 /// Why exported forces became NaN.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Failure {
-    /// The sums overflowed.
-    Overflow(Overflow),
+    /// The sums overflowed, in a cell of this lattice.
+    Overflow(Overflow, Option<Box<Cell>>),
     /// Anything else.
     Other(Error),
 }

@@ -42,7 +42,7 @@ mod sealed {
     impl Sealed for f64 {}
 }
 
-/// One 3-vector per atom in the caller's own memory on a device. For the CPU that is host memory.
+/// One 3-vector per atom to read from the caller's own memory on a device. For the CPU that is host memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct DeviceVectors {
     address: u64,
@@ -57,7 +57,7 @@ impl DeviceVectors {
     /// # Safety
     ///
     /// As for [`Self::strided`].
-    pub unsafe fn new<T: Real>(first: *mut T, atoms: usize) -> Self {
+    pub unsafe fn new<T: Real>(first: *const T, atoms: usize) -> Self {
         // SAFETY: the caller promises the same.
         unsafe { Self::strided(first, atoms, [3, 1]) }
     }
@@ -67,15 +67,66 @@ impl DeviceVectors {
     ///
     /// # Safety
     ///
-    /// The device of each call that is given it must be able to read those elements, and for forces to write them, until
-    /// that call's work is done. Meanwhile no work outside the call's stream may write them, or read forces.
-    pub unsafe fn strided<T: Real>(first: *mut T, atoms: usize, strides: [usize; 2]) -> Self {
+    /// The device of each call that is given it must be able to read those elements until that call's work is done, which
+    /// is before any later work on the call's stream. Nothing else may write them meanwhile.
+    pub unsafe fn strided<T: Real>(first: *const T, atoms: usize, strides: [usize; 2]) -> Self {
         Self { address: first.expose_provenance() as u64, atoms, strides, is_f64: size_of::<T>() == 8 }
     }
 
     /// The number of vectors.
     pub fn atoms(&self) -> usize {
         self.atoms
+    }
+}
+
+/// Like [`DeviceVectors`], but to write to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DeviceVectorsMut(DeviceVectors);
+
+impl DeviceVectorsMut {
+    /// See [`DeviceVectors::new`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::strided`].
+    pub unsafe fn new<T: Real>(first: *mut T, atoms: usize) -> Self {
+        // SAFETY: the caller promises the same.
+        unsafe { Self::strided(first, atoms, [3, 1]) }
+    }
+
+    /// See [`DeviceVectors::strided`].
+    ///
+    /// # Safety
+    ///
+    /// The device of each call that is given it must be able to write those elements until that call's work is done, which
+    /// is before any later work on the call's stream. Nothing else may read or write them meanwhile.
+    pub unsafe fn strided<T: Real>(first: *mut T, atoms: usize, strides: [usize; 2]) -> Self {
+        // SAFETY: the caller promises more.
+        Self(unsafe { DeviceVectors::strided(first, atoms, strides) })
+    }
+}
+
+#[doc(hidden)]
+impl DeviceVectorsMut {
+    pub fn layout(&self) -> DeviceVectors {
+        self.0
+    }
+
+    /// # Safety
+    ///
+    /// As for [`DeviceVectors::read_on_host`].
+    #[inline]
+    pub unsafe fn write_on_host(&self, atom: usize, vector: Vector) {
+        for (axis, value) in vector.into_iter().enumerate() {
+            // SAFETY: the constructor's caller promised that the device, which is the host, can write the element.
+            unsafe {
+                if self.0.is_f64 {
+                    *self.0.element(atom, axis) = value
+                } else {
+                    *self.0.element(atom, axis) = value as f32
+                }
+            }
+        }
     }
 }
 
@@ -117,23 +168,14 @@ impl DeviceVectors {
             .wrapping_add(atom * self.strides[0] + axis * self.strides[1])
     }
 
-    /// For the CPU backend alone, and after [`Self::check`].
+    /// # Safety
+    ///
+    /// The vectors must have been given to the call in hand, of a device that is the host, and have passed [`Self::check`].
     #[inline]
-    pub fn read_on_host(&self, atom: usize) -> Vector {
+    pub unsafe fn read_on_host(&self, atom: usize) -> Vector {
         // SAFETY: the constructor's caller promised that the device, which is the host, can read the element.
         [0, 1, 2].map(|axis| unsafe {
             if self.is_f64 { *self.element(atom, axis) } else { f64::from(*self.element::<f32>(atom, axis)) }
         })
-    }
-
-    /// Likewise. Two threads must not write one atom.
-    #[inline]
-    pub fn write_on_host(&self, atom: usize, vector: Vector) {
-        for (axis, value) in vector.into_iter().enumerate() {
-            // SAFETY: as for reading, and `check` has shown that no two components share an element.
-            unsafe {
-                if self.is_f64 { *self.element(atom, axis) = value } else { *self.element(atom, axis) = value as f32 }
-            }
-        }
     }
 }

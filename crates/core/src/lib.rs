@@ -39,7 +39,7 @@ pub mod vector;
 
 pub use cell::Cell;
 pub use error::{Error, Result};
-pub use interop::{DeviceVectors, Real, Stream};
+pub use interop::{DeviceVectors, DeviceVectorsMut, Real, Stream};
 pub use lennard_jones::{LennardJones, LjTable};
 pub use neighbors::ListStatistics;
 pub use pairs::{Boundary, PairAddresses, PairSettings, PairSystem, Pairs};

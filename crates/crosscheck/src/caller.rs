@@ -4,7 +4,7 @@
 use std::any::Any;
 
 use bytemuck::Pod;
-use molkern::{Device, DeviceVectors, Real, Result};
+use molkern::{Device, DeviceVectors, DeviceVectorsMut, Real, Result};
 use molkern_gpu::GpuBackend;
 use molkern_gpu::runtime::{Memory, Placement, Runtime};
 
@@ -36,11 +36,16 @@ impl<T: Real + Pod> CallerArray<T> {
         address.map_or(self.host.as_mut_ptr(), std::ptr::with_exposed_provenance_mut)
     }
 
-    /// Describes it as so many vectors.
+    /// Describes it as so many vectors to read.
     pub fn vectors(&mut self, atoms: usize, strides: [usize; 2]) -> DeviceVectors {
+        self.vectors_mut(atoms, strides).layout()
+    }
+
+    /// The same, to write.
+    pub fn vectors_mut(&mut self, atoms: usize, strides: [usize; 2]) -> DeviceVectorsMut {
         assert!(atoms == 0 || (atoms - 1) * strides[0] + 2 * strides[1] < self.host.len());
         // SAFETY: the elements lie in the array, which its users keep until the work is done.
-        unsafe { DeviceVectors::strided(self.first(), atoms, strides) }
+        unsafe { DeviceVectorsMut::strided(self.first(), atoms, strides) }
     }
 
     /// Its elements. No work may be writing them.

@@ -10,7 +10,7 @@ use molkern_gpu::runtime::{Batch, Launch, Queue};
 use crate::context::{Context, Handle, call, create};
 
 /// Batches differ by what is asked for, by their plans and by their buffers. An engine alternates between a few.
-const KEPT_GRAPHS: usize = 16;
+const KEPT_GRAPHS: usize = 32;
 
 type Executable = Handle<sys::CUgraphExec_st>;
 

@@ -82,7 +82,7 @@ impl Backend for GpuBackend {
 
 /// Named sources that between them hold every kernel and every compile-time branch, for testing a vendor's compiler.
 pub fn sample_sources() -> Vec<(String, String)> {
-    let programs = [sums::program(), neighbors::program(), pairs::program()].into_iter();
+    let programs = [sums::program(), neighbors::program(), pairs::program(true), pairs::program(false)].into_iter();
     let programs =
         programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs()).chain(rdf::sample_programs());
     programs.chain(surface::sample_programs()).map(|program| (program.name(), program.source())).collect()

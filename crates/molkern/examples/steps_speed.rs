@@ -14,7 +14,9 @@ use std::time::Instant;
 use clap::Parser;
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr};
 use molkern::demo::SaltWater;
-use molkern::{Device, DeviceVectors, Evaluator, Settings, Stream, TabulatedPotential, Topology, Want};
+use molkern::{
+    Device, DeviceVectors, DeviceVectorsMut, Evaluator, Settings, Stream, TabulatedPotential, Topology, Want,
+};
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -45,11 +47,11 @@ struct Engine {
 }
 
 impl Engine {
-    fn vectors(&mut self, index: usize) -> DeviceVectors {
+    fn rows(&mut self, index: usize) -> *mut f32 {
         let address = self.cuda.as_ref().map(|(stream, copy)| copy.device_ptr(stream).0 as usize);
-        let first = address.map_or(self.host.as_mut_ptr(), std::ptr::with_exposed_provenance_mut);
-        // SAFETY: the rows lie on the device, and each round waits for its steps.
-        unsafe { DeviceVectors::new(first.wrapping_add(3 * self.atoms * index), self.atoms) }
+        address
+            .map_or(self.host.as_mut_ptr(), std::ptr::with_exposed_provenance_mut)
+            .wrapping_add(3 * self.atoms * index)
     }
 
     /// The mean microseconds of a step, there and back.
@@ -57,12 +59,16 @@ impl Engine {
         // SAFETY: the stream belongs to the same device, and lives as long as the engine.
         let stream =
             self.cuda.as_ref().map_or(Stream::DEFAULT, |cuda| unsafe { Stream::from_raw(cuda.0.cu_stream().cast()) });
-        let (forces, cell, start) = (self.vectors(self.frames), Some(&system.cell), Instant::now());
+        // SAFETY: these rows and those below lie on the device, and the round waits for its steps.
+        let forces = unsafe { DeviceVectorsMut::new(self.rows(self.frames), self.atoms) };
+        let (cell, start) = (Some(&system.cell), Instant::now());
         for frame in (1..self.frames).chain((0..self.frames - 1).rev()) {
+            // SAFETY: as above.
+            let positions = unsafe { DeviceVectors::new(self.rows(frame), self.atoms) };
             if waits {
-                evaluator.compute_on_device(self.vectors(frame), cell, want, forces, stream)?;
+                evaluator.compute_on_device(positions, cell, want, forces, stream)?;
             } else {
-                evaluator.enqueue(self.vectors(frame), cell, want, forces, stream)?;
+                evaluator.enqueue(positions, cell, want, forces, stream)?;
             }
         }
         evaluator.finish()?;

@@ -19,7 +19,7 @@ pub struct Evaluator {
 }
 
 pub(crate) struct OwnPlans {
-    nonbonded: Nonbonded,
+    pub nonbonded: Nonbonded,
     pme: Option<Pme>,
 }
 
@@ -97,6 +97,7 @@ impl Evaluator {
         forces: &mut (impl VectorsMut + ?Sized),
     ) -> Result<Totals> {
         self.drain()?;
+        self.steps.forget_totals();
         let totals = self.evaluate(positions, cell, want)?;
         self.sums.read_forces(forces)?;
         Ok(totals)

@@ -49,10 +49,10 @@ pub use frame::Frame;
 pub use isosurface::Isosurface;
 pub use mesher::DeviceMesh;
 pub use molkern_core::{
-    Boundary, COULOMB_CONSTANT, Cell, Density, DeviceVectors, Distribution, Energy, Error, Grid, LennardJones,
-    ListStatistics, LjTable, Mesh, MeshAddresses, NUMERICS_VERSION, OneFour, PairAddresses, PairSettings, PairSystem,
-    Pairs, Precision, RdfBins, RdfPairs, Real, Resolved, ResolvedSurface, Result, Settings, Stream, SurfaceSettings,
-    Switch, TabulatedPotential, Topology, TopologyBuilder, Totals, TriangleMesh, Want,
+    Boundary, COULOMB_CONSTANT, Cell, Density, DeviceVectors, DeviceVectorsMut, Distribution, Energy, Error, Grid,
+    LennardJones, ListStatistics, LjTable, Mesh, MeshAddresses, NUMERICS_VERSION, OneFour, PairAddresses, PairSettings,
+    PairSystem, Pairs, Precision, RdfBins, RdfPairs, Real, Resolved, ResolvedSurface, Result, Settings, Stream,
+    SurfaceSettings, Switch, TabulatedPotential, Topology, TopologyBuilder, Totals, TriangleMesh, Want,
 };
 pub use molkern_io as io;
 pub use pairs::{DevicePairs, PairSearch};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use molkern_core::backend::{ForcePlan, RawTotals};
+use molkern_core::lattice::Images;
 use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::clash::find_clash;
 use molkern_core::nonbonded::tail::Tail;
@@ -76,10 +77,13 @@ pub(crate) fn check_ewald_parts(plans: &[&mut dyn Contribution]) -> Result<()> {
 }
 
 /// Checks what every plan asks of a frame.
-fn check_frame(frame: &Frame, device: &Device, atoms: usize, periodic: bool) -> Result<()> {
+fn check_frame(frame: &Frame, device: &Device, atoms: usize) -> Result<()> {
     device.check_same(&frame.device)?;
-    Error::check_count("positions", atoms, frame.atoms)?;
-    match (periodic, frame.geometry()?.cell.is_some()) {
+    Error::check_count("positions", atoms, frame.atoms)
+}
+
+fn check_periodicity(periodic: bool, images: &Images) -> Result<()> {
+    match (periodic, images.cell.is_some()) {
         (true, false) => Err(Error::invalid("cell", "the plan is for a periodic system, but no cell was given")),
         (false, true) => Err(Error::invalid("cell", "the plan is for an open system, but a cell was given")),
         _ => Ok(()),
@@ -142,6 +146,11 @@ impl Nonbonded {
         self.plan.list().statistics()
     }
 
+    pub(crate) fn check_images(&self, images: &Images) -> Result<()> {
+        check_periodicity(self.periodic, images)?;
+        images.check_cutoff(self.settings().cutoff)
+    }
+
     pub(crate) fn atoms(&self) -> usize {
         self.charges.len()
     }
@@ -155,8 +164,8 @@ impl Nonbonded {
 
 impl Contribution for Nonbonded {
     fn check(&self, frame: &Frame) -> Result<()> {
-        check_frame(frame, &self.device, self.charges.len(), self.periodic)?;
-        frame.geometry()?.images.check_cutoff(self.settings().cutoff)
+        check_frame(frame, &self.device, self.charges.len())?;
+        self.check_images(&frame.geometry()?.images)
     }
 
     fn ewald_part(&self) -> EwaldPart {
@@ -233,7 +242,8 @@ impl Pme {
 
 impl Contribution for Pme {
     fn check(&self, frame: &Frame) -> Result<()> {
-        check_frame(frame, &self.device, self.atoms, true)
+        check_frame(frame, &self.device, self.atoms)?;
+        check_periodicity(true, &frame.geometry()?.images)
     }
 
     fn ewald_part(&self) -> EwaldPart {

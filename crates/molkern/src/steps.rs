@@ -1,9 +1,10 @@
 //! Evaluations on the caller's own device memory and stream.
 
 use molkern_core::backend::{Failure, Streaming};
+use molkern_core::lattice::Images;
 
 use crate::sums::Pending;
-use crate::{Cell, DeviceVectors, Error, Evaluator, Result, Stream, Sums, Totals, Want};
+use crate::{Cell, DeviceVectors, DeviceVectorsMut, Error, Evaluator, Result, Stream, Sums, Totals, Want};
 
 /// What is known of an evaluator's steps.
 #[derive(Default)]
@@ -11,6 +12,12 @@ pub(crate) struct Steps {
     /// Whether the device may still be using the frame, the sums or the plans.
     busy: bool,
     last: Last,
+}
+
+impl Steps {
+    pub fn forget_totals(&mut self) {
+        self.last = Last::None;
+    }
 }
 
 #[derive(Default, Clone, Copy)]
@@ -30,7 +37,7 @@ impl Evaluator {
         positions: DeviceVectors,
         cell: Option<&Cell>,
         want: Want,
-        forces: DeviceVectors,
+        forces: DeviceVectorsMut,
         stream: Stream,
     ) -> Result<Totals> {
         self.drain()?;
@@ -41,8 +48,8 @@ impl Evaluator {
     /// The same, but a steady step neither waits nor allocates device memory, even if the list is rebuilt or the cell
     /// changes. So the host can run many steps ahead. [`Self::finish`] gives the totals.
     ///
-    /// A step does wait if it is the first for a part of the forces, if the list has grown by an eighth, or if the cell
-    /// has changed its shape by a fifth. On the CPU, every step is done when the call returns.
+    /// A step is not steady if it is the first with its `want` or the first after an error, if the list needs new storage
+    /// or bins, or if the cell has changed its shape by a fifth. On the CPU, every step is done when the call returns.
     ///
     /// # Errors
     ///
@@ -54,7 +61,7 @@ impl Evaluator {
         positions: DeviceVectors,
         cell: Option<&Cell>,
         want: Want,
-        forces: DeviceVectors,
+        forces: DeviceVectorsMut,
         stream: Stream,
     ) -> Result<()> {
         if self.needs_attention() || !self.is_steady(cell, want) {
@@ -90,22 +97,37 @@ impl Evaluator {
         positions: DeviceVectors,
         cell: Option<&Cell>,
         want: Want,
-        forces: DeviceVectors,
+        forces: DeviceVectorsMut,
         stream: Stream,
         waits: bool,
     ) -> Result<()> {
+        Error::check_count("positions", self.frame.atoms, positions.atoms())?;
+        Error::check_count("room for forces", self.frame.atoms, forces.layout().atoms())?;
+        positions.check("positions")?;
+        forces.layout().check("forces")?;
+        self.plans.nonbonded.check_images(&Images::new(cell))?;
         self.steps.last = Last::None;
-        for (name, count_name, vectors) in
-            [("positions", "positions", positions), ("forces", "room for forces", forces)]
-        {
-            Error::check_count(count_name, self.frame.atoms, vectors.atoms())?;
-            vectors.check(name)?;
-        }
-        let Some(streaming) = self.sums.store.streaming() else {
-            self.steps.last = Last::Done(self.step_on_host(positions, cell, want, forces)?);
-            return Ok(());
+        self.steps.last = if self.sums.store.streaming().is_none() {
+            Last::Done(self.step_on_host(positions, cell, want, forces)?)
+        } else {
+            // A call that fails must leave nothing that still reads the caller's memory.
+            self.step_on_device(positions, cell, want, forces, stream, waits)
+                .inspect_err(|_| _ = self.sums.store.wait())?
         };
+        Ok(())
+    }
+
+    fn step_on_device(
+        &mut self,
+        positions: DeviceVectors,
+        cell: Option<&Cell>,
+        want: Want,
+        forces: DeviceVectorsMut,
+        stream: Stream,
+        waits: bool,
+    ) -> Result<Last> {
         self.steps.busy = true;
+        let streaming = streaming_of(&mut self.sums)?;
         self.frame.fill(cell, |store| streaming.import(store, positions, cell, stream))?;
         let is_steady = self.is_steady(cell, want);
         if !is_steady {
@@ -123,24 +145,26 @@ impl Evaluator {
             self.take_failure()?;
             Last::Done(totals?)
         };
-        streaming_of(&mut self.sums)?.export(forces, stream)?;
-        self.steps.last = last;
-        Ok(())
+        streaming_of(&mut self.sums)?.export(self.frame.store.as_ref(), forces, stream)?;
+        Ok(last)
     }
 
+    #[allow(unsafe_code)]
     fn step_on_host(
         &mut self,
         positions: DeviceVectors,
         cell: Option<&Cell>,
         want: Want,
-        forces: DeviceVectors,
+        forces: DeviceVectorsMut,
     ) -> Result<Totals> {
         let mut rows = std::mem::take(&mut self.rows);
         rows.clear();
-        rows.extend((0..positions.atoms()).map(|atom| positions.read_on_host(atom)));
+        // SAFETY: the device is the host, and the vectors are this call's and have been checked.
+        rows.extend((0..positions.atoms()).map(|atom| unsafe { positions.read_on_host(atom) }));
         let totals = self.evaluate(&rows, cell, want)?;
         self.sums.read_forces(&mut rows)?;
-        rows.iter().enumerate().for_each(|(atom, &force)| forces.write_on_host(atom, force));
+        // SAFETY: as above.
+        rows.iter().enumerate().for_each(|(atom, &force)| unsafe { forces.write_on_host(atom, force) });
         self.rows = rows;
         Ok(totals)
     }
@@ -170,7 +194,9 @@ impl Evaluator {
         match streaming_of(&mut self.sums)?.take_failure()? {
             None => Ok(()),
             Some(Failure::Other(error)) => Err(error),
-            Some(Failure::Overflow(overflow)) => {
+            Some(Failure::Overflow(overflow, cell)) => {
+                // The frame has kept the failed step's positions, but later steps have brought other cells.
+                self.frame.fill(cell.as_deref(), |_| Ok(()))?;
                 Err(Pending::resume(&mut self.sums, &self.frame, self.plans.all(), Want::FORCES).explain(overflow))
             }
         }

@@ -10,12 +10,14 @@ struct Watch {
     u64 failure;       // the `Trouble` of the first step that failed
     u64 worst;         // that step's, as in the ledger
     u64 bad_position;  // the complement of the first unusable component's index, then its bits as a float
+    Matrix cell;       // the failed step's, reduced
 };
 
 struct TransferArguments {
     ForeignVectors foreign;
     double* own;  // the frame's positions, or the sums' forces
     const Ledger* ledger;
+    const Geometry* geometry;
     Watch* watch;
     u32* attention;  // on the host
     u32 components;
@@ -41,7 +43,9 @@ KERNEL(export_forces, THREADS, TransferArguments) {
     // The first thread may have written the failure by now, but then `trouble` says the same.
     bool fails = trouble & ~STRAINED, has_failed = watch.failure;
     if (at == 0 && trouble) *args.attention = 1;
-    if (at == 0 && fails && !has_failed) watch.failure = trouble, watch.worst = args.ledger->last_worst;
+    if (at == 0 && fails && !has_failed) {
+        watch.failure = trouble, watch.worst = args.ledger->last_worst, watch.cell = args.geometry->cell;
+    }
     if (at >= args.components) return;
     args.foreign.set(at / 3, at % 3, fails || has_failed ? (double)float_of(0x7fc00000u) : args.own[at]);
 }

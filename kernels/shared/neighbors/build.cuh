@@ -24,7 +24,7 @@ struct Reach {
 // What the list was last built and pruned for. The device keeps it, since the host need not learn when that was.
 struct Ages {
     Matrix built_cell, pruned_cell;
-    double built_skin;
+    double built_skin, pruned_skin;
 };
 
 constexpr u32 NO_CHUNK = ~0u;

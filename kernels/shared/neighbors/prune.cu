@@ -112,7 +112,8 @@ KERNEL(prune_list, THREADS, BuildArguments) {
         for (u32 chunk = index; chunk < list.chunk_capacity; chunk += threads) args.inner.chunks[chunk].tiles = 0;
         return;
     }
-    if (index == 0) args.ages->pruned_cell = args.frame.geometry->snapped;
+    if (index == 0)
+        args.ages->pruned_cell = args.frame.geometry->snapped, args.ages->pruned_skin = args.reach->inner_skin;
     for (u32 slot = index; slot < list.status->slots; slot += threads) args.inner.reference[slot] = list.sorted[slot];
     for (u32 cluster = index / LANES; cluster < list.status->slots / CLUSTER; cluster += threads / LANES) {
         u32 first_chunk = args.inner.first_chunk[cluster];

@@ -41,7 +41,7 @@ KERNEL(refresh_positions, SORT_THREADS, BuildArguments) {
     if (!args.inner.reference) return;
     int4 then = args.inner.reference[slot];
     moved = {offset_of(now.x, 0, then.x), offset_of(now.y, 0, then.y), offset_of(now.z, 0, then.z)};
-    if (is_spent(args.reach->inner_skin, dot(moved, moved), geometry.snapped, ages.pruned_cell)) list.status->prune = 1;
+    if (is_spent(ages.pruned_skin, dot(moved, moved), geometry.snapped, ages.pruned_cell)) list.status->prune = 1;
 }
 
 KERNEL(count_bins, SORT_THREADS, BuildArguments) {

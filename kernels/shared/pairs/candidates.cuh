@@ -77,7 +77,7 @@ DEVICE bool reserve(const Search& search, const System& system, u32 atoms, u32& 
     return reserved + room <= search.candidate_room;
 }
 
-BUDGETED_KERNEL(list_candidates, THREADS, LIST_RESIDENTS, Search) {
+BUDGETED_KERNEL(list_candidates, THREADS, 1152, Search) {
     SHARED Ranking ranking;
     SHARED Surroundings around;
     for_each_cluster(args, [&](Cluster& cluster) {

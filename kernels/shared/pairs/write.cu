@@ -158,6 +158,7 @@ template <bool GEOMETRY> DEVICE void write_all(const Search& args) {
     });
 }
 
-// Distances and vectors have a kernel of their own, so that their f64 arithmetic takes no registers from the common case.
+// Distances and vectors have a kernel of their own, so that their f64 arithmetic takes no registers from the common
+// case.
 BUDGETED_KERNEL(write_pairs, THREADS, WRITE_RESIDENTS, Search) { write_all<false>(args); }
 BUDGETED_KERNEL(write_pairs_with_geometry, THREADS, 640, Search) { write_all<true>(args); }

@@ -55,6 +55,7 @@ const CASES: &[&[Case]] = &[
     crosscheck::CASES,
     data::CASES,
     engine::corrections::CASES,
+    engine::failures::CASES,
     engine::fixed::CASES,
     engine::parts::CASES,
     engine::pruning::CASES,

@@ -208,7 +208,9 @@ impl PairPlan for PairFinder {
             Positions::Device(vectors, _) => {
                 resize(&mut staged, vectors.atoms(), [0.0; 3], WHAT)?;
                 let rows = staged.par_iter_mut().enumerate().with_min_len(1 << 14);
-                rows.for_each(|(atom, position)| *position = vectors.read_on_host(atom));
+                #[allow(unsafe_code)]
+                // SAFETY: this device is the host, and the facade has checked the vectors of this call.
+                rows.for_each(|(atom, position)| *position = unsafe { vectors.read_on_host(atom) });
                 check_positions(&staged)?;
                 self.list(&staged, systems)
             }

@@ -67,7 +67,11 @@ impl PairPlan for ExplicitPairs {
         self.pairs = Pairs::empty(&self.settings);
         let positions = match positions {
             Positions::Host(positions) => positions.to_vec(),
-            Positions::Device(vectors, _) => (0..vectors.atoms()).map(|atom| vectors.read_on_host(atom)).collect(),
+            #[allow(unsafe_code)]
+            Positions::Device(vectors, _) => {
+                // SAFETY: this device is the host, and the facade has checked the vectors of this call.
+                (0..vectors.atoms()).map(|atom| unsafe { vectors.read_on_host(atom) }).collect()
+            }
         };
         check_positions(&positions)?;
         let (mut pairs, mut starts, mut first) = (self.pairs.clone(), vec![0], 0);

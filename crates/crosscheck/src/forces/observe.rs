@@ -85,8 +85,8 @@ impl Run<'_> {
         let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
         let mut evaluator = self.device.plan(topology, frames[0].cell.as_ref(), &self.settings())?;
         let want = part.unwrap_or_default() | Want::ENERGY | Want::VIRIAL;
-        for (frame, arrays) in frames.iter().zip(&mut arrays) {
-            let [positions, forces] = arrays.each_mut().map(|array| array.vectors(atoms, [3, 1]));
+        for (frame, [positions, forces]) in frames.iter().zip(&mut arrays) {
+            let (positions, forces) = (positions.vectors(atoms, [3, 1]), forces.vectors_mut(atoms, [3, 1]));
             evaluator.enqueue(positions, frame.cell.as_ref(), want, forces, Stream::DEFAULT)?;
         }
         let totals = evaluator.finish()?;

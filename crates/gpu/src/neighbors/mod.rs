@@ -61,7 +61,7 @@ pub struct GpuList {
     reach: Buffer<Reach>,
     uploaded_reach: Reach,
     /// The kernels' `Ages`, which only they use.
-    ages: Buffer<[f64; 19]>,
+    ages: Buffer<[f64; 20]>,
     report: Buffer<ListStatus>,
     sorted: Option<Sorted>,
     storage: Option<Storage>,
@@ -72,6 +72,8 @@ pub struct GpuList {
     bins_are_new: bool,
     /// Whether the list on the device can be used.
     built: bool,
+    /// Whether it wants new storage or bins all the same, which only an evaluation that settles can give it.
+    strained: bool,
     /// Those of the last evaluation.
     images: Images,
     unsettled: bool,
@@ -108,6 +110,7 @@ impl GpuList {
             chosen_crowding: None,
             bins_are_new: false,
             built: false,
+            strained: false,
             images: Images::new(None),
             unsettled: false,
             expects_wide: false,
@@ -127,6 +130,7 @@ impl GpuList {
         if sums.is_streaming() && !std::mem::replace(&mut self.streams, true) {
             (self.storage, self.built) = (None, false);
         }
+        self.built &= !std::mem::take(&mut self.strained);
         let suitable = self.has_suitable_bins(&frame.images);
         let sorted = match self.sorted.take().filter(|_| suitable) {
             Some(sorted) => sorted,
@@ -165,7 +169,7 @@ impl GpuList {
     }
 
     pub fn is_steady(&self, images: &Images) -> bool {
-        self.streams && self.built && self.has_suitable_bins(images)
+        self.streams && self.built && !self.strained && self.has_suitable_bins(images)
     }
 
     pub fn detach(&mut self) {
@@ -174,28 +178,37 @@ impl GpuList {
 
     pub fn review(&mut self, completed: bool) -> Result<()> {
         self.unsettled |= !completed;
-        if self.unsettled { Ok(()) } else { self.settle().map(drop) }
+        if let Some(status) = if self.unsettled { None } else { self.last_build()? } {
+            let storage = self.storage.as_ref();
+            self.built &= storage.is_some_and(|storage| storage.holds(&status));
+            self.strained |= !storage.is_some_and(|storage| storage.suits(&status)) || self.is_crowded(&status);
+            self.expects_wide |= status.has_wide != 0;
+        }
+        Ok(())
     }
 
-    /// Learns whether the finished evaluations rebuilt the list, and whether the last one's pair forces were complete.
+    /// Counts the builds and the prunings since the last call, and returns the status if there was a build.
+    fn last_build(&mut self) -> Result<Option<ListStatus>> {
+        let (status, Some(sorted)) = (self.report.first()?, &mut self.sorted) else { return Ok(None) };
+        let [builds, prunings] = std::mem::replace(&mut sorted.counted, [status.builds, status.prunings]);
+        self.builds += u64::from(status.builds.wrapping_sub(builds));
+        self.prunings += u64::from(status.prunings.wrapping_sub(prunings));
+        Ok((status.builds != builds).then_some(status))
+    }
+
+    fn is_crowded(&mut self, status: &ListStatus) -> bool {
+        let at_first = *self.chosen_crowding.get_or_insert(status.crowding);
+        status.crowding > (2 * at_first).min(CROWDED * self.spec.atoms() as u64)
+    }
+
+    /// Learns whether the finished evaluation rebuilt the list, and whether its pair forces were complete.
     pub fn settle(&mut self) -> Result<Outcome> {
-        let status = self.report.first()?;
         self.unsettled = false;
         let bins_are_new = std::mem::take(&mut self.bins_are_new);
-        let Some(sorted) = &mut self.sorted else { return Ok(Outcome::Done) };
-        let [builds, prunings] = std::mem::replace(&mut sorted.counted, [status.builds, status.prunings]);
-        let (builds, prunings) = (status.builds.wrapping_sub(builds), status.prunings.wrapping_sub(prunings));
-        // The last build counts only if it is kept.
-        let last = u64::from(builds.min(1));
-        (self.builds, self.prunings) =
-            (self.builds + u64::from(builds) - last, self.prunings + u64::from(prunings) - last);
-        if builds == 0 {
-            return Ok(Outcome::Done);
-        }
-        self.built = false;
-        let tolerated =
-            (2 * *self.chosen_crowding.get_or_insert(status.crowding)).min(CROWDED * self.spec.atoms() as u64);
-        if status.crowding > tolerated && !bins_are_new {
+        let Some(status) = self.last_build()? else { return Ok(Outcome::Done) };
+        // The build counts only if it is kept.
+        (self.built, self.builds, self.prunings) = (false, self.builds - 1, self.prunings - 1);
+        if self.is_crowded(&status) && !bins_are_new {
             // The atoms have left the bins behind. Such a list is right but bloated, so it is not worth growing for.
             self.sorted = None;
             return Ok(Outcome::Retry);

@@ -195,11 +195,14 @@ impl Storage {
     /// Makes room for what a build needed, and for the next ones to need a little more.
     ///
     /// Where the host runs ahead of the device, it learns late that a limit was passed. So `ample` storage goes on well
-    /// past its limits.
+    /// past its limits. A short list, of a gas or beside fixed atoms, can grow by a large share, so each cluster has some
+    /// room of its own.
     pub fn new(gpu: &Gpu, needed: &ListStatus, prunes: bool, ample: bool) -> Result<Self> {
         const WHAT: &str = "the neighbour list";
         let limits = [needed.tiles, needed.chunks].map(|count| count + count / 8 + 16);
-        let [tiles, chunks] = limits.map(|limit| if ample { limit + limit / 3 + 64 } else { limit });
+        let clusters = u64::from(needed.slots) / CLUSTER as u64;
+        let spare = |limit: u64, per_cluster: u64| if ample { (limit / 3).max(per_cluster * clusters) + 64 } else { 0 };
+        let [tiles, chunks] = [limits[0] + spare(limits[0], 4), limits[1] + spare(limits[1], 1)];
         if tiles > i32::MAX as u64 {
             return Err(Error::out_of_memory(WHAT, tiles.saturating_mul(5 * LANES as u64)));
         }
@@ -220,7 +223,11 @@ impl Storage {
         self.inner.as_ref().map_or(&self.outer, |inner| &inner.0)
     }
 
-    /// Whether it holds what a build needed, and is not far larger because of some earlier frame.
+    pub fn holds(&self, needed: &ListStatus) -> bool {
+        needed.tiles <= self.outer.entries.len() as u64 && needed.chunks <= self.outer.chunks.len() as u64
+    }
+
+    /// Whether a build stayed within the limits, and they are not far larger because of some earlier frame.
     pub fn suits(&self, needed: &ListStatus) -> bool {
         let [tiles, chunks] = self.limits.map(u64::from);
         needed.chunks <= chunks && needed.tiles <= tiles && tiles <= 4 * needed.tiles + 1024

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use molkern_core::Result;
 use molkern_core::backend::Stage;
 use molkern_core::lattice::MAX_COORDINATE;
-use molkern_core::pairs::MAX_MULTIPLE;
+use molkern_core::pairs::{MAX_MULTIPLE, PairSettings};
 
 use super::layout::{COLUMN_STEPS, DeviceSystem, NATURAL_ORDER, SLAB_STEPS};
 use super::storage::scan_room;
@@ -18,16 +18,25 @@ const THREADS: usize = 128;
 pub const ENTRIES_PER_THREAD: usize = 8;
 /// The entries of a table that one block scans.
 pub const SECTION: usize = THREADS * ENTRIES_PER_THREAD;
-/// The atoms that a block sorts at a time. Those near a cluster in water fit up to a reach of about 11 Å.
-const RANK_ROOM: usize = 2048;
+/// In Å. Up to this reach, condensed matter needs only the smaller arrays, and more blocks run at once.
+const SHORT_REACH: f64 = 6.0;
+/// From so many atoms for each multiprocessor on, there are enough clusters to give each group its own.
+const MANY_ATOMS: usize = 1500;
 /// The host does not know the number of clusters. Blocks take several each if they hold fewer atoms than this.
 const ATOMS_PER_BLOCK: usize = 24;
 
-pub fn program() -> Program {
+pub fn program(is_short: bool) -> Program {
+    // The atoms near a cluster in water fit the larger RANK_ROOM up to a reach of about 11 Å. Memory takes a row fastest
+    // in one piece, so a chunk holds most clusters' candidates.
+    let [rank_room, chunk_tiles, window, residents] =
+        if is_short { [1280, 12, 2048, 1152] } else { [2048, 48, 5632, 896] };
     Program::new("pairs/write.cu")
         .with("THREADS", THREADS)
         .with("SECTION", SECTION)
-        .with("RANK_ROOM", RANK_ROOM)
+        .with("RANK_ROOM", rank_room)
+        .with("CHUNK_TILES", chunk_tiles)
+        .with("WINDOW", window)
+        .with("WRITE_RESIDENTS", residents)
         .with("COLUMN_STEPS", COLUMN_STEPS)
         .with("SLAB_STEPS", SLAB_STEPS)
         .with("NATURAL_ORDER", NATURAL_ORDER)
@@ -39,7 +48,7 @@ pub fn program() -> Program {
 
 pub type Kernels = [Kernel; 11];
 
-pub fn load(gpu: &Gpu) -> Result<Kernels> {
+pub fn load(gpu: &Gpu, settings: &PairSettings) -> Result<Kernels> {
     let names = [
         "begin_search",
         "read_atoms",
@@ -51,9 +60,9 @@ pub fn load(gpu: &Gpu) -> Result<Kernels> {
         "mark_pairs",
         "sum_rows",
         "scan_rows",
-        "write_pairs",
+        if settings.distances || settings.vectors { "write_pairs_with_geometry" } else { "write_pairs" },
     ];
-    gpu.load(&program(), names)
+    gpu.load(&program(settings.cutoff + settings.skin <= SHORT_REACH), names)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,6 +109,8 @@ struct Arguments {
     row_room: u32,
     is_full: u32,
     is_reuse: u32,
+    has_many_clusters: u32,
+    padding: u32,
 }
 
 impl GpuPairs {
@@ -139,6 +150,8 @@ impl GpuPairs {
             row_room: scan_room(self.layout.atoms) as u32,
             is_full: settings.full.into(),
             is_reuse: (pass == Pass::Reuse).into(),
+            has_many_clusters: (self.layout.atoms >= MANY_ATOMS * self.gpu.multiprocessors()).into(),
+            padding: 0,
         }
     }
 
@@ -161,7 +174,7 @@ impl GpuPairs {
             (list, Stage::Search, per_cluster),
         ];
         let marking = [
-            (mark, Stage::Pairs, per_cluster),
+            (mark, Stage::Pairs, per_cluster.div_ceil(if arguments.has_many_clusters != 0 { THREADS / 32 } else { 1 })),
             (sum_rows, Stage::Reduce, per_rows),
             (scan_rows, Stage::Reduce, per_rows),
         ];

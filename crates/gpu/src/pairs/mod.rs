@@ -50,7 +50,7 @@ impl GpuPairs {
         Ok(Self {
             gpu: gpu.clone(),
             settings: *settings,
-            kernels: launches::load(gpu)?,
+            kernels: launches::load(gpu, settings)?,
             queue: gpu.runtime().queue()?,
             exclusions: None,
             uploaded: Stretchy::default(),

@@ -5,7 +5,8 @@ use std::any::Any;
 use bytemuck::{Pod, Zeroable};
 use molkern_core::backend::{Failure, FrameStore, Overflow, Stage, Streaming, mixed_devices};
 use molkern_core::lattice::MAX_COORDINATE;
-use molkern_core::{Cell, DeviceVectors, Error, Result, Stream, fixed};
+use molkern_core::vector::Matrix;
+use molkern_core::{Cell, DeviceVectors, DeviceVectorsMut, Error, Result, Stream, fixed};
 
 use super::{GpuSums, THREADS, program};
 use crate::foreign::ForeignVectors;
@@ -24,6 +25,7 @@ struct Watch {
     failure: u64,
     worst: u64,
     bad_position: u64,
+    cell: Matrix,
 }
 
 #[repr(C)]
@@ -32,6 +34,7 @@ struct TransferArguments {
     foreign: ForeignVectors,
     own: Address,
     ledger: Address,
+    geometry: Address,
     watch: Address,
     attention: Address,
     components: u32,
@@ -70,7 +73,13 @@ impl GpuSums {
         self.queue.append(&[watcher.store.launch(Stage::Copy, 1, THREADS, &arguments)])
     }
 
-    fn transfer(&mut self, kernel: fn(&Watcher) -> Kernel, foreign: DeviceVectors, own: Address) -> Result<()> {
+    fn transfer(
+        &mut self,
+        kernel: fn(&Watcher) -> Kernel,
+        frame: &GpuFrame,
+        foreign: DeviceVectors,
+        own: Address,
+    ) -> Result<()> {
         let watcher = match &mut self.watcher {
             Some(watcher) => watcher,
             none => {
@@ -85,6 +94,7 @@ impl GpuSums {
             foreign: foreign.into(),
             own,
             ledger: self.ledger.address(),
+            geometry: frame.view().geometry,
             watch: watcher.watch.address(),
             attention: watcher.attention.address(),
             components: components as u32,
@@ -106,12 +116,13 @@ impl Streaming for GpuSums {
         // A launch that fails may say so only later, and takes those behind it along.
         frame.in_doubt |= self.interrupted;
         self.queue.follow(stream)?;
-        self.transfer(|watcher| watcher.import, positions, frame.view().positions)?;
+        self.transfer(|watcher| watcher.import, frame, positions, frame.view().positions)?;
         frame.set_cell(cell, |buffer, geometry| self.overwrite(buffer, geometry))
     }
 
-    fn export(&mut self, forces: DeviceVectors, stream: Stream) -> Result<()> {
-        self.transfer(|watcher| watcher.export, forces, self.forces.address())?;
+    fn export(&mut self, frame: &dyn FrameStore, forces: DeviceVectorsMut, stream: Stream) -> Result<()> {
+        let frame = (frame as &dyn Any).downcast_ref().ok_or_else(mixed_devices)?;
+        self.transfer(|watcher| watcher.export, frame, forces.layout(), self.forces.address())?;
         self.queue.lead(stream)?;
         self.interrupted = false;
         Ok(())
@@ -125,7 +136,7 @@ impl Streaming for GpuSums {
         let Some(watcher) = self.watcher.as_mut().filter(|watcher| watcher.attention.is_raised()) else {
             return Ok(None);
         };
-        let Watch { failure, worst, bad_position } = watcher.watch.first()?;
+        let Watch { failure, worst, bad_position, cell } = watcher.watch.first()?;
         watcher.watch.clear()?;
         watcher.attention.clear()?;
         Ok(if bad_position != 0 {
@@ -135,7 +146,8 @@ impl Streaming for GpuSums {
             Some(Failure::Other(Error::outgrown()))
         } else {
             let atom = fixed::Ledger { worst, ..Default::default() }.worst_atom();
-            (failure != 0).then_some(Failure::Overflow(Overflow { atom }))
+            // An open system's cell is zero.
+            (failure != 0).then(|| Failure::Overflow(Overflow { atom }, Cell::new(cell).ok().map(Box::new)))
         })
     }
 }

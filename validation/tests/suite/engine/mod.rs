@@ -1,6 +1,7 @@
 //! What an MD engine needs beyond plain forces.
 
 pub mod corrections;
+pub mod failures;
 pub mod fixed;
 pub mod parts;
 pub mod pruning;

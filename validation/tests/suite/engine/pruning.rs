@@ -1,6 +1,6 @@
 //! An inner list cut from an outer one, and what a list tells of itself.
 
-use molkern::{ListStatistics, Settings, Topology, Want};
+use molkern::{Cell, ListStatistics, Settings, Topology, Want};
 
 use crate::compare::{assert_refused, pairs_in_range};
 use crate::rig::{Parts, Rig, everything};
@@ -11,6 +11,7 @@ crate::cases![
     pruning_follows_a_random_walk,
     pruning_never_misses_two_atoms_that_approach,
     pruning_follows_a_shrinking_cell,
+    pruning_in_a_narrow_cell_keeps_its_shorter_skin,
     pruning_of_long_lists_wide_clusters_and_few_atoms,
     statistics_count_the_pairs_and_the_work,
     bad_inner_skins_are_refused: Cpu,
@@ -57,6 +58,17 @@ fn pruning_follows_a_shrinking_cell(target: &Target) {
         rig.check(&in_cube(20.0 - 0.15 * f64::from(step)), &format!("step {step}"));
     }
     assert_eq!(counts(&rig), [1, 6]);
+}
+
+fn pruning_in_a_narrow_cell_keeps_its_shorter_skin(target: &Target) {
+    let frames =
+        [([12.0, 30.0, 30.0], 0.0), ([11.0, 30.0, 30.0], 1.1), ([12.0, 28.0, 30.0], 0.48)].map(|(lengths, moved)| {
+            let positions = [[5.0, 3.0 + moved, 5.0], [5.0, 27.19 - moved, 5.0]];
+            System::new(Topology::builder([1.0, -1.0]), positions, Cell::orthorhombic(lengths).ok())
+        });
+    let mut rig = Rig::of(Parts::Pairs, target.device(), &frames[0], ewald(5.0).skin(3.5).inner_skin(3.5));
+    frames.iter().for_each(|frame| _ = rig.check(frame, "a narrow cell"));
+    assert_eq!((rig.pairs(), counts(&rig)), (vec![[0, 1]], [1, 3]));
 }
 
 fn pruning_of_long_lists_wide_clusters_and_few_atoms(target: &Target) {

@@ -42,7 +42,7 @@ fn steps_keep_their_place_in_the_callers_stream(target: &Target) {
     let arrays = [all_positions, vec![0.0; STEPS * count], vec![0.0; count], vec![0.0; count]];
     let [mut source, mut kept, mut positions, mut forces] =
         arrays.map(|values| CallerArray::new(device, values).unwrap());
-    let (input, output) = (positions.vectors(300, [3, 1]), forces.vectors(300, [3, 1]));
+    let (input, output) = (positions.vectors(300, [3, 1]), forces.vectors_mut(300, [3, 1]));
 
     let settings = ewald(CUTOFF).precision(Precision::Exact);
     let mut evaluator = device.plan(&frames[0].topology, frames[0].cell.as_ref(), &settings).unwrap();

@@ -18,6 +18,7 @@ crate::cases![
     tables_mix_with_lj_among_many_types,
     a_coarse_table_has_the_force_of_its_energy,
     a_pair_below_its_table_is_named,
+    a_table_from_zero_takes_all_but_atoms_on_one_point,
     a_table_reaches_the_cutoff_or_ends_at_zero,
     bad_tables_are_refused: Cpu,
 ];
@@ -121,6 +122,13 @@ fn a_pair_below_its_table_is_named(target: &Target) {
             Rig::new(target.device(), &system, switched().precision(precision)).run(&system, everything()).unwrap();
         }
     }
+}
+
+fn a_table_from_zero_takes_all_but_atoms_on_one_point(target: &Target) {
+    let soft = sampled(0.0, CUTOFF, 200, |r| ((-r * r).exp(), 2.0 * r * (-r * r).exp()));
+    let mut rig = Rig::of(Parts::Pairs, target.device(), &pair(&soft, 1.0), switched());
+    assert_small("energy", rig.run(&pair(&soft, 2.0 * STEP), everything()).unwrap().energy.total() - 1.0, 1.0, 1e-6);
+    assert_refused(rig.run(&pair(&soft, 0.0), everything()), &["0 and 1 clash"]);
 }
 
 fn a_table_reaches_the_cutoff_or_ends_at_zero(target: &Target) {

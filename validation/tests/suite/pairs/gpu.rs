@@ -13,6 +13,7 @@ crate::cases![
     slow_pairs_in_exact_and_hashed_grids,
     slow_pairs_among_more_atoms_than_a_block_sorts,
     slow_pairs_of_indices_far_apart,
+    slow_pairs_in_long_rows_with_large_shifts,
     pairs_of_a_steady_call_need_no_memory: Emulator,
     large_pairs_among_a_million_skewed_images: Gpu,
     large_pairs_of_a_crowd_match_the_cpu: Gpu,
@@ -41,11 +42,19 @@ fn slow_pairs_among_more_atoms_than_a_block_sorts(target: &Target) {
     check_half(target, &sheet, 1.0, "a sheet");
 }
 
-/// Past 4,096 indices, the sort takes a second level.
+/// Past 32 indices for each word of its first level, the sort takes a second.
 fn slow_pairs_of_indices_far_apart(target: &Target) {
     let mut rng = seeded(3);
-    let wire: Vec<_> = (0..4300).map(|_| [1.0, 1.0, rng.random_range(0.0..900.0)]).collect();
-    check_half(target, &Batch::one(wire, Boundary::OPEN), 1.0, "a wire");
+    let wire: Vec<_> = (0..43_000).map(|_| [1.0, 1.0, rng.random_range(0.0..9000.0)]).collect();
+    compare_with_cpu(target, &Batch::one(wire, Boundary::OPEN), &PairSettings::new(1.0), "a wire");
+}
+
+/// Rows of several chunks and windows, whose shifts lie on both sides of what a block can pack.
+fn slow_pairs_in_long_rows_with_large_shifts(target: &Target) {
+    let gas = Batch::gas(8, 40, cubic(3.0)).moved(|atom, at| add(at, [[0.0, 1536.0, -1536.0][atom % 3]; 3]));
+    for cutoff in [5.0, 7.0] {
+        compare_with_cpu(target, &gas, &all_outputs(cutoff).full(true), &format!("to {cutoff} Å"));
+    }
 }
 
 fn pairs_of_a_steady_call_need_no_memory(target: &Target) {
