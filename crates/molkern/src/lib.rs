@@ -1,5 +1,5 @@
-//! Nonbonded energies, forces and virials of molecular systems, their radial distribution functions and their surfaces,
-//! on the CPU and on GPUs.
+//! Nonbonded energies, forces and virials of molecular systems, their neighbour lists, radial distribution functions and
+//! surfaces, on the CPU and on GPUs.
 //!
 //! ```
 //! use molkern::{Cell, Device, Settings, Topology, Want};
@@ -15,8 +15,9 @@
 //!
 //! Plan once, then run as often as you like. [`Evaluator`] is the one-call form. An engine that wants the parts
 //! separately, or wants to work while the device does, shares one [`Frame`] and one [`Sums`] between a [`Nonbonded`]
-//! and a [`Pme`] plan. [`Rdf`] counts pair distances over frames, [`Surface`] makes Gaussian densities and their
-//! meshes, and [`io`] reads topologies and trajectories.
+//! and a [`Pme`] plan. [`Evaluator::enqueue`] works on the caller's own device memory and stream.
+//! [`PairSearch`] lists explicit pairs, [`Rdf`] counts pair distances over frames, [`Surface`] makes Gaussian densities
+//! and their meshes, and [`io`] reads topologies and trajectories.
 //!
 //! Units are Å, kcal/mol and e. The same calls on the same device and build give the same bits. With
 //! [`Precision::Exact`], so does every device.
