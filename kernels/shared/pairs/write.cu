@@ -123,7 +123,7 @@ DEVICE void write_chunk(const Search& search, const System& system, Chunk& chunk
         bool is_in_window = place < window + WINDOW && place + own > window;
         UNROLL
         for (u32 tile = 0; tile < GROUP_TILES; tile++) {
-            if (tile >= tiles || !is_in_window) break;
+            if (!is_in_window) break;
             u32 value = lane << CANDIDATE_BITS | (group * tiles + tile) * LANES;
             NO_UNROLL
             for (u32 left = marks[tile]; left; left &= left - 1) fill(place++, value + lowest_bit(left));
