@@ -51,11 +51,12 @@ impl Stream {
     /// Visits every frame, the first included, and returns their number.
     pub fn for_each(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<usize> {
         let Self { mut frames, first, mut second, allows_mixed_cells } = self;
-        let (first_index, periodic) = (first.index, first.cell.is_some());
+        let repeats = |frame: &Snapshot| frame.cell.is_some() || frame.partial_box.is_some();
+        let (first_index, periodic) = (first.index, repeats(&first));
         let progress = Progress::new(frames.progress().is_some());
         let (mut next, mut count) = (Some(first), 0);
         while let Some(frame) = next {
-            if frame.cell.is_some() != periodic && !allows_mixed_cells {
+            if repeats(&frame) != periodic && !allows_mixed_cells {
                 let (with, without) = if periodic { (first_index, frame.index) } else { (frame.index, first_index) };
                 bail!("frame {with} has a cell, but frame {without} has none; choose with --cell or --frames");
             }

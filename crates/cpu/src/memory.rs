@@ -1,5 +1,6 @@
 //! Allocation that fails with an error, and the count of what is held.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -110,21 +111,57 @@ pub fn check_room(bytes: u64, what: &'static str) -> Result<()> {
     Ok(())
 }
 
-/// What the machine has available, or less if a container's limit is closer.
+/// What the machine has available, or less if the limit of a container or a job is closer.
 pub fn free_bytes() -> Option<u64> {
-    let number_after = |path: &str, label: &str| -> Option<u64> {
-        let text = std::fs::read_to_string(path).ok()?;
-        text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+    let machine = 1024 * number_after(Path::new("/proc/meminfo"), "MemAvailable:")?;
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_else(|_| "0::/".into());
+    Some(machine.min(room_in_groups(Path::new("/sys/fs/cgroup"), &groups).unwrap_or(u64::MAX)))
+}
+
+fn number_after(path: &Path, label: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(path).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+}
+
+/// The least room in the process's control groups and all above them. `groups` is the text of `/proc/self/cgroup`.
+fn room_in_groups(root: &Path, groups: &str) -> Option<u64> {
+    let room_in = |line: &str| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        let (mount, limit, used) = match controllers {
+            "" => (root.to_path_buf(), "memory.max", "anon "),
+            "memory" => (root.join("memory"), "memory.limit_in_bytes", "total_rss "),
+            _ => return None,
+        };
+        let folders = Path::new(group.trim_start_matches('/')).ancestors().map(|group| mount.join(group));
+        let rooms = folders.filter_map(|folder| {
+            let limit = number_after(&folder.join(limit), "")?;
+            Some(limit.saturating_sub(number_after(&folder.join("memory.stat"), used).unwrap_or(0)))
+        });
+        rooms.min()
     };
-    let machine = 1024 * number_after("/proc/meminfo", "MemAvailable:")?;
-    let container = number_after("/sys/fs/cgroup/memory.max", "")
-        .map(|limit| limit.saturating_sub(number_after("/sys/fs/cgroup/memory.stat", "anon ").unwrap_or(0)));
-    Some(machine.min(container.unwrap_or(u64::MAX)))
+    groups.lines().filter_map(room_in).min()
 }
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_tightest_group_above_the_process_counts() {
+        let root = tempfile::tempdir().unwrap();
+        for (file, text) in [
+            ("jobs/memory.max", "900\n"),
+            ("jobs/memory.stat", "file 5\nanon 100\n"),
+            ("jobs/7/memory.max", "max\n"),
+            ("memory/old/memory.limit_in_bytes", "500\n"),
+        ] {
+            let path = root.path().join(file);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        let rooms = ["0::/jobs/7\n", "3:cpu:/jobs\n2:memory:/old/step\n", "0::/\n"];
+        assert_eq!(rooms.map(|groups| room_in_groups(root.path(), groups)), [Some(800), Some(500), None]);
+    }
 
     #[test]
     fn a_request_beyond_the_machine_is_refused() {

@@ -56,6 +56,8 @@ pub struct Contents {
     pub parts: Vec<Part>,
     /// The cell of a structure file that gives no frame.
     spare_cell: Option<(Arc<Path>, Cell)>,
+    /// Likewise, its box if that is only partly periodic.
+    spare_box: Option<(Arc<Path>, molkern_core::Boundary)>,
     /// What the caller has put in place of every frame's cell.
     pub given_cell: Option<Option<Cell>>,
     pub allows_partial_boxes: bool,
@@ -69,6 +71,7 @@ struct Preview {
     atom_count: usize,
     line: Option<usize>,
     cell: Option<Cell>,
+    partial_box: Option<molkern_core::Boundary>,
     columns: Columns,
     notices: Vec<String>,
 }
@@ -110,6 +113,7 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
         columns: Columns::default(),
         parts: Vec::new(),
         spare_cell: None,
+        spare_box: None,
         given_cell: None,
         allows_partial_boxes: false,
     };
@@ -128,6 +132,7 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
         let role = if labelled_by == Some(at) { "gives only the atoms' labels" } else { "gives no frame" };
         notices.push(format!("{}: beside a trajectory, this file {role}", path.display()));
         notices.append(&mut preview.notices);
+        contents.spare_box = contents.spare_box.or(preview.partial_box.map(|partial| (path.clone(), partial)));
         contents.spare_cell = contents.spare_cell.or(preview.cell.map(|cell| (path, cell)));
     }
     Ok(Run { contents: Arc::new(contents), notices })
@@ -184,6 +189,7 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
             atom_count,
             line: frame.line,
             cell: frame.cell,
+            partial_box: frame.partial_box.and_then(Result::ok),
             columns: frame.columns,
             notices,
         },
@@ -252,6 +258,18 @@ impl Contents {
         }
         let (path, topology) = (part.origin.path().to_path_buf(), self.labels.path.to_path_buf());
         Err(Error::AtomCount { path, frame: None, line, found, topology, expected })
+    }
+
+    /// The structure file's partly periodic box, if a frame has nothing else. A caller that needs a cell must supply one.
+    pub fn spare_box_for(&self, part: &Part, frame: &mut Frame) -> Result<Option<molkern_core::Boundary>> {
+        let Some((source, partial)) = self.spare_box.as_ref().filter(|_| frame.cell.is_none()) else { return Ok(None) };
+        let path = part.origin.path().display();
+        if !self.allows_partial_boxes {
+            let what = format!("a box that is only partly periodic, and {path} has no cell; supply a cell, or none");
+            return Err(Error::Unsupported { path: source.to_path_buf(), frame: None, line: None, what });
+        }
+        frame.notices.push(format!("{path}: there is no cell, so the box of {} is used", source.display()));
+        Ok(Some(*partial))
     }
 
     /// Gives a frame without a cell that of the structure file or the topology, and says where they disagree.

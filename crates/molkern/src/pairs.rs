@@ -115,6 +115,9 @@ impl DevicePairs<'_> {
     }
 
     /// Where its arrays lie, for another library on the same device. For the CPU they are host addresses.
+    ///
+    /// Reads of them must end before the search's next call or its drop, or else be on the stream that the next
+    /// [`PairSearch::find_on_device`] is given.
     pub fn addresses(&self) -> PairAddresses {
         self.plan.addresses()
     }

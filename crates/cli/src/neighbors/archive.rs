@@ -88,12 +88,9 @@ impl Archive {
         write_all(&mut zip, starts.iter().map(|&start| (start as i64).to_le_bytes()))?;
         start_array(&mut zip, "frames", "<i8", &[frames])?;
         write_all(&mut zip, records.iter().map(|record| (record.frame as i64).to_le_bytes()))?;
-        // As with forces, a lone frame has no axis of its own.
-        let per_frame =
-            |shape: &[usize]| [if frames == 1 { &[] } else { std::slice::from_ref(&frames) }, shape].concat();
-        start_array(&mut zip, "cell", "<f8", &per_frame(&[3, 3]))?;
+        start_array(&mut zip, "cell", "<f8", &[frames, 3, 3])?;
         write_all(&mut zip, records.iter().flat_map(|record| record.cell).flatten().map(f64::to_le_bytes))?;
-        start_array(&mut zip, "pbc", "|b1", &per_frame(&[3]))?;
+        start_array(&mut zip, "pbc", "|b1", &[frames, 3])?;
         write_all(&mut zip, records.iter().map(|record| record.periodic.map(u8::from)))?;
         zip.finish()?;
         Ok(())

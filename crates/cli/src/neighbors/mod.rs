@@ -15,15 +15,15 @@ use serde_json::json;
 use crate::backend::blame_options;
 use crate::console::counted;
 use crate::report::Report;
-use crate::{Common, input, parse, usage};
+use crate::{Common, console, input, parse, usage};
 use archive::{Archive, Quantities};
 use pass::Pass;
 use periodicity::Axes;
 
 const EXAMPLES: &str = "\
 Outputs, by the extension of -o:
-  .npz         the pairs, for numpy.load: i, j, S, d and D, with D = x[j] - x[i] + S @ cell. Frames follow one another,
-               and `starts` says where each begins
+  .npz         the pairs, for numpy.load: i, j, S, d and D, with D = x[j] - x[i] + S @ cell[frame]. Frames follow one
+               another, and `starts` says where each begins
   .csv .json   the number of pairs in each frame
 
 Examples:
@@ -107,11 +107,16 @@ pub fn run(options: &Options) -> Result<()> {
         paths.iter().try_for_each(|path| outputs.stage(path, |file| archive.write(file, &records)))?;
     }
 
+    let other = records.iter().find(|record| record.periodic != boundary.periodic());
+    if let Some(other) = other {
+        let frames = format!("frames {} and {}", records[0].frame, other.frame);
+        console::notice(format_args!("{frames} differ in what repeats; each is searched as its file states it"));
+    }
     let mut used = json!({
         "cutoff": options.cutoff,
         "full": options.full,
         "select": selection.to_string(),
-        "periodic": boundary.periodic(),
+        "periodic": other.is_none().then(|| boundary.periodic()),
         "exclusions": options.exclusions,
         "skin": options.skin,
         "quantities": archive.map(|_| options.quantities.to_string()),
@@ -123,7 +128,7 @@ pub fn run(options: &Options) -> Result<()> {
     report.json["atoms"] = json!(run.atoms().len());
     report.json["searches"] = json!(searches);
     report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(records.len(), "frame")));
-    report.labelled("Periodic", periodicity::describe(&boundary));
+    report.labelled("Periodic", other.map_or_else(|| periodicity::describe(&boundary), |_| "varies by frame".into()));
     report.labelled("Atoms", selection.to_string());
     let kind = if options.full { "full" } else { "half" };
     let without = if options.exclusions { ", without the topology's exclusions" } else { "" };

@@ -148,7 +148,7 @@ fn outputs_hold_what_was_asked_for() {
 
     sandbox.succeed("neighbors near --cutoff 4 -o none.npz");
     let mut npz = Npz::open(&sandbox, "none.npz");
-    assert_eq!((npz.shaped::<i32>("S").0, npz.shaped::<f64>("cell").0), (vec![0, 3], vec![3, 3]));
+    assert_eq!((npz.shaped::<i32>("S").0, npz.shaped::<f64>("cell").0), (vec![0, 3], vec![1, 3, 3]));
 }
 
 #[test]
@@ -174,4 +174,23 @@ fn mistakes_are_named_and_leave_no_file() {
     sandbox.fail("neighbors far --cutoff 1 --select 'element O' -o pairs.npz", 1, &["frame 1", "atom index 3"]);
     sandbox.write("flat", xyz(&far, fine, [true, true, false]));
     sandbox.fail("neighbors flat --cutoff 1", 1, &["line 2", "flat"]);
+}
+
+#[test]
+fn a_slab_never_loses_its_box_in_silence() {
+    let sandbox = Sandbox::new();
+    let atoms = "    1SOL     OW    1   0.050   0.500   0.500\n    2SOL     OW    2   0.950   0.500   0.500\n";
+    sandbox.write("slab", format!("a slab\n2\n{atoms}   1.0 1.0 0.0\n"));
+    sandbox.write("slab_then_none", format!("a slab\n2\n{atoms}   1.0 1.0 0.0\nnone\n2\n{atoms}   0.0 0.0 0.0\n"));
+    let bare = "2\n\nO 0.5 5 5\nO 9.5 5 5\n";
+    sandbox.write("bare", bare.repeat(2));
+    assert_eq!(counts(&sandbox.json("neighbors slab bare --cutoff 3")), [1, 1]);
+    assert!(sandbox.succeed("neighbors slab bare --cutoff 3").1.contains("the box of slab is used"));
+    sandbox.fail("rdf slab bare --a all --r-max 3", 1, &["slab", "partly periodic", "bare has no cell"]);
+    sandbox.fail("neighbors slab_then_none --cutoff 3", 1, &["frame 0 has a cell, but frame 1 has none"]);
+
+    let cube = [[10.0, 0.0, 0.0], [0.0, 10.0, 0.0], [0.0, 0.0, 10.0]];
+    sandbox.write("mixed", xyz(&[[0.5, 5.0, 5.0], [9.5, 5.0, 5.0]], cube, [true; 3]) + bare);
+    let (table, notices) = sandbox.succeed("neighbors mixed --cutoff 3");
+    assert!(table.contains("varies by frame") && notices.contains("frames 0 and 1 differ"), "{table}{notices}");
 }

@@ -1,5 +1,6 @@
 //! Systems that repeat along none, some or all of three vectors.
 
+use crate::lattice::MAX_COORDINATE;
 use crate::vector::{Matrix, Vector, combine, cross, dot, norm, sub};
 use crate::{Cell, Error, Result};
 
@@ -34,10 +35,19 @@ impl Boundary {
 
     /// Repeats along those of the rows a, b and c, in Å, that `periodic` names. The others are ignored, and may be zero.
     pub fn new(vectors: [[f64; 3]; 3], periodic: [bool; 3]) -> Result<Self> {
-        let vectors: Matrix = std::array::from_fn(|row| if periodic[row] { vectors[row] } else { [0.0; 3] });
-        // Non-finite vectors must be named as such, and not as flat.
-        let usable = vectors.as_flattened().iter().all(|value| value.is_finite());
-        Cell::new(if usable { completed(vectors, periodic) } else { vectors })?;
+        // Adding zero turns −0 into +0, so that equal boundaries give the same bits.
+        let vectors: Matrix =
+            std::array::from_fn(|row| vectors[row].map(|value| if periodic[row] { value + 0.0 } else { 0.0 }));
+        if !vectors.as_flattened().iter().all(|value| value.abs() <= MAX_COORDINATE) {
+            Cell::new(vectors)?;
+        }
+        Cell::new(completed(vectors, periodic)).map_err(|_| {
+            let repeating: Vec<_> = (0..3).filter(|&row| periodic[row]).map(|row| vectors[row]).collect();
+            Error::invalid(
+                "cell",
+                format!("the periodic vectors {repeating:?} are flat: too short, or not independent"),
+            )
+        })?;
         let (reduced, multiples) = reduced(vectors, periodic);
         if multiples.as_flattened().iter().any(|multiple| multiple.abs() > 1e6) {
             return Err(Error::invalid("cell", format!("the vectors {vectors:?} are too skewed to count shifts in")));

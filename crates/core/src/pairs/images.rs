@@ -46,7 +46,9 @@ impl Boundary {
             let cells = [0, 1, 2].map(along);
             let images: f64 = cells.iter().map(|cells| 2.0 * cells + 1.0).product();
             if images > MAX_IMAGES as f64 {
-                let reason = format!("{reach} Å span {images:.2e} images of the cell, above the limit of {MAX_IMAGES}");
+                let reason = format!(
+                    "with any skin, its {reach} Å span {images:.2e} images of the cell, above the limit of {MAX_IMAGES}"
+                );
                 return Err(Error::invalid("cutoff", reason));
             }
             self.magnitude_of(cells.map(|cells| cells + 1.0)).ok_or_else(|| {

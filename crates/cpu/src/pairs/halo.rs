@@ -42,11 +42,14 @@ pub struct Gatherer {
 
 impl Gatherer {
     /// Fills `halo` in ascending order of atom, then shift. For a half list it skips atoms below all of the block's.
+    ///
+    /// `threads` is how many may be doing so at once.
     pub fn gather(
         &mut self,
         system: &SortedSystem,
         block: &[Site],
         full: bool,
+        threads: usize,
         halo: &mut Vec<Candidate>,
     ) -> Result<()> {
         let SortedSystem { boundary, reach, .. } = system;
@@ -66,7 +69,7 @@ impl Gatherer {
         let mut count = 0;
         for (image, query) in (0..).zip(self.images.iter().map(|&image| query(image))) {
             system.tree.search(&query, *reach, &mut |sites| {
-                make_room(&mut self.keys, count + sites.len())?;
+                make_room(&mut self.keys, count + sites.len(), threads)?;
                 let (keys, mut kept) = (&mut self.keys[count..], 0);
                 for &Site { at, atom } in sites {
                     keys[kept] = Key { atom, image };
@@ -116,12 +119,12 @@ impl Gatherer {
 }
 
 /// Fails long before the keys themselves fill the memory, since every thread may be on the same way.
-fn make_room(keys: &mut Vec<Key>, count: usize) -> Result<()> {
+fn make_room(keys: &mut Vec<Key>, count: usize, threads: usize) -> Result<()> {
     if count <= keys.len() {
         return Ok(());
     }
     let grown = count.next_power_of_two();
-    let bytes = grown as u64 * (BYTES_PER_CANDIDATE * rayon::current_num_threads()) as u64;
+    let bytes = grown as u64 * (BYTES_PER_CANDIDATE * threads) as u64;
     if grown > MAX_CANDIDATES {
         return Err(Error::out_of_memory(WHAT, bytes));
     }

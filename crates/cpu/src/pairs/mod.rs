@@ -130,6 +130,7 @@ impl PairFinder {
     /// Marks the pairs, and allots each atom its row. With `search` it gathers each halo first.
     fn mark(&mut self, positions: &[Vector], search: bool) -> Result<()> {
         let budget = Budget::new(self.bytes());
+        let threads = rayon::current_num_threads().min(self.members.iter().map(|member| member.halos.len()).sum());
         let (settings, exclusions, size) = (&self.settings, self.exclusions.as_ref(), block_size(positions.len()));
         self.members.par_iter_mut().with_max_len(SYSTEMS_PER_TASK).try_for_each(
             |Member { system, halos, marks }| {
@@ -139,7 +140,7 @@ impl PairFinder {
                 blocks.with_max_len(1).try_for_each(|((sites, halo), marks)| {
                     let (gatherer, scanner, _) = &mut *self.scratch.local();
                     if search {
-                        gatherer.gather(system, sites, settings.full, halo)?;
+                        gatherer.gather(system, sites, settings.full, threads, halo)?;
                     }
                     let mut unpaid = held(halo) as u64;
                     let block = Block { system, sites, halo, positions, settings, exclusions };

@@ -1,5 +1,6 @@
 //! A k-d tree of one system's atoms. It splits by count, so neither its time nor its memory depends on the volume.
 
+use std::cmp::Ordering::Equal;
 use std::ops::Range;
 
 use molkern_core::Result;
@@ -11,6 +12,8 @@ use crate::memory::{held, resize};
 
 /// Below this many atoms, a split is not worth sharing between threads.
 const SERIAL_BELOW: usize = 2048;
+/// About so many sites choose the axis of a split.
+const SAMPLE: usize = 32;
 
 /// An atom, wrapped into the compact cell.
 #[derive(Debug, Clone, Copy, Default)]
@@ -74,12 +77,14 @@ fn on_the_left(sites: usize, block: usize) -> Option<usize> {
 }
 
 fn split(sites: &mut [Site], splits: &mut [[Bounds; 2]], block: usize) -> Bounds {
-    let bounds = bounds_of(sites.iter().map(|site| site.at));
-    let Some(middle) = on_the_left(sites.len(), block) else { return bounds };
-    let extents = sub(bounds.high, bounds.low);
+    let Some(middle) = on_the_left(sites.len(), block) else {
+        return bounds_of(sites.iter().map(|site| site.at));
+    };
+    // An odd stride does not keep to one atom of each molecule, or to one plane of a crystal, as often.
+    let sample = bounds_of(sites.iter().step_by((sites.len() / SAMPLE) | 1).map(|site| site.at));
+    let extents = sub(sample.high, sample.low);
     let axis = (0..3).fold(0, |longest, axis| if extents[axis] > extents[longest] { axis } else { longest });
-    // No coordinate is below the least, and the bits of such differences are in order.
-    sites.select_nth_unstable_by_key(middle, |site| (site.at[axis] - bounds.low[axis]).abs().to_bits());
+    sites.select_nth_unstable_by(middle, |a, b| a.at[axis].partial_cmp(&b.at[axis]).unwrap_or(Equal));
     let serial = sites.len() < SERIAL_BELOW;
     let (left_sites, right_sites) = sites.split_at_mut(middle);
     let (left_splits, rest) = splits.split_at_mut(middle / GROUP - 1);
@@ -87,5 +92,5 @@ fn split(sites: &mut [Site], splits: &mut [[Bounds; 2]], block: usize) -> Bounds
     let mut left = || split(left_sites, left_splits, block);
     let mut right = || split(right_sites, right_splits, block);
     own[0] = if serial { [left(), right()] } else { rayon::join(left, right).into() };
-    bounds
+    own[0][0].union(own[0][1])
 }

@@ -154,7 +154,7 @@ impl PairPlan for GpuPairs {
     }
 
     fn find(&mut self, positions: Positions<'_>, systems: &[PairSystem]) -> Result<Vec<usize>> {
-        if self.systems.is_empty() || !systems.iter().map(identity).eq(self.systems.iter().map(identity)) {
+        if self.systems.is_empty() || systems != self.systems {
             self.lay_out(systems)?;
         }
         if self.layout.atoms == 0 {
@@ -180,11 +180,6 @@ impl PairPlan for GpuPairs {
     fn searches(&self) -> u64 {
         self.searches
     }
-}
-
-/// Cells are compared by their bits, since the sign of a zero can show in a pair's vector.
-fn identity(system: &PairSystem) -> (usize, [bool; 3], &[u8]) {
-    (system.atoms, system.boundary.periodic(), bytemuck::bytes_of(system.boundary.vectors()))
 }
 
 fn too_many_candidates() -> Error {

@@ -147,12 +147,15 @@ impl Work {
         }
         notices.extend(part.compare_with_first(&frame, item.index));
         let takes_partial_box = contents.allows_partial_boxes && contents.given_cell.is_none();
-        let partial_box = frame.partial_box.take().filter(|_| takes_partial_box).transpose()?;
+        let mut partial_box = frame.partial_box.take().filter(|_| takes_partial_box).transpose()?;
         match (contents.given_cell, frame.cell_error.take()) {
             (Some(cell), _) => frame.cell = cell,
             _ if partial_box.is_some() => {}
             (None, Some(error)) => return Err(error),
-            (None, None) => contents.settle_cell(part, &mut frame),
+            (None, None) => {
+                contents.settle_cell(part, &mut frame);
+                partial_box = contents.spare_box_for(part, &mut frame)?;
+            }
         }
         if frame.positions.chunks_exact(ATOMS_IN_A_HOLE).any(|atoms| atoms.iter().all(|&atom| atom == [0.0; 3])) {
             let text = "many atoms in a row lie exactly at the origin; check that the file is not damaged";

@@ -68,7 +68,7 @@ fn pruning_in_a_narrow_cell_keeps_its_shorter_skin(target: &Target) {
         });
     let mut rig = Rig::of(Parts::Pairs, target.device(), &frames[0], ewald(5.0).skin(3.5).inner_skin(3.5));
     frames.iter().for_each(|frame| _ = rig.check(frame, "a narrow cell"));
-    assert_eq!((rig.pairs(), counts(&rig)), (vec![[0, 1]], [1, 3]));
+    assert_eq!((rig.pairs(), counts(&rig)), (vec![[0, 1]], [1, 1]));
 }
 
 fn pruning_of_long_lists_wide_clusters_and_few_atoms(target: &Target) {
