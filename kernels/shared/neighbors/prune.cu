@@ -102,8 +102,8 @@ DEVICE void prune_cluster(const BuildArguments& args, u32 first_chunk, Scratch& 
     while (writer.index != NO_CHUNK) writer.advance();
 }
 
-// A group per cluster.
-KERNEL(prune_list, THREADS, BuildArguments) {
+// A group per cluster. For sm_80, NVRTC spills if it is left to choose its registers.
+BUDGETED_KERNEL(prune_list, THREADS, 1024, BuildArguments) {
     SHARED Scratch scratches[GROUPS];
     const List& list = args.list;
     if (!list.status->rebuild && !list.status->prune) return;
