@@ -27,13 +27,18 @@ impl PairSums for Fast {
     fn compute_block(task: &BlockTask, forces: &mut [Quad]) -> BlockTotals {
         let BlockTask { level, interactions, block, offsets, want, .. } = *task;
         macro_rules! run {
-            ($energy:literal, $wide:literal) => {
+            ($energy:literal, $wide:literal $(, $plain:literal)?) => {
                 dispatch!(level, |simd| {
-                    Kernel::<_, $energy, $wide>(HaloReader::new(simd, interactions, block, offsets)).run(task, forces)
+                    let reader = HaloReader::new(simd, interactions, block, offsets);
+                    Kernel::<_, $energy, $wide $(, $plain)?>(reader).run(task, forces)
                 })
             };
         }
         let mut totals = match (block.halo.wide, want.energy()) {
+            // Merely being able to do more would cost the commonest case about 5%.
+            (false, false) if interactions.slow.is_none() && interactions.spec.tables.is_empty() => {
+                run!(false, false, true)
+            }
             (false, false) => run!(false, false),
             (false, true) => run!(true, false),
             (true, _) if !want.has_totals() => run!(false, true),
@@ -76,9 +81,9 @@ struct ClusterSums<F> {
 
 /// `ENERGY` adds the energies. `WIDE` is for a wide halo; with `ENERGY` it also sums the virial, pair by pair.
 #[derive(Clone, Copy)]
-struct Kernel<'a, S, const ENERGY: bool, const WIDE: bool>(HaloReader<'a, S, WIDE>);
+struct Kernel<'a, S, const ENERGY: bool, const WIDE: bool, const PLAIN: bool = false>(HaloReader<'a, S, WIDE, PLAIN>);
 
-impl<S: Simd, const ENERGY: bool, const WIDE: bool> Kernel<'_, S, ENERGY, WIDE> {
+impl<S: Simd, const ENERGY: bool, const WIDE: bool, const PLAIN: bool> Kernel<'_, S, ENERGY, WIDE, PLAIN> {
     /// Adds the force on each slot of the block's halo to `forces`.
     #[inline(always)]
     fn run(self, task: &BlockTask, forces: &mut [Quad]) -> BlockTotals {

@@ -111,9 +111,9 @@ pub struct Pairs<F, const N: usize> {
     pub charges: F,
 }
 
-/// Reads the atoms of one block's halo. `WIDE` is for a wide one.
+/// Reads the atoms of one block's halo. `WIDE` is for a wide one. `PLAIN` rules out tables and the slow part.
 #[derive(Clone, Copy)]
-pub struct HaloReader<'a, S, const WIDE: bool> {
+pub struct HaloReader<'a, S, const WIDE: bool, const PLAIN: bool = false> {
     pub simd: S,
     pub interactions: &'a Interactions<'a>,
     /// Both are as long as the block's other tables: a power of two.
@@ -122,7 +122,7 @@ pub struct HaloReader<'a, S, const WIDE: bool> {
     pub slot_mask: usize,
 }
 
-impl<'a, S: Simd, const WIDE: bool> HaloReader<'a, S, WIDE> {
+impl<'a, S: Simd, const WIDE: bool, const PLAIN: bool> HaloReader<'a, S, WIDE, PLAIN> {
     #[inline(always)]
     pub fn new(simd: S, interactions: &'a Interactions<'a>, block: &Block, offsets: &'a Offsets) -> Self {
         let slot_mask = block.halo.table_len() - 1;
@@ -194,7 +194,8 @@ impl<'a, S: Simd, const WIDE: bool> HaloReader<'a, S, WIDE> {
         r2: &[S::Floats; N],
         inv_r: &[S::Floats; N],
     ) -> PairTerm<[S::Floats; N]> {
-        coulomb::<S, N, ENERGY>(self.simd, self.interactions.slow, self.interactions.screening, r2, inv_r)
+        let slow = if PLAIN { None } else { self.interactions.slow };
+        coulomb::<S, N, ENERGY>(self.simd, slow, self.interactions.screening, r2, inv_r)
     }
 
     /// Lennard-Jones, or the tabulated potential, of atom `i` of the cluster with a tile.
@@ -208,7 +209,11 @@ impl<'a, S: Simd, const WIDE: bool> HaloReader<'a, S, WIDE> {
     ) -> PairTerm<S::Floats> {
         let (spec, coefficients) = (self.interactions.spec, self.lj_coefficients(tile, cluster, i));
         let term = lennard_jones(self.simd, &spec.lj_form, coefficients, r2, inv_r);
-        if spec.tables.is_empty() { term } else { with_tables(self.simd, &spec.tables, coefficients, r2, inv_r, term) }
+        if PLAIN || spec.tables.is_empty() {
+            term
+        } else {
+            with_tables(self.simd, &spec.tables, coefficients, r2, inv_r, term)
+        }
     }
 
     #[inline(always)]
