@@ -51,7 +51,7 @@ protein_cases! {
     "amber_tz2_truncoct": data_amber_tz2_truncoct, data_large_tolerances_amber_tz2_truncoct, 4..=8;
     "charmm_ala3_nbfix": data_charmm_ala3_nbfix, data_large_tolerances_charmm_ala3_nbfix, 4..=8;
     "amber_dhfr_jac": data_large_amber_dhfr_jac, data_large_tolerances_amber_dhfr_jac, 5..=5;
-    "charmm_dhfr": data_large_charmm_dhfr, data_large_tolerances_charmm_dhfr, 5..=5;
+    "charmm_dhfr": data_large_slow_charmm_dhfr, data_large_tolerances_charmm_dhfr, 5..=5;
 }
 
 /// The oracle itself against the reference data.
