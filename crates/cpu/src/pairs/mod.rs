@@ -14,16 +14,17 @@ mod system;
 mod tree;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use molkern_core::Result;
 use molkern_core::lattice::check_positions;
 use molkern_core::neighbors::Exclusions;
 use molkern_core::pairs::{PairAddresses, PairPlan, PairSettings, PairSystem, Pairs, Positions};
 use molkern_core::vector::{Vector, dot, sub};
+use molkern_core::{DeviceVectors, Result};
 use rayon::prelude::*;
 
 use crate::host::{Host, Scratch};
-use crate::memory::{Account, copy_into, held, reserve, resize};
+use crate::memory::{Account, copy_into, grow, held, reserve, resize};
 use block::Block;
 use budget::{Budget, SMALL};
 use halo::{Candidate, Gatherer};
@@ -34,6 +35,7 @@ use system::SortedSystem;
 
 /// The atoms that share one narrowed halo, and a leaf of the tree.
 const GROUP: usize = 32;
+const ATOMS_PER_TASK: usize = 4096;
 const SYSTEMS_PER_TASK: usize = 8;
 const WHAT: &str = "the search for pairs";
 
@@ -62,7 +64,8 @@ pub struct PairFinder {
     /// A copy of positions that came with strides or as f32.
     staged: Vec<Vector>,
     scratch: Scratch<(Gatherer, Scanner, RowBuilder)>,
-    /// Where each atom's pairs start.
+    /// How many pairs each atom has, and where they start.
+    counts: Vec<AtomicU32>,
     starts: Vec<usize>,
     pairs: Pairs,
     account: Account,
@@ -79,6 +82,7 @@ impl PairFinder {
             searches: 0,
             staged: Vec::new(),
             scratch: Scratch::default(),
+            counts: Vec::new(),
             starts: Vec::new(),
             pairs: Pairs::empty(settings),
             account: host.ledger.open(0),
@@ -129,6 +133,7 @@ impl PairFinder {
 
     /// Marks the pairs, and allots each atom its row. With `search` it gathers each halo first.
     fn mark(&mut self, positions: &[Vector], search: bool) -> Result<()> {
+        grow(&mut self.counts, positions.len(), WHAT)?;
         let budget = Budget::new(self.bytes());
         let threads = rayon::current_num_threads().min(self.members.iter().map(|member| member.halos.len()).sum());
         let (settings, exclusions, size) = (&self.settings, self.exclusions.as_ref(), block_size(positions.len()));
@@ -149,19 +154,19 @@ impl PairFinder {
                         unpaid += marks.bytes() as u64 + pairs * settings.bytes_per_pair();
                         if unpaid > SMALL { budget.spend(std::mem::take(&mut unpaid)) } else { Ok(()) }
                     })?;
+                    for (site, count) in sites.iter().zip(marks.iter().flat_map(|marks| marks.counts)) {
+                        self.counts[system.first + site.atom as usize].store(count, Relaxed);
+                    }
                     budget.spend(unpaid)
                 })
             },
         )?;
         resize(&mut self.starts, positions.len() + 1, 0, WHAT)?;
-        for Member { system, marks, .. } in &self.members {
-            let rows = &mut self.starts[system.first..];
-            for (group, marks) in system.tree.sites.chunks(GROUP).zip(marks) {
-                group.iter().zip(marks.counts).for_each(|(site, count)| rows[site.atom as usize] = count as usize);
-            }
+        let mut total = 0;
+        for (end, count) in self.starts[1..].iter_mut().zip(&mut self.counts) {
+            total += *count.get_mut() as usize;
+            *end = total;
         }
-        self.starts[positions.len()] = 0;
-        self.starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
         Ok(())
     }
 
@@ -191,8 +196,28 @@ impl PairFinder {
         let positions = self.searched_at.as_ref().map_or(0, held) + held(&self.staged);
         let exclusions = self.exclusions.as_ref().map_or(0, |all| held(&all.starts) + held(&all.partners));
         let scratch = self.scratch.bytes(|(gatherer, scanner, rows)| gatherer.bytes() + scanner.bytes() + rows.bytes());
-        members + positions + exclusions + scratch + held(&self.starts) + output::bytes_of(&self.pairs)
+        members
+            + positions
+            + exclusions
+            + scratch
+            + held(&self.counts)
+            + held(&self.starts)
+            + output::bytes_of(&self.pairs)
     }
+}
+
+/// Copies the positions that a call was given, and checks them.
+fn stage(vectors: DeviceVectors, staged: &mut Vec<Vector>) -> Result<()> {
+    resize(staged, vectors.atoms(), [0.0; 3], WHAT)?;
+    let chunks = staged.par_chunks_mut(ATOMS_PER_TASK).enumerate().map(|(chunk, positions)| {
+        let rows = (chunk * ATOMS_PER_TASK..).zip(&mut *positions);
+        #[allow(unsafe_code)]
+        // SAFETY: this device is the host, and the facade has checked the vectors of this call.
+        rows.for_each(|(atom, position)| *position = unsafe { vectors.read_on_host(atom) });
+        check_positions(positions).is_ok()
+    });
+    // Only a check of the whole names the right atom.
+    if chunks.reduce(|| true, |a, b| a && b) { Ok(()) } else { check_positions(staged) }
 }
 
 impl PairPlan for PairFinder {
@@ -207,12 +232,7 @@ impl PairPlan for PairFinder {
         let starts = host.run(|| match positions {
             Positions::Host(positions) => self.list(positions, systems),
             Positions::Device(vectors, _) => {
-                resize(&mut staged, vectors.atoms(), [0.0; 3], WHAT)?;
-                let rows = staged.par_iter_mut().enumerate().with_min_len(1 << 14);
-                #[allow(unsafe_code)]
-                // SAFETY: this device is the host, and the facade has checked the vectors of this call.
-                rows.for_each(|(atom, position)| *position = unsafe { vectors.read_on_host(atom) });
-                check_positions(&staged)?;
+                stage(vectors, &mut staged)?;
                 self.list(&staged, systems)
             }
         });

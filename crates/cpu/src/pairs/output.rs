@@ -19,7 +19,9 @@ use crate::simd::streaming::{Fence, copy_past_cache, prefer_huge_pages, prefetch
 
 /// A result of fewer pairs can stay in the cache for whoever reads it.
 const STREAMED_FROM: usize = 1 << 18;
-/// How many rows ahead the ends of a row are fetched.
+/// A row of fewer bytes has too few cache lines to itself to gain from being written past the cache.
+const SHORT_ROW: usize = 512;
+/// How many rows ahead a row is fetched.
 const LOOK_AHEAD: usize = 3;
 
 /// The room of an empty array, lent to many threads.
@@ -45,10 +47,13 @@ impl<'a, T: Pod> Shared<'a, T> {
         Ok(Self { first: array.as_mut_ptr(), len, borrow: PhantomData })
     }
 
-    /// A row shares its first and last cache lines with others, so those are read before they are written.
+    /// A row shares its first and last cache lines with others, so those are read before they are written. So is all of
+    /// a short row.
     #[inline(always)]
-    fn prefetch_ends(&self, row: &Range<usize>) {
-        prefetch(self.first.wrapping_add(row.start));
+    fn prefetch(&self, row: &Range<usize>) {
+        let (start, bytes) = (self.first.wrapping_add(row.start), row.len() * size_of::<T>());
+        let read = if bytes < SHORT_ROW { bytes } else { 1 };
+        (0..read).step_by(64).for_each(|offset| prefetch(start.wrapping_byte_add(offset)));
         prefetch(self.first.wrapping_add(row.end));
     }
 
@@ -61,7 +66,7 @@ impl<'a, T: Pod> Shared<'a, T> {
         // SAFETY: the row lies within the borrowed room, which `values` cannot.
         unsafe {
             let to = self.first.add(row.start);
-            if self.len < STREAMED_FROM {
+            if self.len < STREAMED_FROM || size_of_val(values) < SHORT_ROW {
                 to.copy_from_nonoverlapping(values.as_ptr(), values.len());
             } else {
                 copy_past_cache(cast_slice(values), to.cast());
@@ -122,10 +127,10 @@ impl Output<'_> {
             for ((site, length), row) in group.iter().zip(marks.lengths).zip(&mut rows) {
                 if let Some((row, site)) = ahead.next() {
                     prefetch(&block.system.homes[site.atom as usize]);
-                    self.indices.prefetch_ends(row);
-                    self.shifts.iter().for_each(|array| array.prefetch_ends(row));
-                    self.distances.iter().for_each(|array| array.prefetch_ends(row));
-                    self.vectors.iter().for_each(|array| array.prefetch_ends(row));
+                    self.indices.prefetch(row);
+                    self.shifts.iter().for_each(|array| array.prefetch(row));
+                    self.distances.iter().for_each(|array| array.prefetch(row));
+                    self.vectors.iter().for_each(|array| array.prefetch(row));
                 }
                 let words;
                 (words, rest) = rest.split_at(length as usize);

@@ -6,12 +6,9 @@ use molkern_core::pairs::Boundary;
 use molkern_core::vector::{Vector, project, sub};
 use rayon::prelude::*;
 
-use super::WHAT;
 use super::tree::{Site, Tree, bounds_of};
+use super::{ATOMS_PER_TASK, WHAT};
 use crate::memory::{held, resize};
-
-/// The atoms of one task.
-const CHUNK: usize = 4096;
 
 /// It describes the positions of the last search, which a skin keeps in use for later ones.
 pub struct SortedSystem {
@@ -55,10 +52,11 @@ impl SortedSystem {
             return Ok(());
         }
         let (first, boundary) = (self.first, &self.boundary);
-        let chunks = self.homes.par_chunks_mut(CHUNK).zip(self.tree.sites.par_chunks_mut(CHUNK)).enumerate();
+        let chunks =
+            self.homes.par_chunks_mut(ATOMS_PER_TASK).zip(self.tree.sites.par_chunks_mut(ATOMS_PER_TASK)).enumerate();
         let wrapped = chunks.map(|(chunk, (homes, sites))| {
             let mut magnitude = 0f64;
-            for (atom, (shift, site)) in (chunk * CHUNK..).zip(homes.iter_mut().zip(&mut *sites)) {
+            for (atom, (shift, site)) in (chunk * ATOMS_PER_TASK..).zip(homes.iter_mut().zip(&mut *sites)) {
                 let home = boundary.home(first + atom, positions[atom])?;
                 *site = Site { at: sub(positions[atom], boundary.translation(home.shift)), atom: atom as u32 };
                 (*shift, magnitude) = (home.shift, magnitude.max(home.magnitude));

@@ -11,6 +11,7 @@ use crate::targets::{Kind, Target, device_on};
 crate::cases![
     pairs_of_positions_on_the_device,
     pairs_of_strided_host_memory: Cpu,
+    pairs_of_strided_host_memory_in_several_tasks: Cpu,
     pairs_of_strided_emulated_memory: Emulator,
     pairs_free_their_memory,
     pairs_survive_a_lack_of_memory: Emulator,
@@ -78,6 +79,15 @@ fn pairs_of_strided_host_memory(target: &Target) {
         let systems = [PairSystem::new(2, Boundary::OPEN)];
         assert_refused(search.find_on_device(null, &systems, Stream::DEFAULT), &["positions", "null"]);
     }
+}
+
+fn pairs_of_strided_host_memory_in_several_tasks(target: &Target) {
+    let (gas, settings) = (Batch::gas(8, 9000, cubic(50.0)), all_outputs(3.0));
+    let mut search = gas.plan(target.device(), &settings);
+    let strided = find_strided(&mut search, &gas, [4, 1], |v| v).unwrap();
+    assert_same(&strided, &gas.run(&mut search).unwrap(), "against plain positions");
+    let spoilt = gas.moved(|atom, at| if atom == 5000 || atom == 8500 { [f64::NAN; 3] } else { at });
+    assert_refused(find_strided(&mut search, &spoilt, [4, 1], |v| v), &["atom index 5000", "coordinate"]);
 }
 
 fn pairs_of_strided_emulated_memory(target: &Target) {
