@@ -231,6 +231,11 @@ impl Pme {
         Ok(())
     }
 
+    /// The mesh potential of the evaluation that has just finished, as [`Grids::potential`].
+    pub(crate) fn potential(&self) -> Result<Vec<f32>> {
+        self.plan.potential()
+    }
+
     /// Evaluates a frame, and returns the density and the potential. It serves cross-checks.
     #[doc(hidden)]
     pub fn grids(&mut self, frame: &Frame) -> Result<Grids> {

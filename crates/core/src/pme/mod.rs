@@ -15,6 +15,8 @@ use crate::{Cell, Mesh, Precision, Result};
 
 /// The mesh sum: spread, transform, convolve, transform back, gather.
 pub trait PmePlan: ForcePlan {
+    /// [`Grids::potential`] of the evaluation that has just finished.
+    fn potential(&self) -> Result<Vec<f32>>;
     /// The grids of the evaluation of `frame` that has just finished, for cross-checks. It may overwrite `sums`.
     fn grids(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<Grids>;
 }

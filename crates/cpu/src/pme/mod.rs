@@ -152,12 +152,15 @@ impl ForcePlan for Pme {
 }
 
 impl PmePlan for Pme {
+    fn potential(&self) -> Result<Vec<f32>> {
+        let [size_a, size_b, _] = self.layout.grid;
+        Ok((0..size_a * size_b).flat_map(|row| self.transform.row(row / size_b, row % size_b)).copied().collect())
+    }
+
     fn grids(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<Grids> {
         let (frame, _) = downcast::<Frame, Sums>(frame, sums)?;
         let cell = frame.cell.as_ref().ok_or_else(|| Error::invalid("cell", "PME needs one"))?;
-        let [size_a, size_b, _] = self.layout.grid;
-        let rows = (0..size_a * size_b).map(|row| self.transform.row(row / size_b, row % size_b));
-        let potential = rows.flatten().copied().collect();
+        let potential = self.potential()?;
         // The gather has overwritten the pencils.
         self.host.clone().run(|| self.spread(frame, cell));
         let density = Density { layout: &self.layout, pencils: &self.pencils, spills: &self.spills, units: self.units };

@@ -152,6 +152,10 @@ impl ForcePlan for Mesh {
 }
 
 impl PmePlan for Mesh {
+    fn potential(&self) -> Result<Vec<f32>> {
+        Ok(self.grids.potential.clone())
+    }
+
     fn grids(&mut self, _frame: &dyn FrameStore, _sums: &mut dyn SumStore) -> Result<Grids> {
         Ok(self.grids.clone())
     }

@@ -214,6 +214,10 @@ impl NonbondedPlan for Plan<dyn NonbondedPlan> {
 }
 
 impl PmePlan for Plan<dyn PmePlan> {
+    fn potential(&self) -> Result<Vec<f32>> {
+        self.inner.potential()
+    }
+
     fn grids(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<Grids> {
         let mut grids = self.inner.grids(frame, Sums::behind(sums).inner.as_mut())?;
         match self.fault {

@@ -92,6 +92,10 @@ impl ForcePlan for GpuPme {
 }
 
 impl PmePlan for GpuPme {
+    fn potential(&self) -> Result<Vec<f32>> {
+        self.solver.read_potential()
+    }
+
     fn grids(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<Grids> {
         let (frame, sums) = downcast::<GpuFrame, GpuSums>(frame, sums)?;
         // The transform has cleared the density, so spread it again. The next evaluation cleans up after that.
@@ -101,6 +105,6 @@ impl PmePlan for GpuPme {
         sums.add_branch(true, vec![bin, spread]);
         let submitted = sums.submit();
         submitted.and(sums.wait())?;
-        Ok(Grids { density: self.density.read()?, potential: self.solver.read_potential()? })
+        Ok(Grids { density: self.density.read()?, potential: self.potential()? })
     }
 }
