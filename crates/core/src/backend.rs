@@ -17,6 +17,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use crate::alchemy::{Partitions, State};
+use crate::breakdown::{BreakdownPlan, BreakdownSpec};
 use crate::nonbonded::{NonbondedPlan, NonbondedSpec};
 use crate::pairs::{PairPlan, PairSettings};
 use crate::pme::{PmePlan, PmeSpec};
@@ -37,6 +39,15 @@ pub trait Backend: Any + Send + Sync {
     fn plan_nonbonded(&self, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>>;
     /// Plans the mesh part of PME.
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>>;
+    /// The same for the grids of a transformation. Their energies and virials go to the tallies, and are not weighted.
+    fn plan_alchemical_pme(
+        &self,
+        spec: &PmeSpec,
+        charges: &[f64],
+        partitions: &Arc<Partitions>,
+    ) -> Result<Box<dyn PmePlan>>;
+    /// Plans energies by group or by atom.
+    fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>>;
     /// Plans a search for explicit pairs.
     fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>>;
     /// Plans a histogram of pair distances.
@@ -57,6 +68,8 @@ pub trait FrameStore: Any + Send + Sync {
 
 /// Forces, energies and the virial, on the device.
 pub trait SumStore: Any + Send + Sync {
+    /// Makes room for so many [`Tally`](crate::tally::Tally)s in later evaluations. No work is running.
+    fn set_tallies(&mut self, count: usize) -> Result<()>;
     /// Starts from zero. With `timed`, stages run one after another and their times are kept.
     fn begin(&mut self, want: Want, timed: bool) -> Result<()>;
     /// Starts any deferred work, without waiting for it.
@@ -103,6 +116,9 @@ pub enum Failure {
 pub trait ForcePlan: Send + Sync {
     /// Replaces the charges, in e. The count and the values have been checked.
     fn set_charges(&mut self, charges: &[f64]) -> Result<()>;
+    /// Sets the weights of a transformation: those of the λ in hand, then the foreign ones. The latter differ from the
+    /// last call's only while no work is running.
+    fn set_states(&mut self, _states: &Arc<[State]>) {}
     /// Adds this plan's forces, and whatever else `sums` was begun with. The frame's cell suits the plan.
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()>;
     /// Looks at what the finished work reported. It is skipped when the caller abandons an evaluation.
@@ -137,6 +153,8 @@ pub struct RawTotals {
     pub energy: Energy,
     /// xx, yy, zz, xy, xz, yz; meaningful if the virial was asked for.
     pub virial: [f64; 6],
+    /// Meaningful if either was asked for.
+    pub tallies: Vec<f64>,
     /// Set if the sums overflowed (see [`crate::fixed`]).
     pub overflow: Option<Overflow>,
     /// Microseconds for each piece of work, in order, if the evaluation was timed. A stage may repeat.
@@ -163,6 +181,8 @@ pub enum Stage {
     Refresh,
     /// The pairs of the list.
     Pairs,
+    /// Those that have a perturbed atom.
+    Perturbed,
     /// 1-4 pairs and the exclusion correction.
     Listed,
     /// Spreading charges, with any binning of its own.
@@ -194,6 +214,7 @@ impl Stage {
             Self::Prune => "prune",
             Self::Refresh => "refresh",
             Self::Pairs => "pairs",
+            Self::Perturbed => "perturbed_pairs",
             Self::Listed => "listed_pairs",
             Self::Spread => "spread",
             Self::Transform => "transform",

@@ -29,13 +29,15 @@ pub fn from_fixed(sum: i64) -> f64 {
 /// Rounds to the nearest unit, ties to even. A value that is too large for that has filled the load.
 #[inline(always)]
 fn to_fixed(value: f64, large: bool) -> i64 {
+    if large { (value * SCALE).round_ties_even() as i64 } else { small_to_fixed(value) }
+}
+
+/// The same for a value below [`LARGE`].
+#[inline(always)]
+pub(crate) fn small_to_fixed(value: f64) -> i64 {
     // In the sum with this number, the last bit of an f64 is one unit.
     const ROUNDER: f64 = (3u64 << 51) as f64 / SCALE;
-    if large {
-        (value * SCALE).round_ties_even() as i64
-    } else {
-        (value + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
-    }
+    (value + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
 }
 
 /// The size by which a force counts towards the load.
@@ -101,6 +103,15 @@ impl Ledger {
         let small = x.abs() + y.abs() + z.abs() < 0.5 * f64::from(LARGE);
         let large = !small && self.weigh(magnitude_of([x as f32, y as f32, z as f32]), Some(atom));
         add_units(sum, [to_fixed(x, large), to_fixed(y, large), to_fixed(z, large)]);
+    }
+
+    /// The same for a Lennard-Jones energy and a potential that an atom gets.
+    #[inline(always)]
+    pub fn add_shares(&mut self, sums: &mut [i64; 2], atom: usize, values: [f64; 2]) {
+        for k in 0..2 {
+            let large = self.weigh((values[k] as f32).abs(), Some(atom));
+            sums[k] = sums[k].wrapping_add(to_fixed(values[k], large));
+        }
     }
 
     /// Weighs one contribution to an energy, rounds it and adds it.

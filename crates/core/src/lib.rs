@@ -15,9 +15,13 @@ mod topology;
 mod totals;
 
 #[doc(hidden)]
+pub mod alchemy;
+#[doc(hidden)]
 pub mod backend;
 #[doc(hidden)]
 pub mod bounds;
+#[doc(hidden)]
+pub mod breakdown;
 #[doc(hidden)]
 pub mod fixed;
 #[doc(hidden)]
@@ -35,8 +39,13 @@ pub mod rdf;
 #[doc(hidden)]
 pub mod surface;
 #[doc(hidden)]
+pub mod tally;
+#[doc(hidden)]
 pub mod vector;
 
+pub use alchemy::Alchemy;
+pub use alchemy::totals::{AlchemicalTotals, DuDlambda};
+pub use breakdown::{EnergyMatrix, PerAtom};
 pub use cell::Cell;
 pub use error::{Error, Result};
 pub use interop::{DeviceVectors, DeviceVectorsMut, Real, Stream};

@@ -226,7 +226,7 @@ impl Settings {
     }
 }
 
-fn require(name: &'static str, value: f64, holds: bool, expected: &str) -> Result<()> {
+pub(crate) fn require(name: &'static str, value: f64, holds: bool, expected: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::invalid(name, format!("it is {value}, but must be {expected}"))) }
 }
 

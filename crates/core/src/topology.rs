@@ -115,6 +115,12 @@ impl Topology {
     pub fn fixed(&self) -> &[usize] {
         &self.fixed
     }
+
+    /// The same atoms, with none fixed.
+    #[doc(hidden)]
+    pub fn set_free(&self) -> Self {
+        Self { fixed: Vec::new(), ..self.clone() }
+    }
 }
 
 /// Collects the parts of a [`Topology`].

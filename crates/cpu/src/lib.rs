@@ -18,7 +18,9 @@ mod tests;
 
 use std::sync::Arc;
 
+use molkern_core::alchemy::Partitions;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
+use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::{PmePlan, PmeSpec};
@@ -89,6 +91,19 @@ impl Backend for CpuBackend {
 
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
         Ok(Box::new(pme::Pme::new(&self.host, spec, charges)?))
+    }
+
+    fn plan_alchemical_pme(
+        &self,
+        spec: &PmeSpec,
+        charges: &[f64],
+        partitions: &Arc<Partitions>,
+    ) -> Result<Box<dyn PmePlan>> {
+        Ok(Box::new(pme::Pme::new(&self.host, spec, charges)?.perturbed(partitions)))
+    }
+
+    fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {
+        Ok(Box::new(nonbonded::Breakdown::new(&self.host, spec, charges)?))
     }
 
     fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {

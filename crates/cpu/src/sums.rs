@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use molkern_core::backend::{Overflow, RawTotals, Stage, SumStore};
 use molkern_core::fixed::{Ledger, TENSOR_ELEMENTS, add_units, from_fixed};
+use molkern_core::tally::Tally;
 use molkern_core::vector::Vector;
 use molkern_core::{Result, Want};
 use rayon::prelude::*;
@@ -19,6 +20,7 @@ pub struct Sums {
     pub totals: RawTotals,
     /// What is added up in integers.
     pub ledger: Ledger,
+    pub tallies: Vec<Tally>,
     forces: Vec<[i64; 3]>,
     /// Whether `forces` still holds an earlier evaluation. The first plan clears each chunk as it gets there.
     stale: bool,
@@ -65,6 +67,7 @@ impl Sums {
             totals: RawTotals::default(),
             stale: false,
             ledger: Ledger::default(),
+            tallies: Vec::new(),
             clock: None,
             host: host.clone(),
             _account: host.ledger.open(held(&forces)),
@@ -84,6 +87,12 @@ impl Sums {
             chunk.ledger
         });
         chunks.collect::<Vec<_>>().iter().for_each(|ledger| self.ledger.merge(ledger));
+    }
+
+    /// The sums in the caller's order, for a few scattered forces. They come after some [`Self::add_forces`].
+    pub fn scattered(&mut self) -> (&mut [[i64; 3]], &mut Ledger) {
+        debug_assert!(!self.stale);
+        (&mut self.forces, &mut self.ledger)
     }
 
     /// Whether the energy or the virial is asked for. What goes through the ledger computes both or neither.
@@ -113,8 +122,14 @@ pub fn add_outer_product(tensor: &mut [f64; 6], factor: f64, a: Vector, b: Vecto
 }
 
 impl SumStore for Sums {
+    fn set_tallies(&mut self, count: usize) -> Result<()> {
+        self.tallies.resize(count, Tally::default());
+        Ok(())
+    }
+
     fn begin(&mut self, want: Want, timed: bool) -> Result<()> {
         (self.want, self.totals, self.stale, self.ledger) = (want, RawTotals::default(), true, Ledger::default());
+        self.tallies.fill(Tally::default());
         self.clock = timed.then(Instant::now);
         Ok(())
     }
@@ -131,7 +146,7 @@ impl SumStore for Sums {
         totals.energy.lj_pairs += floats.energy.lj_pairs;
         totals.energy.direct += floats.energy.direct;
         totals.virial.iter_mut().zip(floats.virial).for_each(|(sum, part)| *sum += part);
-        totals.times = floats.times.clone();
+        (totals.times, totals.tallies) = (floats.times.clone(), self.tallies.iter().map(Tally::value).collect());
         if !(totals.energy.total().is_finite() && totals.virial.iter().all(|element| element.is_finite())) {
             totals.overflow.get_or_insert(Overflow { atom: self.ledger.worst_atom() });
         }

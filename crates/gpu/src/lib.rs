@@ -20,7 +20,9 @@ mod surface;
 use std::sync::Arc;
 
 use molkern_core::Result;
+use molkern_core::alchemy::Partitions;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
+use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::{PmePlan, PmeSpec};
@@ -60,7 +62,20 @@ impl Backend for GpuBackend {
     }
 
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges)?))
+        Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges, pme::Layers::Plain)?))
+    }
+
+    fn plan_alchemical_pme(
+        &self,
+        spec: &PmeSpec,
+        charges: &[f64],
+        partitions: &Arc<Partitions>,
+    ) -> Result<Box<dyn PmePlan>> {
+        Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges, pme::Layers::of_partitions(&self.gpu, partitions)?)?))
+    }
+
+    fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {
+        Ok(Box::new(nonbonded::GpuBreakdown::new(&self.gpu, spec, charges)?))
     }
 
     fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {

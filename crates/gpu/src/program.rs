@@ -4,15 +4,22 @@ use std::fmt::{Display, Write};
 
 use molkern_core::nonbonded::coulomb::MAX_DEGREE;
 use molkern_core::pme::waves::LEAST_INFLUENCE;
-use molkern_core::{fixed, lattice};
+use molkern_core::{fixed, lattice, tally};
 
-use crate::sums::{TOTAL_COPIES, TOTAL_WORDS};
+use crate::neighbors::TYPE_BITS;
+use crate::sums::{TALLY_COPIES, TOTAL_COPIES, TOTAL_WORDS};
 
 macro_rules! embed {
     ($($path:literal),* $(,)?) => { [$(($path, include_str!(concat!("../kernels/", $path)))),*] };
 }
 
 const FILES: &[(&str, &str)] = &embed![
+    "alchemy/listed.cuh",
+    "alchemy/perturbed.cu",
+    "alchemy/soft_core.cuh",
+    "alchemy/weights.cuh",
+    "breakdown/finish.cu",
+    "breakdown/pairs.cu",
     "common/finish.cu",
     "common/foreign.cuh",
     "common/frame.cuh",
@@ -20,18 +27,23 @@ const FILES: &[(&str, &str)] = &embed![
     "common/scan.cuh",
     "common/streaming.cuh",
     "common/sums.cuh",
+    "common/tally.cuh",
     "neighbors/build.cuh",
     "neighbors/list.cuh",
     "neighbors/prune.cu",
     "neighbors/ranges.cuh",
+    "neighbors/report.cuh",
     "neighbors/search.cu",
     "neighbors/sort.cuh",
+    "nonbonded/arguments.cuh",
     "nonbonded/chunk.cuh",
     "nonbonded/collect.cu",
     "nonbonded/coulomb.cuh",
     "nonbonded/exact.cuh",
     "nonbonded/exact_pairs.cu",
+    "nonbonded/exact_sums.cuh",
     "nonbonded/listed.cu",
+    "nonbonded/listed.cuh",
     "nonbonded/lj.cuh",
     "nonbonded/pairs.cu",
     "nonbonded/table.cuh",
@@ -43,6 +55,8 @@ const FILES: &[(&str, &str)] = &embed![
     "pairs/search.cuh",
     "pairs/write.cu",
     "pme/fft.cuh",
+    "pme/interpolate.cu",
+    "pme/layers.cuh",
     "pme/mesh.cu",
     "pme/solve.cu",
     "pme/splines.cuh",
@@ -99,6 +113,9 @@ impl Program {
             ("double", "LEAST_INFLUENCE", format!("{LEAST_INFLUENCE:e}")),
             ("u32", "MAX_DEGREE", MAX_DEGREE.to_string()),
             ("u32", "TOTAL_COPIES", TOTAL_COPIES.to_string()),
+            ("u32", "TALLY_COPIES", TALLY_COPIES.to_string()),
+            ("u32", "TALLY_TIERS", tally::TIERS.to_string()),
+            ("u32", "TYPE_BITS", TYPE_BITS.to_string()),
             ("u32", "TOTAL_WORDS", TOTAL_WORDS.to_string()),
         ];
         let own = self.constants.iter().map(|(name, value)| ("u32", *name, value.clone()));

@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use molkern_core::backend::{Backend, mixed_devices};
-use molkern_core::check_atom_count;
+use molkern_core::breakdown::columns::Layout;
+use molkern_core::pme::PmeSpec;
+use molkern_core::{check_atom_count, check_charges};
 
 use crate::{
-    Cell, Error, Evaluator, Frame, Isosurface, Nonbonded, PairSearch, PairSettings, Pme, Rdf, RdfBins, Result,
-    Settings, Sums, Surface, SurfaceSettings, Topology,
+    AlchemicalEvaluator, Alchemy, AtomEnergies, Cell, Error, Evaluator, Frame, GroupEnergies, Isosurface, Nonbonded,
+    PairSearch, PairSettings, Pme, Rdf, RdfBins, Result, Settings, Sums, Surface, SurfaceSettings, Topology,
 };
 
 /// The CPU or one GPU. Clones are cheap and refer to the same device.
@@ -90,12 +92,51 @@ impl Device {
 
     /// Plans pair forces alone. With a cell they are the direct part of an Ewald sum, which [`Pme`] completes.
     pub fn plan_nonbonded(&self, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Nonbonded> {
-        Nonbonded::new(self, topology, cell, settings)
+        Nonbonded::new(self, topology, cell, settings, None)
     }
 
     /// Plans the reciprocal part of an Ewald sum alone. Give it the cell and the settings of its [`Nonbonded`].
     pub fn plan_pme(&self, charges: &[f64], cell: &Cell, settings: &Settings) -> Result<Pme> {
-        Pme::new(self, charges, cell, settings)
+        check_charges(charges)?;
+        let spec = PmeSpec::of(&settings.resolve(Some(cell))?);
+        let spec = spec.ok_or_else(|| Error::invalid("reaction field", "it replaces PME, so there is none to plan"))?;
+        Pme::new(self, charges, spec, None)
+    }
+
+    /// Plans whole evaluations along an alchemical path, as [`Self::plan`] does plain ones.
+    pub fn plan_alchemy(
+        &self,
+        topology: &Topology,
+        cell: Option<&Cell>,
+        settings: &Settings,
+        alchemy: &Alchemy,
+    ) -> Result<AlchemicalEvaluator> {
+        AlchemicalEvaluator::new(self, topology, cell, settings, alchemy)
+    }
+
+    /// Plans the energy of each group of atom indices in `rows` with each in `columns`.
+    ///
+    /// No two rows may share an atom, and no two columns. A row costs one PME solve, and a column next to nothing. If
+    /// both are the same groups, the matrix is symmetric. Fixed atoms count as any others.
+    pub fn plan_groups(
+        &self,
+        topology: &Topology,
+        cell: Option<&Cell>,
+        settings: &Settings,
+        rows: &[impl AsRef<[usize]>],
+        columns: &[impl AsRef<[usize]>],
+    ) -> Result<GroupEnergies> {
+        GroupEnergies::new(self, topology, cell, settings, Layout::new(topology, rows, columns)?)
+    }
+
+    /// Plans each atom's energy and electrostatic potential. Fixed atoms count as any others.
+    pub fn plan_atom_energies(
+        &self,
+        topology: &Topology,
+        cell: Option<&Cell>,
+        settings: &Settings,
+    ) -> Result<AtomEnergies> {
+        AtomEnergies::new(self, topology, cell, settings)
     }
 
     /// Plans a search for explicit pairs, in systems of any size.

@@ -1,5 +1,9 @@
 //! The one-call form.
 
+use std::sync::Arc;
+
+use molkern_core::alchemy::State;
+
 use crate::plans::sealed::Contribution;
 use crate::steps::Steps;
 use crate::sums::Plans;
@@ -27,6 +31,11 @@ impl OwnPlans {
     pub fn all(&mut self) -> Plans<'_> {
         let pme = self.pme.iter_mut().map(|pme| pme as &mut dyn Contribution);
         [&mut self.nonbonded as &mut dyn Contribution].into_iter().chain(pme).collect()
+    }
+
+    pub fn set_states(&mut self, states: &Arc<[State]>) {
+        self.nonbonded.set_states(states);
+        self.pme.iter_mut().for_each(|pme| pme.backend_plan().set_states(states));
     }
 }
 

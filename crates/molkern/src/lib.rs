@@ -16,6 +16,7 @@
 //! Plan once, then run as often as you like. [`Evaluator`] is the one-call form. An engine that wants the parts
 //! separately, or wants to work while the device does, shares one [`Frame`] and one [`Sums`] between a [`Nonbonded`]
 //! and a [`Pme`] plan. [`Evaluator::enqueue`] works on the caller's own device memory and stream.
+//! [`AlchemicalEvaluator`] serves free energies, and [`GroupEnergies`] and [`AtomEnergies`] take the energy apart.
 //! [`PairSearch`] lists explicit pairs, [`Rdf`] counts pair distances over frames, [`Surface`] makes Gaussian densities
 //! and their meshes, and [`io`] reads topologies and trajectories.
 //!
@@ -29,34 +30,42 @@
 //! - `hip-sys`: the same, but linked to HIP's runtime, so ROCm is needed to build and to start.
 //! - `ndarray`: ndarray views as positions and forces.
 
+mod alchemy;
 mod arrays;
+mod breakdown;
 pub mod demo;
 mod device;
 mod evaluator;
 mod frame;
+mod groups;
 mod isosurface;
 mod mesher;
 mod pairs;
+mod per_atom;
 mod plans;
 mod rdf;
 mod steps;
 mod sums;
 mod surface;
 
+pub use alchemy::AlchemicalEvaluator;
 pub use arrays::{Vectors, VectorsMut};
 pub use device::{Device, Probe};
 pub use evaluator::{Evaluation, Evaluator};
 pub use frame::Frame;
+pub use groups::GroupEnergies;
 pub use isosurface::Isosurface;
 pub use mesher::DeviceMesh;
 pub use molkern_core::{
-    Boundary, COULOMB_CONSTANT, Cell, Density, DeviceVectors, DeviceVectorsMut, Distribution, Energy, Error, Grid,
-    LennardJones, ListStatistics, LjTable, Mesh, MeshAddresses, NUMERICS_VERSION, OneFour, PairAddresses, PairSettings,
-    PairSystem, Pairs, Precision, RdfBins, RdfPairs, Real, Resolved, ResolvedSurface, Result, Settings, Stream,
-    SurfaceSettings, Switch, TabulatedPotential, Topology, TopologyBuilder, Totals, TriangleMesh, Want,
+    AlchemicalTotals, Alchemy, Boundary, COULOMB_CONSTANT, Cell, Density, DeviceVectors, DeviceVectorsMut,
+    Distribution, DuDlambda, Energy, EnergyMatrix, Error, Grid, LennardJones, ListStatistics, LjTable, Mesh,
+    MeshAddresses, NUMERICS_VERSION, OneFour, PairAddresses, PairSettings, PairSystem, Pairs, PerAtom, Precision,
+    RdfBins, RdfPairs, Real, Resolved, ResolvedSurface, Result, Settings, Stream, SurfaceSettings, Switch,
+    TabulatedPotential, Topology, TopologyBuilder, Totals, TriangleMesh, Want,
 };
 pub use molkern_io as io;
 pub use pairs::{DevicePairs, PairSearch};
+pub use per_atom::AtomEnergies;
 pub use plans::{Nonbonded, Plan, Pme};
 pub use rdf::Rdf;
 pub use sums::{Pending, Sums};
@@ -74,10 +83,13 @@ macro_rules! debug_by_name {
 }
 
 debug_by_name!(
+    AlchemicalEvaluator,
+    AtomEnergies,
     DeviceMesh<'_>,
     DevicePairs<'_>,
     Evaluator,
     Frame,
+    GroupEnergies,
     Isosurface,
     Nonbonded,
     PairSearch,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use molkern_core::alchemy::{Partitions, State};
 use molkern_core::backend::{ForcePlan, RawTotals};
 use molkern_core::lattice::Images;
 use molkern_core::neighbors::NeighborList;
@@ -35,11 +36,12 @@ pub(crate) mod sealed {
         }
     }
 
-    /// One half of an Ewald sum, with its α and Coulomb constant.
+    /// One half of an Ewald sum, with its α and Coulomb constant, or the whole.
     #[derive(Clone, Copy)]
     pub enum EwaldPart {
         Direct([f64; 2]),
         Reciprocal([f64; 2]),
+        Both,
     }
 
     pub trait Contribution: Send {
@@ -77,12 +79,12 @@ pub(crate) fn check_ewald_parts(plans: &[&mut dyn Contribution]) -> Result<()> {
 }
 
 /// Checks what every plan asks of a frame.
-fn check_frame(frame: &Frame, device: &Device, atoms: usize) -> Result<()> {
+pub(crate) fn check_frame(frame: &Frame, device: &Device, atoms: usize) -> Result<()> {
     device.check_same(&frame.device)?;
     Error::check_count("positions", atoms, frame.atoms)
 }
 
-fn check_periodicity(periodic: bool, images: &Images) -> Result<()> {
+pub(crate) fn check_periodicity(periodic: bool, images: &Images) -> Result<()> {
     match (periodic, images.cell.is_some()) {
         (true, false) => Err(Error::invalid("cell", "the plan is for a periodic system, but no cell was given")),
         (false, true) => Err(Error::invalid("cell", "the plan is for an open system, but a cell was given")),
@@ -90,7 +92,7 @@ fn check_periodicity(periodic: bool, images: &Images) -> Result<()> {
     }
 }
 
-fn check_new_charges(atoms: usize, charges: &[f64]) -> Result<()> {
+pub(crate) fn check_new_charges(atoms: usize, charges: &[f64]) -> Result<()> {
     Error::check_count("charges", atoms, charges.len())?;
     check_charges(charges)
 }
@@ -105,13 +107,25 @@ pub struct Nonbonded {
     charges: Vec<f64>,
     periodic: bool,
     tail: Option<Tail>,
+    /// That of a transformation's last evaluation.
+    state: State,
 }
 
 impl Nonbonded {
-    pub(crate) fn new(device: &Device, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Self> {
+    /// With `partitions`, the tail is the caller's to add.
+    pub(crate) fn new(
+        device: &Device,
+        topology: &Topology,
+        cell: Option<&Cell>,
+        settings: &Settings,
+        partitions: Option<&Arc<Partitions>>,
+    ) -> Result<Self> {
         let settings = settings.resolve(cell)?;
-        let spec = Arc::new(NonbondedSpec::new(topology, settings)?);
-        let tail = settings.tail_correction.then(|| Tail::new(topology, settings.switch, settings.cutoff));
+        let spec = NonbondedSpec::new(topology, settings)?;
+        let (spec, tail) = match partitions {
+            Some(partitions) => (Arc::new(spec.perturbed(topology, partitions)), None),
+            None => (Arc::new(spec), settings.tail_correction.then(|| Tail::new(topology, &settings))),
+        };
         let plan = device.backend.plan_nonbonded(&spec, topology.charges())?;
         Ok(Self {
             device: device.clone(),
@@ -120,7 +134,13 @@ impl Nonbonded {
             charges: topology.charges().to_vec(),
             periodic: cell.is_some(),
             tail,
+            state: State::default(),
         })
+    }
+
+    pub(crate) fn set_states(&mut self, states: &Arc<[State]>) {
+        self.plan.set_states(states);
+        self.state = states[0];
     }
 
     /// Every value that the plan uses.
@@ -193,8 +213,8 @@ impl Contribution for Nonbonded {
     }
 
     fn report_clash(&self, frame: &Frame, atom: usize) -> Result<()> {
-        let positions = frame.store.positions()?;
-        find_clash(&self.spec, &self.charges, &positions, &frame.geometry()?.images, atom).map_or(Ok(()), Err)
+        let (positions, images) = (frame.store.positions()?, &frame.geometry()?.images);
+        find_clash(&self.spec, &self.charges, &positions, images, &self.state, atom).map_or(Ok(()), Err)
     }
 }
 
@@ -204,17 +224,22 @@ pub struct Pme {
     plan: Box<dyn PmePlan>,
     spec: PmeSpec,
     atoms: usize,
-    charge_terms: ChargeTerms,
+    /// A transformation weighs its own.
+    charge_terms: Option<ChargeTerms>,
 }
 
 impl Pme {
-    pub(crate) fn new(device: &Device, charges: &[f64], cell: &Cell, settings: &Settings) -> Result<Self> {
-        check_charges(charges)?;
-        let Resolved { mesh, coulomb_constant, precision, .. } = settings.resolve(Some(cell))?;
-        let mesh = mesh.ok_or_else(|| Error::invalid("reaction field", "it replaces PME, so there is none to plan"))?;
-        let spec = PmeSpec { mesh, coulomb_constant, precision };
-        let plan = device.backend.plan_pme(&spec, charges)?;
-        let charge_terms = ChargeTerms::new(&spec, charges);
+    /// The charges have been checked.
+    pub(crate) fn new(
+        device: &Device,
+        charges: &[f64],
+        spec: PmeSpec,
+        partitions: Option<&Arc<Partitions>>,
+    ) -> Result<Self> {
+        let (plan, charge_terms) = match partitions {
+            Some(partitions) => (device.backend.plan_alchemical_pme(&spec, charges, partitions)?, None),
+            None => (device.backend.plan_pme(&spec, charges)?, Some(ChargeTerms::new(&spec, charges))),
+        };
         Ok(Self { device: device.clone(), plan, spec, atoms: charges.len(), charge_terms })
     }
 
@@ -227,7 +252,7 @@ impl Pme {
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         check_new_charges(self.atoms, charges)?;
         self.plan.set_charges(charges)?;
-        self.charge_terms = ChargeTerms::new(&self.spec, charges);
+        self.charge_terms = self.charge_terms.map(|_| ChargeTerms::new(&self.spec, charges));
         Ok(())
     }
 
@@ -268,8 +293,9 @@ impl Contribution for Pme {
     }
 
     fn add_host_terms(&self, frame: &Frame, _: Part, totals: &mut RawTotals) -> Result<()> {
-        let background = frame.geometry()?.cell.map_or(0.0, |cell| self.charge_terms.background(&cell));
-        totals.energy.self_energy += self.charge_terms.self_energy;
+        let Some(terms) = self.charge_terms else { return Ok(()) };
+        let background = frame.geometry()?.cell.map_or(0.0, |cell| terms.background(&cell));
+        totals.energy.self_energy += terms.self_energy;
         totals.energy.background += background;
         totals.virial[..3].iter_mut().for_each(|diagonal| *diagonal += background);
         Ok(())

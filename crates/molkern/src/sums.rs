@@ -35,6 +35,8 @@ pub struct Sums {
     device: Device,
     pub(crate) store: Box<dyn SumStore>,
     atoms: usize,
+    /// Those of the last finished evaluation.
+    pub(crate) tallies: Vec<f64>,
     /// Whether the last evaluation succeeded, so that its forces may be read.
     complete: bool,
     /// Whether work may still be running.
@@ -50,6 +52,7 @@ impl Sums {
             device: device.clone(),
             store,
             atoms,
+            tallies: Vec::new(),
             complete: false,
             in_flight: false,
             timed: false,
@@ -65,19 +68,24 @@ impl Sums {
         want: Want,
     ) -> Result<Pending<'a>> {
         self.abandon();
+        self.forget_forces();
+        self.device.check_same(&frame.device)?;
+        Error::check_count("positions", self.atoms, frame.atoms)?;
         self.start(frame, Vec::from(plans.map(|plan| plan.contribution(Key))), want)
     }
 
-    /// The same, behind any work that is still running.
+    /// The same, behind any work that is still running, for a frame that suits these sums.
     pub(crate) fn start<'a>(&'a mut self, frame: &'a Frame, plans: Plans<'a>, want: Want) -> Result<Pending<'a>> {
-        self.complete = false;
-        self.device.check_same(&frame.device)?;
-        Error::check_count("positions", self.atoms, frame.atoms)?;
+        self.forget_forces();
         plans.iter().try_for_each(|plan| plan.check(frame))?;
         check_ewald_parts(&plans)?;
         let mut pending = Pending::resume(self, frame, plans, want);
         pending.start()?;
         Ok(pending)
+    }
+
+    pub(crate) fn forget_forces(&mut self) {
+        self.complete = false;
     }
 
     /// Waits for an evaluation that nobody will finish. If the device has failed, the next one says so.
@@ -158,7 +166,7 @@ impl<'a> Pending<'a> {
         raw.times.sort_by_key(|&(stage, _)| stage);
         let stages = raw.times.chunk_by(|a, b| a.0 == b.0);
         self.sums.times = stages.map(|parts| (parts[0].0.name(), parts.iter().map(|part| part.1).sum())).collect();
-        self.sums.complete = true;
+        (self.sums.tallies, self.sums.complete) = (raw.tallies, true);
         let exact = self.plans.iter().all(|plan| plan.precision() == Precision::Exact);
         Ok(Totals::select(self.want, raw.energy, raw.virial, exact))
     }

@@ -1,6 +1,6 @@
 // The last kernel of an evaluation: hands over the sums, and leaves them zero for the next.
 #include "common/streaming.cuh"
-#include "common/sums.cuh"
+#include "common/tally.cuh"
 
 struct Report {
     u64 load, worst;
@@ -11,6 +11,8 @@ struct FinishArguments {
     Sums sums;
     double* forces;
     Report* report;
+    Tallies tallies;
+    double* tally_values;  // on the host
     u32 components;
     u32 has_totals;
 };
@@ -30,6 +32,11 @@ KERNEL(finish_sums, THREADS, FinishArguments) {
         ledger.load = ledger.worst = ledger.trouble = 0;
     }
     if (!args.has_totals) return;
+    // The first threads have the totals to do, so the last take the tallies.
+    u32 threads = block_count() * THREADS;
+    for (u32 place = threads - 1 - at; place < args.tallies.count; place += threads) {
+        args.tally_values[place] = take_tally(args.tallies, place);
+    }
     for (u32 word = at / LANES; word < TOTAL_WORDS; word += block_count() * (THREADS / LANES)) {
         u64 upper = 0, lower = 0;
         for (u32 copy = lane_index(); copy < TOTAL_COPIES; copy += LANES) {

@@ -33,6 +33,10 @@ struct Frame {
     const Geometry* geometry;
 };
 
+// An atom's Lennard-Jones type shares a word with its label: its partition, or its source in a breakdown.
+DEVICE u32 type_of(u32 word) { return word & ((1u << TYPE_BITS) - 1); }
+DEVICE u32 label_of(u32 word) { return word >> TYPE_BITS; }
+
 DEVICE Vector shift_multiples(u32 shift) { return {shift / 9 - 1.0, shift / 3 % 3 - 1.0, shift % 3 - 1.0}; }
 
 DEVICE Vector wrap_and_snap(const Geometry& geometry, Vector position) {

@@ -14,6 +14,12 @@ template <class T> DEVICE T group_sum(T value) {
     return value;
 }
 
+DEVICE u32 group_or(u32 bits) {
+    UNROLL
+    for (u32 distance = 1; distance < LANES; distance *= 2) bits |= group_shuffle_xor(bits, distance);
+    return bits;
+}
+
 // The sum over this lane and those below it.
 DEVICE u32 group_running_sum(u32 value) {
     UNROLL

@@ -61,9 +61,14 @@ template <class Real> DEVICE void add_force(Sums sums, u32 atom, Real x, Real y,
     atomic_add(force + 2, to_fixed(z));
 }
 
-template <class Real> DEVICE u64 checked_total(Ledger* ledger, Real value) {
-    if (is_large(fabsf((float)value))) add_to_load(ledger, fabsf((float)value), NO_ATOM);
+// Weighs and rounds a share of an energy or of a potential that goes to one atom.
+template <class Real> DEVICE u64 checked_share(Ledger* ledger, Real value, u32 atom) {
+    if (is_large(fabsf((float)value))) add_to_load(ledger, fabsf((float)value), atom);
     return to_fixed(value);
+}
+
+template <class Real> DEVICE u64 checked_total(Ledger* ledger, Real value) {
+    return checked_share(ledger, value, NO_ATOM);
 }
 
 // Adds a value in the totals' own units.

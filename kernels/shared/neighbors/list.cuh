@@ -29,7 +29,7 @@ struct ListStatus {
     u32 far_atoms;  // some atom lies so far out that differences of steps could wrap around
     u32 prune;      // set by `refresh_positions`; a rebuild prunes too
     u32 builds, prunings;
-    u32 padding;
+    u32 perturbed_tiles;  // as many as the pair kernel of a transformation has noted
 };
 
 struct List {
@@ -37,7 +37,7 @@ struct List {
     u32* atom_of;       // by slot; NO_ATOM for padding
     int4* sorted;       // by slot: the position now, in steps, and the bits of the scaled charge
     Vector* reference;  // by slot: the snapped position at the build
-    u32* lj_type;       // by slot
+    u32* lj_type;       // by slot, with the label
     Chunk* chunks;
     u32* entries;
     u8* masks;

@@ -1,27 +1,16 @@
-// What the pair kernels of both precisions share: their arguments, and how a group reads its chunk of the list.
+// What the pair kernels of both precisions share: how a group reads its chunk of the list.
 //
 // The cluster's eight atoms lie in shared memory. Each lane takes one neighbour, loops over the eight with no shuffle,
 // and adds the neighbour's force with three atomics. The cluster's forces stay in registers until the chunk ends.
 #pragma once
-#include "neighbors/list.cuh"
-#include "nonbonded/coulomb.cuh"
+#include "nonbonded/arguments.cuh"
 #include "nonbonded/table.cuh"
 
 constexpr u32 GROUPS = THREADS / LANES;
 
-struct PairArguments {
-    List list;
-    const Geometry* geometry;
-    const float2* lj_table;
-    const float4* tables;
-    u64* forces;  // by slot: all x, then all y, then all z
-    Ledger* ledger;
-    u32 slot_capacity, lj_types;
-    float cutoff2;
-    LjConstants lj;
-    Screening screening;
-    u32 padding;
-};
+// What the labels mean. In a transformation, the kernel leaves out the pairs with a perturbed atom and notes their tiles.
+enum class Labels { None, Partitions, Sources };
+constexpr bool HAS_PARTITIONS = (Labels)LABELS == Labels::Partitions, HAS_SOURCES = (Labels)LABELS == Labels::Sources;
 
 struct SharedCluster {
     float4 atoms[CLUSTER];  // the offset from the first atom, and the scaled charge
@@ -31,7 +20,7 @@ struct SharedCluster {
 
 // One lane's atom of a tile.
 struct Neighbor {
-    u32 slot, mask, lj_type;
+    u32 slot, mask, lj_type, label;
     int steps[3];  // from the cluster's first atom; only in narrow chunks
     float x, y, z, charge;
     Vector position;  // only in wide chunks
@@ -47,41 +36,55 @@ struct Pair {
 // Lennard-Jones or the tabulated potential. The slow part has neither.
 DEVICE PairTerm short_range(const PairArguments& args, const Pair& pair, float inv_r) {
     if (HAS_TABLES && pair.counts && pair.lj.x == TABLE_MARK) return tabulated(args.tables, pair.lj.y, pair.r2, inv_r);
-    return IS_SLOW ? PairTerm{} : lennard_jones<(LjForm)LJ_FORM>(args.lj, pair.lj, pair.r2, inv_r);
+    return IS_SLOW ? PairTerm{} : lennard_jones<(LjForm)LJ_FORM>(args.potential.lj, pair.lj, pair.r2, inv_r);
 }
 
 DEVICE PairTerm unit_coulomb(const PairArguments& args, float r2, float inv_r) {
-    return IS_SLOW ? slow_coulomb<DEGREE, SCREENING_ENDS>(args.screening, r2, inv_r)
-                   : coulomb<DEGREE, SCREENING_ENDS>(args.screening, r2, inv_r);
+    return IS_SLOW ? slow_coulomb<DEGREE, SCREENING_ENDS>(args.potential.screening, r2, inv_r)
+                   : coulomb<DEGREE, SCREENING_ENDS>(args.potential.screening, r2, inv_r);
 }
 
 template <bool WIDE> struct ChunkReader {
     const PairArguments& args;
     SharedCluster& own;
-    u32 tiles, first_slot;
+    u32 tiles, first_tile, first_slot;
     const u32* entries;
     const u8* masks;
     u32 next_entry, next_mask;
     int4 origin;
+    u32 own_label;         // that of this lane's atom of the cluster
+    u32 unperturbed;       // a bit for each atom of the cluster
+    float largest_charge;  // in size, of the cluster
 
     // Fills `own`.
     DEVICE ChunkReader(const PairArguments& args, Chunk chunk, SharedCluster& own)
-        : args(args), own(own), tiles(chunk.tiles), first_slot(chunk.cluster * CLUSTER) {
+        : args(args), own(own), tiles(chunk.tiles), first_tile(chunk.first_tile), first_slot(chunk.cluster * CLUSTER) {
         const List& list = args.list;
         u32 lane = lane_index();
         entries = list.entries + ((u64)chunk.first_tile * LANES + lane);
         masks = list.masks + ((u64)chunk.first_tile * LANES + lane);
-        next_entry = load_constant(entries), next_mask = load_constant(masks);
+        rewind();
         origin = load_constant(list.sorted + first_slot);
+        own_label = 0, largest_charge = 0.0f;
         if (lane < CLUSTER) {
+            u32 type = load_constant(list.lj_type + first_slot + lane);
+            if (LABELS) own_label = label_of(type), type = type_of(type);
             int4 record = load_constant(list.sorted + first_slot + lane);
             own.atoms[lane] = {offset_of(record.x, 0, origin.x), offset_of(record.y, 0, origin.y),
                                offset_of(record.z, 0, origin.z), float_of(record.w)};
-            own.lj_rows[lane] = args.lj_table + load_constant(list.lj_type + first_slot + lane) * args.lj_types;
+            own.lj_rows[lane] = args.lj_table + type * args.lj_types;
             if constexpr (WIDE) own.positions[lane] = wide_position(list, first_slot + lane);
         }
         group_sync();
+        if constexpr (HAS_PARTITIONS) unperturbed = group_ballot(own_label == 0);
+        if constexpr (HAS_SOURCES) {
+            own_label = group_shuffle(own_label, lane % CLUSTER);
+            UNROLL
+            for (u32 i = 0; i < CLUSTER; i++) largest_charge = fmaxf(largest_charge, fabsf(own.atoms[i].w));
+        }
     }
+
+    DEVICE void rewind() { next_entry = load_constant(entries), next_mask = load_constant(masks); }
 
     // The tiles must be taken in order, since each call starts to load the next.
     DEVICE Neighbor neighbor(u32 tile) {
@@ -100,6 +103,15 @@ template <bool WIDE> struct ChunkReader {
         other.steps[2] = steps_between(record.z, steps.z, origin.z);
         other.x = length_of(other.steps[0]), other.y = length_of(other.steps[1]), other.z = length_of(other.steps[2]);
         other.charge = float_of(record.w);
+        if (LABELS) other.label = label_of(other.lj_type), other.lj_type = type_of(other.lj_type);
+        if constexpr (HAS_PARTITIONS) {
+            u32 kept = other.label ? 0 : other.mask & unperturbed;
+            if (group_ballot(kept != other.mask) && lane_index() == 0) {
+                u32 place = atomic_add(&args.list.status->perturbed_tiles, 1u);
+                args.perturbed_tiles[place] = {first_slot / CLUSTER, first_tile + tile};
+            }
+            other.mask = kept;
+        }
         if constexpr (WIDE) other.position = image_position(args.list, *args.geometry, other.slot, shift);
         // Holding the cluster in registers would cost more in occupancy than reading it again does.
         forget_loads();
@@ -114,17 +126,10 @@ template <bool WIDE> struct ChunkReader {
             dx = (float)d.x, dy = (float)d.y, dz = (float)d.z;
         }
         float r2 = squared_distance(dx, dy, dz);
-        bool counts = r2 < args.cutoff2 && (other.mask >> i & 1);
+        bool counts = r2 < args.potential.cutoff2 && (other.mask >> i & 1);
         return {dx, dy, dz, r2, atom.w * other.charge, load_constant(own.lj_rows[i] + other.lj_type), counts};
     }
 };
-
-// Adds in the units of the sums.
-DEVICE void add_to_slot(const PairArguments& args, u32 slot, u64 x, u64 y, u64 z) {
-    atomic_add(args.forces + slot, x);
-    atomic_add(args.forces + (slot + args.slot_capacity), y);
-    atomic_add(args.forces + (slot + 2 * args.slot_capacity), z);
-}
 
 DEVICE u32 stored_chunks(const List& list) { return (u32)least(list.status->chunks, (u64)list.chunk_capacity); }
 

@@ -8,6 +8,14 @@ struct Screening {
     float force[MAX_DEGREE + 1], energy[MAX_DEGREE + 1];
 };
 
+// The constants of the pair formulas.
+struct Potential {
+    float cutoff2;
+    LjConstants lj;
+    Screening screening;
+    u32 padding;
+};
+
 template <u32 TOP> DEVICE float horner(const float* coefficients, float t) {
     float sum = coefficients[TOP];
     UNROLL
@@ -15,24 +23,29 @@ template <u32 TOP> DEVICE float horner(const float* coefficients, float t) {
     return sum;
 }
 
-// One pair of unit charges. A degree of zero stands for plain Coulomb.
-template <u32 TOP, bool MAY_END> DEVICE PairTerm coulomb(const Screening& screening, float r2, float inv_r) {
-    float inv_r2 = inv_r * inv_r;
-    if constexpr (TOP == 0) {
-        return {inv_r2 * inv_r, inv_r};
-    } else {
-        float t = fmaf(r2, screening.scale, -1.0f);
-        PairTerm term = {fmaf(inv_r2, inv_r, -horner<TOP>(screening.force, t)),
-                         inv_r - horner<TOP>(screening.energy, t)};
-        return MAY_END && r2 >= screening.ends_at ? PairTerm{} : term;
-    }
+template <u32 TOP> DEVICE PairTerm polynomials(const Screening& screening, float r2) {
+    float t = fmaf(r2, screening.scale, -1.0f);
+    return {horner<TOP>(screening.force, t), horner<TOP>(screening.energy, t)};
 }
 
-// The slow part of such a pair.
-template <u32 TOP, bool MAY_END> DEVICE PairTerm slow_coulomb(const Screening& screening, float r2, float inv_r) {
-    float t = fmaf(r2, screening.scale, -1.0f);
-    PairTerm smooth = {horner<TOP>(screening.force, t), horner<TOP>(screening.energy, t)};
-    if (MAY_END && r2 >= screening.ends_at) smooth = {inv_r * inv_r * inv_r, inv_r};
+// One pair of unit charges, and its slow part, from the polynomials' values.
+DEVICE PairTerm whole_from(PairTerm smooth, bool has_ended, float inv_r) {
+    PairTerm term = {fmaf(inv_r * inv_r, inv_r, -smooth.force_over_r), inv_r - smooth.energy};
+    return has_ended ? PairTerm{} : term;
+}
+
+DEVICE PairTerm slow_from(const Screening& screening, PairTerm smooth, bool has_ended, float r2, float inv_r) {
+    if (has_ended) smooth = {inv_r * inv_r * inv_r, inv_r};
     return {screening.split_force - smooth.force_over_r,
             fmaf(r2, -0.5f * screening.split_force, screening.split_height) - smooth.energy};
+}
+
+// A degree of zero stands for plain Coulomb.
+template <u32 TOP, bool MAY_END> DEVICE PairTerm coulomb(const Screening& screening, float r2, float inv_r) {
+    if constexpr (TOP == 0) return {inv_r * inv_r * inv_r, inv_r};
+    else return whole_from(polynomials<TOP>(screening, r2), MAY_END && r2 >= screening.ends_at, inv_r);
+}
+
+template <u32 TOP, bool MAY_END> DEVICE PairTerm slow_coulomb(const Screening& screening, float r2, float inv_r) {
+    return slow_from(screening, polynomials<TOP>(screening, r2), MAY_END && r2 >= screening.ends_at, r2, inv_r);
 }

@@ -26,5 +26,7 @@ struct EnergySum {
         fine += bits_of(energy - (rounded - COARSE) + FINE) - bits_of(FINE);
     }
 
+    DEVICE void merge(EnergySum other) { coarse += other.coarse, fine += other.fine; }
+
     DEVICE u64 fixed() const { return ((u64)(int)coarse << 20) + (u64)(int)fine; }
 };

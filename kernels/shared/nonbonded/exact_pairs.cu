@@ -3,7 +3,7 @@
 // Each pair's force is rounded to integers, which ordinary chunks add up in 32 bits. A chunk whose forces could
 // overflow those starts again on a slow path. The virial is a sum of integer products, so it can be taken atom by atom.
 #include "nonbonded/chunk.cuh"
-#include "nonbonded/exact.cuh"
+#include "nonbonded/exact_sums.cuh"
 
 // While a lane's squared forces add up to less than this, no 16 of them add up to 2³¹.
 constexpr float SQUARED_FORCE_LIMIT = 511.0f * FORCE_SCALE * 511.0f * FORCE_SCALE;
@@ -25,42 +25,6 @@ template <bool CAREFUL> DEVICE ExactTerm exact_term(const PairArguments& args, c
     return {pair.counts ? force_over_r : 0.0f, pair.counts ? lj.energy : 0.0f, pair.counts ? direct : 0.0f};
 }
 
-DEVICE void add_slot_force(const PairArguments& args, u32 slot, i64 x, i64 y, i64 z) {
-    constexpr u32 SHIFT = 32 - FORCE_BITS;
-    add_to_slot(args, slot, (u64)x << SHIFT, (u64)y << SHIFT, (u64)z << SHIFT);
-}
-
-// Adds steps ⊗ force to the first six values.
-template <class Sum, class Integer>
-DEVICE void add_virial(Sum (&totals)[8], const Integer (&steps)[3], Integer x, Integer y, Integer z) {
-    totals[0] += (Sum)steps[0] * x;
-    totals[1] += (Sum)steps[1] * y;
-    totals[2] += (Sum)steps[2] * z;
-    totals[3] += (Sum)steps[0] * y;
-    totals[4] += (Sum)steps[0] * z;
-    totals[5] += (Sum)steps[1] * z;
-}
-
-template <class Sum> DEVICE void add_virial(Sum (&totals)[8], Vector offset, i64 x, i64 y, i64 z) {
-    Vector steps = STEPS_PER_ANGSTROM * offset;
-    add_virial(totals, {round_to_i64(steps.x), round_to_i64(steps.y), round_to_i64(steps.z)}, x, y, z);
-}
-
-// Adds a whole group's virial and two energies, all in the totals' units.
-DEVICE void add_group_totals(Ledger* ledger, i64 (&totals)[8]) {
-    i64 total = group_sum_eight(totals);
-    if (lane_index() < 8) add_total(ledger, total_word(lane_index(), LJ_PAIRS), total);
-}
-
-DEVICE void add_group_totals(Ledger* ledger, i128 (&totals)[8]) {
-    u64 upper[8], lower[8];
-    UNROLL
-    for (u32 k = 0; k < 8; k++) upper[k] = (u64)(totals[k] >> 32), lower[k] = (u32)totals[k];
-    i64 upper_sum = group_sum_eight(upper), lower_sum = group_sum_eight(lower);
-    if (lane_index() < 8)
-        add_total(ledger, total_word(lane_index(), LJ_PAIRS), (i128)upper_sum * (1ll << 32) + lower_sum);
-}
-
 // Any chunk, pair by pair. The neighbours of the first `finished` tiles have had their forces already.
 template <bool TOTALS> DEVICE void compute_chunk_slowly(const PairArguments& args, Chunk chunk, u32 finished) {
     const List& list = args.list;
@@ -73,21 +37,17 @@ template <bool TOTALS> DEVICE void compute_chunk_slowly(const PairArguments& arg
             u64 at = (u64)(chunk.first_tile + tile) * LANES + lane_index();
             if (!(list.masks[at] >> own % CLUSTER & 1)) continue;
             u32 other = list.entries[at] & SLOT_MASK, shift = list.entries[at] >> SLOT_BITS;
+            if (HAS_PARTITIONS && label_of(list.lj_type[own] | list.lj_type[other])) continue;
             Vector d = wide_position(list, own) - image_position(list, *args.geometry, other, shift);
             Pair pair;
             pair.dx = (float)d.x, pair.dy = (float)d.y, pair.dz = (float)d.z;
             pair.r2 = squared_distance(pair.dx, pair.dy, pair.dz);
-            pair.counts = pair.r2 < args.cutoff2;
+            pair.counts = pair.r2 < args.potential.cutoff2;
             if (!pair.counts) continue;
             pair.charges = float_of(list.sorted[own].w) * float_of(list.sorted[other].w);
             pair.lj = args.lj_table[list.lj_type[own] * args.lj_types + list.lj_type[other]];
             ExactTerm term = exact_term<true>(args, pair);
-            float x = term.force_over_r * pair.dx, y = term.force_over_r * pair.dy, z = term.force_over_r * pair.dz;
-            if (float magnitude = magnitude_of(x, y, z) * (1.0f / FORCE_SCALE); is_large(magnitude)) {
-                add_to_load(args.ledger, magnitude, list.atom_of[own]);
-                add_to_load(args.ledger, magnitude, list.atom_of[other]);
-            }
-            u64 force_x = round_to_i64(x), force_y = round_to_i64(y), force_z = round_to_i64(z);
+            auto [force_x, force_y, force_z] = rounded_force(args, own, other, term.force_over_r, d);
             own_x += force_x, own_y += force_y, own_z += force_z;
             if (tile >= finished) add_slot_force(args, other, -force_x, -force_y, -force_z);
             if constexpr (TOTALS) {
@@ -139,7 +99,11 @@ DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster&
         }
         // NaN fails too.
         bool fits = squared_forces < SQUARED_FORCE_LIMIT && squared_energies < EnergySum::LIMIT * EnergySum::LIMIT;
-        if (group_ballot(!fits)) return compute_chunk_slowly<TOTALS>(args, chunk, tile);
+        if (group_ballot(!fits)) {
+            // Reading a tile is what notes its perturbed pairs.
+            for (u32 later = tile + 1; HAS_PARTITIONS && later < chunk.tiles; later++) reader.neighbor(later);
+            return compute_chunk_slowly<TOTALS>(args, chunk, tile);
+        }
         int x = other_x, y = other_y, z = other_z;
         if (other.mask) add_slot_force(args, other.slot, x, y, z);
         if constexpr (TOTALS && WIDE) add_virial(totals, other.position, x, y, z);

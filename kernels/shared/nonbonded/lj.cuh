@@ -12,6 +12,17 @@ struct LjConstants {
     float scale[2], offset[2], shift[2];
 };
 
+struct Switching {
+    float factor, fall;
+};
+
+template <LjForm FORM> DEVICE Switching potential_switch(const LjConstants& form, float r2, float inv_r) {
+    float t = fmaxf(fmaf(FORM == LjForm::Charmm ? r2 : r2 * inv_r, form.scale[0], form.offset[0]), 0.0f);
+    float rest = 1.0f - t, both = t * rest;
+    if constexpr (FORM == LjForm::Charmm) return {rest * rest * fmaf(t, 2.0f, 1.0f), both * (12.0f * form.scale[0])};
+    else return {rest * rest * rest * fmaf(fmaf(t, 6.0f, 3.0f), t, 1.0f), both * both * (30.0f * form.scale[0]) * inv_r};
+}
+
 // `pair` is the table's entry, (12a, 6b).
 template <LjForm FORM> DEVICE PairTerm lennard_jones(const LjConstants& form, float2 pair, float r2, float inv_r) {
     float a = pair.x, b = pair.y;
@@ -30,15 +41,7 @@ template <LjForm FORM> DEVICE PairTerm lennard_jones(const LjConstants& form, fl
         if constexpr (FORM == LjForm::Truncated) {
             return {force_over_r, energy};
         } else {
-            float t = fmaxf(fmaf(FORM == LjForm::Charmm ? r2 : r2 * inv_r, form.scale[0], form.offset[0]), 0.0f);
-            float rest = 1.0f - t, both = t * rest, factor, fall;
-            if constexpr (FORM == LjForm::Charmm) {
-                factor = rest * rest * fmaf(t, 2.0f, 1.0f);
-                fall = both * (12.0f * form.scale[0]);
-            } else {
-                factor = rest * rest * rest * fmaf(fmaf(t, 6.0f, 3.0f), t, 1.0f);
-                fall = both * both * (30.0f * form.scale[0]) * inv_r;
-            }
+            auto [factor, fall] = potential_switch<FORM>(form, r2, inv_r);
             return {fmaf(force_over_r, factor, energy * fall), energy * factor};
         }
     }

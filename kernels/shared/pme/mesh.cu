@@ -4,8 +4,7 @@
 // works on a *tile* in shared memory, which is its brick and the points beyond that its atoms touch. Atoms that find
 // their bin full *spill*, and the blocks after the last brick serve those straight from global memory.
 // The CPU crate's `reference/mesh.rs` has the same operations.
-#include "common/frame.cuh"
-#include "common/sums.cuh"
+#include "pme/layers.cuh"
 #include "pme/splines.cuh"
 
 constexpr u32 TILE = BRICK + ORDER - 1;
@@ -16,52 +15,33 @@ constexpr u32 TILE_ROW = TILE | 1, TILE_PLANE = (TILE * TILE_ROW) | 1, TILE_WORD
 // than this in any, the splines put under 28 such charges on a point: too few to wrap past solve.cu's SUSPECT_DENSITY.
 constexpr u32 MOST_CROWDING = 6 * 16;
 
-struct MeshArguments {
-    Frame frame;
-    Sums sums;
-    const float* charges;
-    u32* counts;        // by brick, COUNT_STRIDE apart; then of the spilled atoms, twice. Zero between evaluations
-    uint4* binned;      // by brick, `capacity` each; then the spilled. Three fractional coordinates and the atom
-    u32* crowding;      // a byte for each cell. Zero between evaluations
-    int* density;       // zero between evaluations
-    u64* wide_density;  // if not null, it takes the place of `density`, and every atom spills
-    u32* too_dense;     // on the host
-    const float* potential;
-    u32 grid[3], bricks[3];
-    u32 potential_pitch;  // floats per row
-    u32 capacity, atoms;
-    float units_per_charge;  // of the density
-};
-
-DEVICE u32 brick_count(const MeshArguments& args) { return args.bricks[0] * args.bricks[1] * args.bricks[2]; }
-DEVICE u32* spill_counts(const MeshArguments& args) { return args.counts + brick_count(args) * COUNT_STRIDE; }
 DEVICE uint4* bin_of(const MeshArguments& args, u32 brick) { return args.binned + (u64)brick * args.capacity; }
 
-DEVICE u32 cell_index(const MeshArguments& args, u32 x, u32 y, u32 z) {
-    return (x * args.grid[1] + y) * args.grid[2] + z;
+DEVICE u64 cell_index(const MeshArguments& args, u32 layer, u32 x, u32 y, u32 z) {
+    return points_before(args, layer) + ((x * args.grid[1] + y) * args.grid[2] + z);
 }
 
 // A byte can carry into the next only after it has raised the alarm.
-DEVICE void watch_crowding(const MeshArguments& args, u32 cell, float charge) {
+DEVICE void watch_crowding(const MeshArguments& args, u64 cell, float charge) {
     u32 sixteenths = (u32)(fabsf(charge) * args.units_per_charge * (1.0f / (1 << 23))) + 1, shift = cell % 4 * 8;
     u32 before = atomic_add(args.crowding + cell / 4, sixteenths << shift) >> shift & 0xff;
     if (before + sixteenths > MOST_CROWDING) raise_alarm(args.too_dense, args.sums.ledger);
 }
 
 KERNEL(bin_charges, THREADS, MeshArguments) {
-    u32 atom = block_index() * THREADS + thread_index();
-    if (atom >= args.atoms) return;
-    Vector s = project(args.frame.geometry->grid_reciprocal, args.frame.positions[atom]);
-    if (args.charges[atom] == 0.0f) return;
-    s = 4294967296.0 * (s - floor_each(s));
-    uint4 record = {(u32)round_to_i64(s.x), (u32)round_to_i64(s.y), (u32)round_to_i64(s.z), atom};
+    u32 at = block_index() * THREADS + thread_index();
+    if (at >= args.layers.count * args.atoms) return;
+    u32 layer = args.layers.labels ? at / args.atoms : 0, atom = at - layer * args.atoms;
+    uint4 record = record_of(args, atom, layer);
+    u32 label = args.layers.labels ? args.layers.labels[atom] - args.layers.first_label : 0;
+    if (args.charges[atom] == 0.0f || label >= 32 || !(args.layers.members[layer] >> label & 1)) return;
     u32 x = first_point(record.x, args.grid[0]), y = first_point(record.y, args.grid[1]);
     u32 z = first_point(record.z, args.grid[2]);
-    u32 brick = (x / BRICK * args.bricks[1] + y / BRICK) * args.bricks[2] + z / BRICK;
+    u32 brick = ((layer * args.bricks[0] + x / BRICK) * args.bricks[1] + y / BRICK) * args.bricks[2] + z / BRICK;
     u32 place = atomic_add(args.counts + brick * COUNT_STRIDE, 1u);
-    if (!args.wide_density) watch_crowding(args, cell_index(args, x, y, z), args.charges[atom]);
+    if (!args.wide_density) watch_crowding(args, cell_index(args, layer, x, y, z), args.charges[atom]);
     if (place < args.capacity) bin_of(args, brick)[place] = record;
-    else bin_of(args, brick_count(args))[atomic_add(spill_counts(args), 1u)] = record;
+    else bin_of(args, brick_count(args))[atomic_add(args.spill_counts, 1u)] = record;
 }
 
 struct Stencil {
@@ -79,9 +59,8 @@ DEVICE u32 tile_corner(const Stencil& s) {
 
 // The index of a stencil's point in a whole grid with `pitch` values per row.
 DEVICE u32 grid_index(const MeshArguments& args, const Stencil& s, u32 i, u32 j, u32 k, u32 pitch) {
-    auto wrap = [](u32 point, u32 size) { return point >= size ? point - size : point; };
-    u32 row = wrap(s.x.first + i, args.grid[0]) * args.grid[1] + wrap(s.y.first + j, args.grid[1]);
-    return row * pitch + wrap(s.z.first + k, args.grid[2]);
+    u32 row = wrap_point(s.x.first + i, args.grid[0]) * args.grid[1] + wrap_point(s.y.first + j, args.grid[1]);
+    return row * pitch + wrap_point(s.z.first + k, args.grid[2]);
 }
 
 // Fills what each of the tile's planes, rows and points adds to an index in a whole grid.
@@ -124,9 +103,9 @@ template <class Visit> DEVICE void for_each_spilled(const MeshArguments& args, u
 }
 
 // Calls add(i, j, k, amount) for each point of the stencil, in the density's units.
-template <bool SPILLED, class Add> DEVICE void spread_atom(const MeshArguments& args, u32 atom, Stencil s, Add add) {
-    float charge = args.charges[atom] * args.units_per_charge;
-    args.crowding[cell_index(args, s.x.first, s.y.first, s.z.first) / 4] = 0;
+template <bool SPILLED, class Add> DEVICE void spread_atom(const MeshArguments& args, uint4 record, Stencil s, Add add) {
+    float charge = args.charges[atom_of(record)] * args.units_per_charge;
+    args.crowding[cell_index(args, layer_of(record), s.x.first, s.y.first, s.z.first) / 4] = 0;
     auto spread_plane = [&](u32 i, float weight) {
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {
@@ -156,12 +135,12 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
     SHARED u32 offsets[3][TILE];
     if (block_index() >= brick_count(args)) {
         // The gather reads a copy of the count, so that it can also clear the original.
-        u32 spilled = spill_counts(args)[0];
-        if (block_index() == brick_count(args) && thread_index() == 0) spill_counts(args)[1] = spilled;
+        u32 spilled = args.spill_counts[0];
+        if (block_index() == brick_count(args) && thread_index() == 0) args.spill_counts[1] = spilled;
         for_each_spilled(args, spilled, [&](uint4 record) {
             Stencil s = stencil_of(args, record);
-            spread_atom<true>(args, record.w, s, [&](u32 i, u32 j, u32 k, int amount) {
-                u32 point = grid_index(args, s, i, j, k, args.grid[2]);
+            spread_atom<true>(args, record, s, [&](u32 i, u32 j, u32 k, int amount) {
+                u64 point = points_before(args, layer_of(record)) + grid_index(args, s, i, j, k, args.grid[2]);
                 if (args.wide_density) atomic_add(args.wide_density + point, (u64)(i64)amount);
                 else atomic_add(args.density + point, amount);
             });
@@ -176,20 +155,24 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
     for_each_binned(args, atoms, [&](uint4 record) {
         Stencil s = stencil_of(args, record);
         int* corner = tile + tile_corner(s);
-        spread_atom<false>(args, record.w, s, [=](u32 i, u32 j, u32 k, int amount) {
+        spread_atom<false>(args, record, s, [=](u32 i, u32 j, u32 k, int amount) {
             atomic_add(corner + i * TILE_PLANE + j * TILE_ROW + k, amount);
         });
     });
     block_sync();
+    int* density = args.density + points_before(args, block_index() / bricks_per_layer(args));
     for_each_tile_point(offsets, [&](u32 in_tile, u32 in_grid) {
-        if (int amount = tile[in_tile]) atomic_add(args.density + in_grid, amount);
+        if (int amount = tile[in_tile]) atomic_add(density + in_grid, amount);
     });
 }
 
 // Adds an atom's force, from potential(i, j, k) at each point of its stencil.
 template <class Potential>
-DEVICE void gather_atom(const MeshArguments& args, u32 atom, const Stencil& s, Potential potential) {
-    float charge = args.charges[atom], along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
+DEVICE void gather_atom(const MeshArguments& args, uint4 record, const Stencil& s, Potential potential) {
+    u32 atom = atom_of(record);
+    double weight = args.layers.weights ? args.layers.weights[layer_of(record)] : 1.0, charge = weight * args.charges[atom];
+    if (weight == 0.0) return;
+    float along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
     UNROLL
     for (u32 k = 0; k < ORDER; k++) {
         float plane = 0.0f, plane_x = 0.0f, plane_y = 0.0f;
@@ -220,11 +203,12 @@ KERNEL(gather_forces, THREADS, MeshArguments) {
     SHARED float tile[TILE_WORDS];
     SHARED u32 offsets[3][TILE];
     if (block_index() >= brick_count(args)) {
-        if (block_index() == brick_count(args) && thread_index() == 0) spill_counts(args)[0] = 0;
-        for_each_spilled(args, spill_counts(args)[1], [&](uint4 record) {
+        if (block_index() == brick_count(args) && thread_index() == 0) args.spill_counts[0] = 0;
+        for_each_spilled(args, args.spill_counts[1], [&](uint4 record) {
             Stencil s = stencil_of(args, record);
-            gather_atom(args, record.w, s, [&](u32 i, u32 j, u32 k) {
-                return load_constant(args.potential + grid_index(args, s, i, j, k, args.potential_pitch));
+            const float* potential = potential_of(args, layer_of(record));
+            gather_atom(args, record, s, [&](u32 i, u32 j, u32 k) {
+                return load_constant(potential + grid_index(args, s, i, j, k, args.potential_pitch));
             });
         });
         return;
@@ -234,12 +218,12 @@ KERNEL(gather_forces, THREADS, MeshArguments) {
     map_tile(args, args.potential_pitch, offsets);
     block_sync();
     if (thread_index() == 0) args.counts[block_index() * COUNT_STRIDE] = 0;
-    for_each_tile_point(offsets,
-                        [&](u32 in_tile, u32 in_grid) { tile[in_tile] = load_constant(args.potential + in_grid); });
+    const float* potential = potential_of(args, block_index() / bricks_per_layer(args));
+    for_each_tile_point(offsets, [&](u32 in_tile, u32 in_grid) { tile[in_tile] = load_constant(potential + in_grid); });
     block_sync();
     for_each_binned(args, atoms, [&](uint4 record) {
         Stencil s = stencil_of(args, record);
         const float* corner = tile + tile_corner(s);
-        gather_atom(args, record.w, s, [=](u32 i, u32 j, u32 k) { return corner[i * TILE_PLANE + j * TILE_ROW + k]; });
+        gather_atom(args, record, s, [=](u32 i, u32 j, u32 k) { return corner[i * TILE_PLANE + j * TILE_ROW + k]; });
     });
 }

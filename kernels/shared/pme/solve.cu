@@ -1,6 +1,8 @@
 // From the charge density to the potential in five passes: z, y, then x there and back with the convolution between,
 // then y and z again. The spectrum is [x][y][z] with z up to NZ/2, and the potential ends up in its place.
+// Each pass serves all layers (see `layers.cuh`), with whole blocks for each.
 // The CPU crate's `reference/solve.rs` has the same operations.
+#include "common/tally.cuh"
 #include "pme/fft.cuh"
 #include "pme/waves.cuh"
 
@@ -24,10 +26,24 @@ struct SolveArguments {
     const Complex* twiddles[3];
     const double* deconvolution[3];
     u32* too_dense;  // on the host
+    Tallies tallies;  // if there are any, each layer's totals go there and not to the ledger
     double alpha, coulomb_constant;
     float density_unit;  // e per unit of the density
     u32 padding;
 };
+
+// This block's share of a pass over so many lines.
+template <u32 ALL, u32 PER_BLOCK> struct Share {
+    static constexpr u32 BLOCKS = (ALL + PER_BLOCK - 1) / PER_BLOCK;
+
+    DEVICE static u32 layer() { return block_index() / BLOCKS; }
+    DEVICE static u32 first_line() { return block_index() % BLOCKS * PER_BLOCK; }
+    DEVICE static Complex* spectrum(const SolveArguments& args) { return args.spectrum + (u64)layer() * (NX * NY * HALF_Z); }
+};
+
+using ShareX = Share<NY * HALF_Z, LINES_X>;
+using ShareY = Share<NX * HALF_Z, LINES_Y>;
+using ShareZ = Share<NX * ROW_PAIRS, LINES_Z>;
 
 KERNEL(fill_influence, FILL_THREADS, SolveArguments) {
     u32 at = block_index() * FILL_THREADS + thread_index();
@@ -43,7 +59,7 @@ struct RowPair {
 };
 
 DEVICE RowPair row_pair(u32 line) {
-    u32 pair = block_index() * LINES_Z + line, y = pair % ROW_PAIRS * 2;
+    u32 pair = ShareZ::first_line() + line, y = pair % ROW_PAIRS * 2;
     bool exists = pair < NX * ROW_PAIRS;
     return {pair / ROW_PAIRS * NY + y, exists, exists && y + 1 < NY};
 }
@@ -69,6 +85,7 @@ DEVICE u32 transform_rows(const SolveArguments& args, LinesZ& lines) {
 // Moves the density into buffer 1, and leaves zeros. Returns whether any value is suspect.
 template <class Integer> DEVICE bool take_density(const SolveArguments& args, Integer* density, LinesZ& lines) {
     bool suspect = false;
+    density += (u64)ShareZ::layer() * (NX * NY * NZ);
     along_rows<NZ>([&](RowPair rows, u32 line, u32 z) {
         const Integer* point = density + (rows.first * NZ + z);
         Integer first = rows.exists ? point[0] : 0, second = rows.has_second ? point[NZ] : 0;
@@ -88,18 +105,19 @@ KERNEL(transform_z_forward, THREADS_Z, SolveArguments) {
     if (args.wide_density) take_density(args, args.wide_density, lines);
     else if (take_density(args, args.density, lines)) raise_alarm(args.too_dense, args.ledger);
     u32 result = transform_rows(args, lines);
+    Complex* spectrum = ShareZ::spectrum(args);
     along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
         Complex both = lines.at(result, line, z), mirrored = conjugate(lines.at(result, line, z ? NZ - z : 0));
-        if (rows.exists) args.spectrum[rows.first * HALF_Z + z] = both + mirrored;
-        if (rows.has_second) args.spectrum[(rows.first + 1) * HALF_Z + z] = times_minus_i(both - mirrored);
+        if (rows.exists) spectrum[rows.first * HALF_Z + z] = both + mirrored;
+        if (rows.has_second) spectrum[(rows.first + 1) * HALF_Z + z] = times_minus_i(both - mirrored);
     });
 }
 
 KERNEL(transform_y, THREADS_Y, SolveArguments) {
     SHARED LinesY lines;
-    u32 line = block_index() * LINES_Y + thread_index() % LINES_Y;
+    u32 line = ShareY::first_line() + thread_index() % LINES_Y;
     bool exists = line < NX * HALF_Z;
-    Complex* points = args.spectrum + (exists ? line / HALF_Z * (NY * HALF_Z) + line % HALF_Z : 0);
+    Complex* points = ShareY::spectrum(args) + (exists ? line / HALF_Z * (NY * HALF_Z) + line % HALF_Z : 0);
     lines.transform<0>(
         args.twiddles[1], [=](u32, u32 y) { return exists ? points[y * HALF_Z] : Complex{}; },
         [=](u32, u32 y, Complex value) {
@@ -110,9 +128,9 @@ KERNEL(transform_y, THREADS_Y, SolveArguments) {
 template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
     SHARED LinesX lines;
     constexpr u32 PLANE = NY * HALF_Z, MIDDLE = LinesX::last_buffer(0);
-    u32 line = block_index() * LINES_X + thread_index() % LINES_X;
+    u32 line = ShareX::first_line() + thread_index() % LINES_X;
     bool exists = line < PLANE;
-    Complex* points = args.spectrum + (exists ? line : 0);
+    Complex* points = ShareX::spectrum(args) + (exists ? line : 0);
     const float* influence = args.influence + (exists ? line : 0);
 
     // The totals need the values before the influence, so then it is applied in a pass of its own.
@@ -137,7 +155,10 @@ template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
             value = conjugate(factor * value);
         }
         u64 total = group_sum_eight(totals);
-        if (lane_index() < 7) add_fixed_total(args.ledger, total_word(lane_index(), RECIPROCAL), total);
+        if (u32 lane = lane_index(); lane < 7) {
+            if (args.tallies.count) tally_units(args.tallies, 7 * ShareX::layer() + lane, total);
+            else add_fixed_total(args.ledger, total_word(lane, RECIPROCAL), total);
+        }
         block_sync();
     }
     lines.transform<1 - MIDDLE>(args.twiddles[0], LinesX::Reader{&lines, MIDDLE}, [=](u32, u32 x, Complex value) {
@@ -151,7 +172,7 @@ KERNEL(convolve_x_totals, THREADS_X, SolveArguments) { convolve_lines<true>(args
 KERNEL(transform_z_backward, THREADS_Z, SolveArguments) {
     SHARED LinesZ lines;
     along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
-        const Complex* spectrum = args.spectrum + (rows.first * HALF_Z + z);
+        const Complex* spectrum = ShareZ::spectrum(args) + (rows.first * HALF_Z + z);
         Complex first = rows.exists ? spectrum[0] : Complex{}, second = rows.has_second ? spectrum[HALF_Z] : Complex{};
         if (z == 0 || 2 * z == NZ) {
             // These waves are their own opposites. An imaginary part would leak into the other row.
@@ -163,7 +184,7 @@ KERNEL(transform_z_backward, THREADS_Z, SolveArguments) {
     });
     u32 result = transform_rows(args, lines);
     along_rows<NZ>([&](RowPair rows, u32 line, u32 z) {
-        float* potential = (float*)(args.spectrum + rows.first * HALF_Z) + z;
+        float* potential = (float*)(ShareZ::spectrum(args) + rows.first * HALF_Z) + z;
         if (rows.exists) potential[0] = lines.at(result, line, z).re;
         if (rows.has_second) potential[2 * HALF_Z] = lines.at(result, line, z).im;
     });

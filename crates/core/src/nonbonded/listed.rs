@@ -6,7 +6,7 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::PairTerm;
-use crate::Topology;
+use crate::{Part, Topology};
 
 /// The excluded pairs that have any energy, the 1-4 pairs first.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,17 +18,28 @@ pub struct ListedPairs {
 }
 
 impl ListedPairs {
-    /// Lists the 1-4 pairs and, under Ewald, the other exclusions, but none between two fixed atoms.
-    pub fn new(topology: &Topology, ewald: bool) -> Self {
-        let moves = |atoms: &[usize; 2]| atoms.iter().any(|atom| topology.fixed().binary_search(atom).is_err());
-        let one_four: Vec<_> = topology.one_four().iter().filter(|pair| moves(&pair.atoms)).collect();
+    /// Lists the 1-4 pairs and, under Ewald, the other exclusions, that are `chosen` and not of two fixed atoms.
+    pub fn new(topology: &Topology, ewald: bool, chosen: impl Fn([usize; 2]) -> bool) -> Self {
+        let moves = |atom: &usize| topology.fixed().binary_search(atom).is_err();
+        let counts = |atoms: &[usize; 2]| chosen(*atoms) && atoms.iter().any(moves);
+        let one_four: Vec<_> = topology.one_four().iter().filter(|pair| counts(&pair.atoms)).collect();
         let is_plain = |atoms: &&[usize; 2]| {
-            ewald && moves(atoms) && one_four.binary_search_by_key(*atoms, |pair| pair.atoms).is_err()
+            ewald && counts(atoms) && one_four.binary_search_by_key(*atoms, |pair| pair.atoms).is_err()
         };
         let pairs = one_four.iter().map(|pair| &pair.atoms).chain(topology.exclusions().iter().filter(is_plain));
         Self {
             atoms: pairs.map(|atoms| atoms.map(|atom| atom as u32)).collect(),
             one_four: one_four.iter().map(|pair| [pair.coulomb_scale, pair.lj.a, pair.lj.b]).collect(),
+        }
+    }
+
+    /// 1-4 pairs are fast. The exclusion correction is slow, as is the mesh sum that it cancels.
+    pub fn share(&self, part: Part, alpha: f64) -> ListedShare {
+        let (pairs, one_four) = (self.atoms.len(), self.one_four.len());
+        match part {
+            Part::Whole => ListedShare { pairs, one_four, alpha },
+            Part::Fast => ListedShare { pairs: one_four, one_four, alpha: 0.0 },
+            Part::Slow => ListedShare { pairs: if alpha > 0.0 { pairs } else { 0 }, one_four: 0, alpha },
         }
     }
 }

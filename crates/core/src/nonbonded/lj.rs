@@ -60,6 +60,25 @@ impl LjForm {
     }
 }
 
+/// The factor of a potential switch, and −(d factor/dr)/r. The other forms have 1 and 0.
+#[inline(always)]
+pub fn potential_switch(form: LjForm, r2: f32, inv_r: f32) -> [f32; 2] {
+    match form {
+        LjForm::Charmm { scale, offset } => {
+            let t = r2.mul_add(scale, offset).max(0.0);
+            let rest = 1.0 - t;
+            [rest * rest * t.mul_add(2.0, 1.0), t * rest * (12.0 * scale)]
+        }
+        LjForm::Quintic { scale, offset } => {
+            let t = (r2 * inv_r).mul_add(scale, offset).max(0.0);
+            let rest = 1.0 - t;
+            let both = t * rest;
+            [rest * rest * rest * t.mul_add(6.0, 3.0).mul_add(t, 1.0), both * both * (30.0 * scale) * inv_r]
+        }
+        LjForm::Truncated | LjForm::Force { .. } => [1.0, 0.0],
+    }
+}
+
 /// One pair inside the cutoff; `[a, b]` is its entry of the table, (12a, 6b).
 #[inline(always)]
 pub fn lennard_jones(form: LjForm, [a, b]: [f32; 2], r2: f32, inv_r: f32) -> PairTerm<f32> {
@@ -68,23 +87,11 @@ pub fn lennard_jones(form: LjForm, [a, b]: [f32; 2], r2: f32, inv_r: f32) -> Pai
     let inv_r6 = inv_r4 * inv_r2;
     let force_over_r = a.mul_add(inv_r6, -b) * (inv_r4 * inv_r4);
     let energy = (a * (1.0 / 12.0)).mul_add(inv_r6, b * (-1.0 / 6.0)) * inv_r6;
-    // `fall` is −(d factor/dr)/r.
-    let switched = |factor: f32, fall: f32| PairTerm {
-        force_over_r: force_over_r.mul_add(factor, energy * fall),
-        energy: energy * factor,
-    };
     match form {
         LjForm::Truncated => PairTerm { force_over_r, energy },
-        LjForm::Charmm { scale, offset } => {
-            let t = r2.mul_add(scale, offset).max(0.0);
-            let rest = 1.0 - t;
-            switched(rest * rest * t.mul_add(2.0, 1.0), t * rest * (12.0 * scale))
-        }
-        LjForm::Quintic { scale, offset } => {
-            let t = (r2 * inv_r).mul_add(scale, offset).max(0.0);
-            let rest = 1.0 - t;
-            let both = t * rest;
-            switched(rest * rest * rest * t.mul_add(6.0, 3.0).mul_add(t, 1.0), both * both * (30.0 * scale) * inv_r)
+        LjForm::Charmm { .. } | LjForm::Quintic { .. } => {
+            let [factor, fall] = potential_switch(form, r2, inv_r);
+            PairTerm { force_over_r: force_over_r.mul_add(factor, energy * fall), energy: energy * factor }
         }
         LjForm::Force { scale, at_cutoff, shift } => {
             let inv_r3 = inv_r2 * inv_r;

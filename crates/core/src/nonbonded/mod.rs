@@ -8,11 +8,14 @@ pub mod lj;
 pub mod table;
 pub mod tail;
 
+use std::sync::Arc;
+
+use crate::alchemy::{Pairing, Partitions};
 use crate::backend::ForcePlan;
 use crate::neighbors::{Exclusions, NeighborList};
 use crate::{Part, Resolved, Result, Topology};
 use coulomb::{Screening, Split};
-use listed::ListedShare;
+use listed::{ListedPairs, ListedShare};
 
 /// Pair forces over a neighbour list, with 1-4 pairs and the exclusion correction.
 pub trait NonbondedPlan: ForcePlan {
@@ -46,8 +49,21 @@ pub struct NonbondedSpec {
     pub fixed: Vec<bool>,
     /// The pairs that the list masks.
     pub exclusions: Exclusions,
-    /// The pairs that are computed one by one.
-    pub listed: listed::ListedPairs,
+    /// The pairs that are computed one by one, and do not depend on λ.
+    pub listed: ListedPairs,
+    /// Each atom's partition, or its source in a [`breakdown`](crate::breakdown). Otherwise it is empty.
+    pub labels: Vec<u16>,
+    /// Set for a transformation.
+    pub perturbation: Option<Perturbation>,
+}
+
+/// What alchemy adds to a [`NonbondedSpec`].
+#[derive(Debug, Clone)]
+pub struct Perturbation {
+    /// Who sees whom.
+    pub partitions: Arc<Partitions>,
+    /// The 1-4 pairs and the exclusions that are scaled.
+    pub listed: ListedPairs,
 }
 
 impl NonbondedSpec {
@@ -78,8 +94,19 @@ impl NonbondedSpec {
             fast_screening: Screening::reaction_field(f64::INFINITY, cutoff),
             fixed,
             exclusions: Exclusions::new(topology.atoms(), topology.exclusions()),
-            listed: listed::ListedPairs::new(topology, settings.mesh.is_some()),
+            listed: ListedPairs::new(topology, settings.mesh.is_some(), |_| true),
+            labels: Vec::new(),
+            perturbation: None,
         })
+    }
+
+    /// Makes it that of a transformation.
+    pub fn perturbed(self, topology: &Topology, partitions: &Arc<Partitions>) -> Self {
+        let ewald = self.settings.mesh.is_some();
+        let plain = ListedPairs::new(topology, ewald, |atoms| partitions.pairing(atoms) == Pairing::Plain);
+        let listed = ListedPairs::new(topology, ewald, |atoms| matches!(partitions.pairing(atoms), Pairing::Scaled(_)));
+        let perturbation = Some(Perturbation { partitions: partitions.clone(), listed });
+        Self { listed: plain, labels: partitions.labels.clone(), perturbation, ..self }
     }
 
     /// What a part takes from 1/r; or, for the slow part, from [`Self::split`].
@@ -88,14 +115,9 @@ impl NonbondedSpec {
         if part == Part::Fast { Some(&self.fast_screening) } else { self.whole_screening.as_ref() }
     }
 
-    /// 1-4 pairs are fast. The exclusion correction is slow, as is the mesh sum that it cancels.
+    /// What a part computes of [`Self::listed`].
     pub fn listed_share(&self, part: Part) -> ListedShare {
-        let (pairs, one_four, alpha) = (self.listed.atoms.len(), self.listed.one_four.len(), self.alpha());
-        match part {
-            Part::Whole => ListedShare { pairs, one_four, alpha },
-            Part::Fast => ListedShare { pairs: one_four, one_four, alpha: 0.0 },
-            Part::Slow => ListedShare { pairs: if alpha > 0.0 { pairs } else { 0 }, one_four: 0, alpha },
-        }
+        self.listed.share(part, self.alpha())
     }
 
     /// The entry of `lj_table` for two atoms.

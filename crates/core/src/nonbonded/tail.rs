@@ -2,13 +2,13 @@
 
 use std::f64::consts::PI;
 
-use crate::{Switch, Topology};
+use crate::{Resolved, Switch, Topology};
 
 /// Of Simpson's rule over the switch, in log r.
 const INTERVALS: usize = 2048;
 
 /// Both are times the cell's volume.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub struct Tail {
     /// The energy.
     pub energy: f64,
@@ -16,22 +16,47 @@ pub struct Tail {
     pub virial: f64,
 }
 
+/// How many of the `chosen` atoms have each type.
+pub fn type_counts(topology: &Topology, chosen: impl Fn(usize) -> bool) -> Vec<f64> {
+    let mut counts = vec![0.0; topology.lj_table().types()];
+    topology.lj_types().iter().enumerate().for_each(|(atom, &kind)| counts[kind] += f64::from(chosen(atom)));
+    counts
+}
+
 impl Tail {
-    /// Sums over all pairs of types that are not tabulated.
-    pub fn new(topology: &Topology, switch: Switch, cutoff: f64) -> Self {
-        let types = topology.lj_table().types();
-        let mut atoms = vec![0.0; types];
-        topology.lj_types().iter().for_each(|&kind| atoms[kind] += 1.0);
-        let mut tail = Self { energy: 0.0, virial: 0.0 };
-        let [repulsion, attraction] = [12, 6].map(|power| integrals(power, switch, cutoff));
-        for (at, lj) in topology.lj_table().as_slice().iter().enumerate() {
-            if topology.tabulated([at / types, at % types]).is_none() {
-                let weight = 2.0 * PI * atoms[at / types] * atoms[at % types];
-                tail.energy += weight * (lj.a * repulsion.energy - lj.b * attraction.energy);
-                tail.virial += weight * (lj.a * repulsion.virial - lj.b * attraction.virial);
-            }
+    /// That of all atoms.
+    pub fn new(topology: &Topology, settings: &Resolved) -> Self {
+        let counts = type_counts(topology, |_| true);
+        Self::between(topology, settings, [&counts; 2])
+    }
+
+    /// Half of that between two sets of atoms, from their [`type_counts`].
+    pub fn between(topology: &Topology, settings: &Resolved, counts: [&[f64]; 2]) -> Self {
+        let mut tail = Self::default();
+        for ([a, b], pair) in Self::of_pairs(topology, settings) {
+            let weight = 2.0 * PI * counts[0][a] * counts[1][b];
+            tail.energy += weight * pair.energy;
+            tail.virial += weight * pair.virial;
         }
         tail
+    }
+
+    /// The energy of one atom of each type with a set of atoms.
+    pub fn by_type(topology: &Topology, settings: &Resolved, counts: &[f64]) -> Vec<f64> {
+        let mut energies = vec![0.0; counts.len()];
+        Self::of_pairs(topology, settings).for_each(|([a, b], pair)| energies[a] += 4.0 * PI * counts[b] * pair.energy);
+        energies
+    }
+
+    /// The integrals of each ordered pair of types that is not tabulated.
+    fn of_pairs(topology: &Topology, settings: &Resolved) -> impl Iterator<Item = ([usize; 2], Self)> {
+        let types = topology.lj_table().types();
+        let [repulsion, attraction] = [12, 6].map(|power| integrals(power, settings.switch, settings.cutoff));
+        let pairs = topology.lj_table().as_slice().iter().enumerate().map(move |(at, lj)| {
+            let energy = lj.a * repulsion.energy - lj.b * attraction.energy;
+            ([at / types, at % types], Self { energy, virial: lj.a * repulsion.virial - lj.b * attraction.virial })
+        });
+        pairs.filter(|&(types, _)| topology.tabulated(types).is_none())
     }
 }
 

@@ -11,7 +11,7 @@ pub mod waves;
 use std::f64::consts::PI;
 
 use crate::backend::{ForcePlan, FrameStore, SumStore};
-use crate::{Cell, Mesh, Precision, Result};
+use crate::{Cell, Mesh, Precision, Resolved, Result};
 
 /// The mesh sum: spread, transform, convolve, transform back, gather.
 pub trait PmePlan: ForcePlan {
@@ -49,6 +49,54 @@ pub struct PmeSpec {
     pub precision: Precision,
 }
 
+impl PmeSpec {
+    /// That of some settings, if they have a mesh.
+    pub fn of(settings: &Resolved) -> Option<Self> {
+        let Resolved { mesh, coulomb_constant, precision, .. } = *settings;
+        mesh.map(|mesh| Self { mesh, coulomb_constant, precision })
+    }
+
+    /// The self energy of charges whose squares have this sum.
+    pub fn self_energy(&self, squares: f64) -> f64 {
+        -self.coulomb_constant * self.mesh.alpha / PI.sqrt() * squares
+    }
+
+    /// The potential of the background of a net charge, times the volume.
+    pub fn background_potential(&self, net: f64) -> f64 {
+        -self.coulomb_constant * PI * net / (self.mesh.alpha * self.mesh.alpha)
+    }
+}
+
+/// Charges and their squares, summed as integers so that their order does not matter.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ChargeSum([i128; 2]);
+
+impl ChargeSum {
+    const UNITS: f64 = (1u128 << 70) as f64;
+
+    /// Of all these.
+    pub fn of(charges: &[f64]) -> Self {
+        let mut sum = Self::default();
+        charges.iter().for_each(|&charge| sum.add(charge));
+        sum
+    }
+
+    /// Adds one.
+    pub fn add(&mut self, q: f64) {
+        self.0 = [self.0[0] + (q * Self::UNITS) as i128, self.0[1] + (q * q * Self::UNITS) as i128];
+    }
+
+    /// Σq.
+    pub fn net(&self) -> f64 {
+        self.0[0] as f64 / Self::UNITS
+    }
+
+    /// Σq².
+    pub fn squares(&self) -> f64 {
+        self.0[1] as f64 / Self::UNITS
+    }
+}
+
 /// The two terms that depend on the charges but not on the positions.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ChargeTerms {
@@ -58,15 +106,12 @@ pub struct ChargeTerms {
 }
 
 impl ChargeTerms {
-    /// Sums the charges as integers, so that their order does not matter.
+    /// Sums the charges.
     pub fn new(spec: &PmeSpec, charges: &[f64]) -> Self {
-        const UNITS: f64 = (1u128 << 70) as f64;
-        let sum =
-            |term: fn(f64) -> f64| charges.iter().map(|&q| (term(q) * UNITS) as i128).sum::<i128>() as f64 / UNITS;
-        let (net, squares) = (sum(|q| q), sum(|q| q * q));
-        let (k, alpha) = (spec.coulomb_constant, spec.mesh.alpha);
+        let sum = ChargeSum::of(charges);
+        let (k, alpha, net) = (spec.coulomb_constant, spec.mesh.alpha, sum.net());
         Self {
-            self_energy: -k * alpha / PI.sqrt() * squares,
+            self_energy: spec.self_energy(sum.squares()),
             background_times_volume: -k * PI * net * net / (2.0 * alpha * alpha),
         }
     }

@@ -152,6 +152,14 @@ impl Halo {
         }
     }
 
+    /// Each slot's atom, as its place in the sorted order.
+    #[inline(always)]
+    pub fn places(&self, block_size: usize) -> impl Iterator<Item = usize> {
+        self.runs.iter().flat_map(move |run| {
+            self.members[run.slots.clone()].iter().map(move |&member| run.block * block_size + usize::from(member))
+        })
+    }
+
     /// The length of this halo's tables: a power of two, so that masking an index replaces checking it.
     pub fn table_len(&self) -> usize {
         (self.members.len() + 1).next_power_of_two()

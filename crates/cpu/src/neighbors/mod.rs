@@ -135,6 +135,7 @@ impl List {
         (self.built.geometry, self.pruned.geometry) = (None, None);
         let geometry = ListGeometry::new(frame.images, self.spec.settings.cutoff, self.spec.settings.skin);
         let tree = self.sorted.sort(self.level, frame, charges, &mut self.built.positions);
+        self.sorted.set_labels(&self.spec.labels);
         sums.end_stage(Stage::Sort);
         self.search(&tree, &geometry)?;
         sums.end_stage(Stage::Search);

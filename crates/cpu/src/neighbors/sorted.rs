@@ -22,6 +22,8 @@ pub struct Sorted {
     /// The current positions, each in the image in which it was sorted.
     pub particles: Vec<Particle>,
     pub lj_types: Vec<u16>,
+    /// Those of the spec. It is empty if they are.
+    pub labels: Vec<u16>,
     /// The type that has no Lennard-Jones with any other, if there is one.
     inert_type: Option<u16>,
     /// In the caller's order.
@@ -47,6 +49,7 @@ impl Sorted {
             places: filled(atoms, 0, WHAT)?,
             particles: filled(atoms, [0.0; 4], WHAT)?,
             lj_types: filled(atoms, 0, WHAT)?,
+            labels: Vec::new(),
             inert_type,
             given_types: lj_types,
             items: filled(atoms, SortItem::default(), WHAT)?,
@@ -67,6 +70,13 @@ impl Sorted {
     pub fn set_charges(&mut self, charges: &[f64]) {
         let Self { atoms, particles, .. } = self;
         particles.iter_mut().zip(atoms).for_each(|(particle, atom)| particle[3] = charges[*atom as usize]);
+    }
+
+    /// Takes up the labels, which are in the caller's order, after a sort.
+    pub fn set_labels(&mut self, labels: &[u16]) {
+        if !labels.is_empty() {
+            self.atoms.par_iter().map(|&atom| labels[atom as usize]).collect_into_vec(&mut self.labels);
+        }
     }
 
     /// Takes up the frame's positions, and returns how far any is from its reference.
@@ -141,7 +151,7 @@ impl Sorted {
     }
 
     pub fn bytes(&self) -> usize {
-        let types = held(&self.lj_types) + held(&self.given_types);
+        let types = held(&self.lj_types) + held(&self.given_types) + held(&self.labels);
         held(&self.atoms) + held(&self.places) + held(&self.particles) + types + held(&self.items)
     }
 }

@@ -101,16 +101,24 @@ impl Tiles {
         halves * (CLUSTER / 2 * lanes) as u64
     }
 
-    /// Calls `visit` with the slots of every pair that the kernel computes and does not mask. Some are padding.
+    /// The slot of each of a cluster's entries, and a bit for each atom of the cluster that the kernel computes with it and
+    /// does not mask. Some of both are padding.
+    #[inline(always)]
+    pub fn entries_of(&self, cluster: usize, lanes: usize) -> impl Iterator<Item = (usize, u32)> {
+        let (tiles, masks) = self.of_cluster(cluster);
+        let entries = &self.entries[tiles.start * lanes..tiles.end * lanes];
+        let (needs, shift) = (&self.needs[tiles], lanes.trailing_zeros());
+        entries.iter().enumerate().map(move |(at, &entry)| {
+            let halves = [0, 0x0f, 0xf0, 0xff][usize::from(needs[at >> shift] & needs::BOTH_HALVES)];
+            (slot_of(entry), halves & !masks.get(at).copied().unwrap_or(0))
+        })
+    }
+
+    /// Calls `visit` with the slots of all those pairs.
     pub fn for_each_pair(&self, lanes: usize, mut visit: impl FnMut(usize, usize)) {
         for cluster in 0..self.ends.len() {
-            let (tiles, masks) = self.of_cluster(cluster);
-            for (at, &entry) in self.entries[tiles.start * lanes..tiles.end * lanes].iter().enumerate() {
-                let tile = self.needs[tiles.start + at / lanes];
-                let mask = if tile & needs::MASKS != 0 { masks[at] } else { 0 };
-                let half = |i: usize| if i < CLUSTER / 2 { needs::FIRST_HALF } else { needs::SECOND_HALF };
-                let computed = (0..CLUSTER).filter(|&i| tile & half(i) != 0 && mask >> i & 1 == 0);
-                computed.for_each(|i| visit(cluster * CLUSTER + i, slot_of(entry)));
+            for (slot, computed) in self.entries_of(cluster, lanes) {
+                (0..CLUSTER).filter(|i| computed >> i & 1 != 0).for_each(|i| visit(cluster * CLUSTER + i, slot));
             }
         }
     }

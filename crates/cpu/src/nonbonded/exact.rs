@@ -7,6 +7,7 @@ use molkern_core::lattice::STEPS_PER_ANGSTROM;
 use molkern_core::nonbonded::exact::FORCE_SCALE;
 use molkern_core::vector::{Vector, sub};
 
+use super::energy_sum::{EnergySum, SQUARED_ENERGY_LIMIT, sum_of_lanes};
 use super::formulas::inverse_root;
 use super::tiles::{Cluster, HALF, HaloReader, Pairs, Tile, TileQueue};
 use super::{BlockTask, PairSums};
@@ -14,15 +15,13 @@ use crate::neighbors::CLUSTER;
 use crate::neighbors::halo::position_of;
 use crate::neighbors::tiles::slot_of;
 use crate::reference::pairs::{pair_force, to_force_units};
-use crate::simd::{Floats, Ints, IntsOf, MAX_LANES, Simd, WideQuad, dispatch};
+use crate::simd::{Floats, IntsOf, Simd, WideQuad, dispatch};
 use crate::sums::{ForceChunk, Sums};
 
 /// A cluster's 32-bit sums are emptied after this many tiles.
 const TILES_PER_FLUSH: usize = 64;
 /// While a lane's squared forces add up to less than this, no 64 of them add up to 2³¹ units.
 const SQUARED_FORCE_LIMIT: f32 = 255.0 * FORCE_SCALE * 255.0 * FORCE_SCALE;
-/// The same for the energies of one lane of one tile, and an [`EnergySum`].
-const SQUARED_ENERGY_LIMIT: f32 = 1000.0 * 1000.0;
 
 pub struct Exact;
 
@@ -100,40 +99,6 @@ fn add_pairs(task: &BlockTask, pairs: &[[u32; 2]], forces: &mut [WideQuad], ledg
     }
 }
 
-#[inline(always)]
-fn sum_of_lanes<S: Simd>(ints: IntsOf<S>) -> i64 {
-    let mut lanes = [0; MAX_LANES];
-    ints.store(&mut lanes);
-    lanes[..S::LANES].iter().map(|&lane| i64::from(lane)).sum()
-}
-
-/// A sum of energies, each rounded to 2⁻³², in two 32-bit parts.
-#[derive(Clone, Copy)]
-struct EnergySum<S: Simd> {
-    coarse: IntsOf<S>,
-    fine: IntsOf<S>,
-}
-
-impl<S: Simd> EnergySum<S> {
-    /// In the sum with `COARSE`, a float's last bit is 2⁻¹². What that leaves is exact, and `FINE` rounds it to 2⁻³².
-    const COARSE: f32 = 3072.0;
-    const FINE: f32 = 3.0 / 1024.0;
-
-    #[inline(always)]
-    fn add(&mut self, simd: S, energy: S::Floats) {
-        let (coarse, fine) = (simd.splat(Self::COARSE), simd.splat(Self::FINE));
-        let rounded = energy + coarse;
-        self.coarse = self.coarse + (rounded.to_bits() - coarse.to_bits());
-        self.fine = self.fine + ((energy - (rounded - coarse) + fine).to_bits() - fine.to_bits());
-    }
-
-    #[inline(always)]
-    fn flush(self, term: Term, ledger: &mut Ledger) {
-        let fixed = (sum_of_lanes::<S>(self.coarse) << 20) + sum_of_lanes::<S>(self.fine);
-        ledger.totals[term as usize] += i128::from(fixed) << TOTAL_EXTRA_BITS;
-    }
-}
-
 /// One cluster's sums, lane by lane.
 struct ClusterSums<S: Simd> {
     forces: [[IntsOf<S>; 3]; CLUSTER],
@@ -159,7 +124,7 @@ impl<S: Simd, const TOTALS: bool, const WIDE: bool> Kernel<'_, S, TOTALS, WIDE> 
     fn run(self, task: &BlockTask, forces: &mut [WideQuad]) -> (Ledger, Vec<[u32; 2]>) {
         let (simd, zero) = (self.0.simd, self.0.simd.splat_int(0));
         let mut outputs = Outputs { forces: &mut forces[..self.0.slot_mask + 1], large_pairs: Vec::new() };
-        let (mut ledger, no_energy) = (Ledger::default(), EnergySum { coarse: zero, fine: zero });
+        let (mut ledger, no_energy) = (Ledger::default(), EnergySum::zero(simd));
         for index in 0..task.block.tiles.ends.len() {
             let (cluster, mut tiles) = (self.0.cluster(task.block, index), TileQueue::new::<S>(task.block, index));
             while tiles.len() > 0 {
@@ -178,8 +143,9 @@ impl<S: Simd, const TOTALS: bool, const WIDE: bool> Kernel<'_, S, TOTALS, WIDE> 
                     }
                 }
                 if TOTALS {
-                    sums.lj.flush(Term::LjPairs, &mut ledger);
-                    sums.direct.flush(Term::Direct, &mut ledger);
+                    for (term, sum) in [(Term::LjPairs, sums.lj), (Term::Direct, sums.direct)] {
+                        ledger.totals[term as usize] += i128::from(sum.units()) << TOTAL_EXTRA_BITS;
+                    }
                 }
             }
         }
@@ -263,8 +229,9 @@ impl<S: Simd, const TOTALS: bool, const WIDE: bool> Kernel<'_, S, TOTALS, WIDE> 
     }
 }
 
+/// Notes the pairs of a slot with some lanes of a tile.
 #[cold]
-fn set_aside(slot: usize, lanes: u32, entries: &[u32], pairs: &mut Vec<[u32; 2]>) {
+pub fn set_aside(slot: usize, lanes: u32, entries: &[u32], pairs: &mut Vec<[u32; 2]>) {
     let chosen = entries.iter().enumerate().filter(|(lane, _)| lanes >> lane & 1 != 0);
     pairs.extend(chosen.map(|(_, &entry)| [slot as u32, slot_of(entry) as u32]));
 }

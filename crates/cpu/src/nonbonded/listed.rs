@@ -1,12 +1,15 @@
 //! 1-4 pairs and the exclusion correction, in f64. Both precisions compute them as `exact` defines them.
 
 use molkern_core::Want;
+use molkern_core::fixed::Ledger;
 use molkern_core::nonbonded::listed::smooth_coulomb;
 use molkern_core::nonbonded::{NonbondedSpec, PairTerm};
 use molkern_core::vector::{dot, sub};
+use rayon::prelude::*;
 
 use crate::frame::Frame;
 use crate::memory::held;
+use crate::reference::breakdown::Source;
 use crate::reference::pairs::listed_force;
 use crate::simd::{Level, dispatch};
 use crate::sums::{ForceChunk, Sums};
@@ -64,6 +67,24 @@ impl Listed {
                 }
             }
         }
+    }
+
+    /// Adds what the listed pairs with a source give to each atom. Returns the load.
+    pub fn add_shares(&self, level: Level, source: Source, frame: &Frame, sums: &mut [[i64; 2]]) -> Vec<Ledger> {
+        let chunks = sums.par_chunks_mut(CHUNK).zip(&self.0).enumerate().map(|(index, (sums, pairs))| {
+            let mut ledger = Ledger::default();
+            dispatch!(level, |_| {
+                for &pair in pairs {
+                    source.share_listed(pair as usize, &frame.positions, &frame.images, |atom, values| {
+                        if atom / CHUNK == index {
+                            ledger.add_shares(&mut sums[atom % CHUNK], atom, values);
+                        }
+                    });
+                }
+            });
+            ledger
+        });
+        chunks.collect()
     }
 
     pub fn bytes(&self) -> usize {

@@ -3,20 +3,25 @@
 //! Each block sums the forces on its halo. Each atom then adds up its appearances in the order of the blocks. So no
 //! thread writes where another does, and their number changes no bit.
 
+mod breakdown;
+mod energy_sum;
 mod exact;
 mod fast;
 mod formulas;
 mod listed;
+mod perturbed;
+mod shares;
 mod tiles;
 mod types;
 
 use std::sync::Arc;
 
+use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, Stage, SumStore, downcast};
-use molkern_core::lattice::{Images, squared_cutoff};
+use molkern_core::lattice::Images;
 use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::{Part, Precision, Result, Want};
+use molkern_core::{Precision, Result, Want};
 use rayon::prelude::*;
 
 use crate::frame::Frame;
@@ -24,8 +29,10 @@ use crate::host::{Host, Scratch};
 use crate::memory::{Account, copy_into, filled, held};
 use crate::neighbors::halo::Offsets;
 use crate::neighbors::{Block, List};
+use crate::reference::perturbed::Perturbed;
 use crate::simd::{Level, dispatch};
 use crate::sums::{ForceChunk, Sums};
+pub use breakdown::Breakdown;
 use listed::Listed;
 use tiles::Interactions;
 use types::LjTypes;
@@ -65,10 +72,30 @@ struct BlockTask<'a> {
     want: Want,
 }
 
+/// Adds up each sorted atom's appearances in the halos, in the order of the blocks. A halo without values adds nothing.
+fn merge_appearances<T: Copy + Default + Send + Sync>(
+    List { sorted, blocks, appearances, .. }: &List,
+    halos: &[Vec<T>],
+    sums: &mut [T],
+    merge: impl Fn(&mut T, &T) + Sync,
+) {
+    sums.par_chunks_mut(sorted.block_size).zip(appearances).for_each(|(sums, appearances)| {
+        sums.fill(T::default());
+        for (block, slots) in appearances.iter().filter(|(block, _)| !halos[*block].is_empty()) {
+            for (&member, part) in blocks[*block].halo.members[slots.clone()].iter().zip(&halos[*block][slots.clone()])
+            {
+                merge(&mut sums[usize::from(member)], part);
+            }
+        }
+    });
+}
+
 struct Nonbonded<P: PairSums> {
     spec: Arc<NonbondedSpec>,
     /// Times √k, in the caller's order.
     charges: Vec<f64>,
+    /// Those of a transformation.
+    states: Arc<[State]>,
     types: LjTypes,
     list: List,
     listed: Listed,
@@ -100,6 +127,7 @@ impl<P: PairSums> Nonbonded<P> {
         let mut plan = Self {
             spec: spec.clone(),
             charges: spec.scaled_charges(charges),
+            states: Arc::default(),
             types,
             listed: Listed::new(spec),
             halo_forces: vec![Vec::new(); list.blocks.len()],
@@ -121,25 +149,24 @@ impl<P: PairSums> Nonbonded<P> {
         sums.end_stage(Stage::Reduce);
         self.listed.add(self.host.level, &self.spec, frame, &self.charges, sums);
         sums.end_stage(Stage::Listed);
+        if let Some(perturbed) = Perturbed::new(&self.spec, &self.charges, &self.states, sums.want) {
+            perturbed::add(self.host.level, perturbed, &self.list, frame, sums);
+            sums.end_stage(Stage::Perturbed);
+        }
         Ok(())
     }
 
     fn compute_blocks(&mut self, sums: &mut Sums) -> Result<()> {
         self.workspaces.prepare();
         let (List { sorted, images, blocks, .. }, level, want) = (&self.list, self.host.level, sums.want);
-        let interactions = &Interactions {
-            spec: &self.spec,
-            cutoff2: squared_cutoff(self.spec.settings.cutoff),
-            screening: self.spec.screening(want.part()),
-            slow: (want.part() == Part::Slow).then_some(self.spec.split),
-            charges: &self.charges,
-            types: &self.types,
-            sorted,
-        };
+        let interactions = &Interactions::new(&self.spec, want.part(), &self.charges, &self.types, sorted);
         let blocks = blocks.par_iter().zip(&mut self.halo_forces).with_max_len(1).map(|(block, kept)| {
             let Workspace { offsets, forces } = &mut *self.workspaces.local();
             let (halo, slots) = (&block.halo, block.halo.members.len());
             dispatch!(level, |_| halo.localise(&sorted.particles, sorted.block_size, images, offsets));
+            if self.spec.perturbation.is_some() {
+                perturbed::hide(halo, sorted, offsets);
+            }
             forces.resize(forces.len().max(halo.table_len()), P::Force::default());
             forces[..slots].fill(P::Force::default());
             let totals = P::compute_block(&BlockTask { level, interactions, images, block, offsets, want }, forces);
@@ -152,18 +179,9 @@ impl<P: PairSums> Nonbonded<P> {
     }
 
     fn merge_blocks(&mut self, sums: &mut Sums) {
-        let List { sorted, blocks, appearances, .. } = &self.list;
-        self.sorted_forces.par_chunks_mut(sorted.block_size).zip(appearances).for_each(|(forces, appearances)| {
-            forces.fill(P::Force::default());
-            for (block, slots) in appearances {
-                let members = &blocks[*block].halo.members[slots.clone()];
-                for (&member, part) in members.iter().zip(&self.halo_forces[*block][slots.clone()]) {
-                    P::merge(&mut forces[usize::from(member)], part);
-                }
-            }
-        });
+        merge_appearances(&self.list, &self.halo_forces, &mut self.sorted_forces, P::merge);
         sums.add_forces(UNSORT_CHUNK, |chunk| {
-            for (offset, &place) in sorted.places[chunk.first..][..chunk.atoms()].iter().enumerate() {
+            for (offset, &place) in self.list.sorted.places[chunk.first..][..chunk.atoms()].iter().enumerate() {
                 P::add_force(self.sorted_forces[place as usize], chunk, offset);
             }
         });
@@ -181,6 +199,10 @@ impl<P: PairSums> ForcePlan for Nonbonded<P> {
         self.charges = self.spec.scaled_charges(charges);
         self.list.sorted.set_charges(&self.charges);
         Ok(())
+    }
+
+    fn set_states(&mut self, states: &Arc<[State]>) {
+        self.states = states.clone();
     }
 
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {

@@ -3,6 +3,8 @@
 //! A tile's slots are gathered into vectors once, and meet the cluster's atoms one after another. Each step is done for
 //! all those atoms before the next begins, so that their long chains of dependent operations overlap.
 
+use molkern_core::Part;
+use molkern_core::lattice::squared_cutoff;
 use molkern_core::nonbonded::coulomb::{Screening, Split};
 use molkern_core::nonbonded::{NonbondedSpec, PairTerm};
 
@@ -27,6 +29,19 @@ pub struct Interactions<'a> {
     pub charges: &'a [f64],
     pub types: &'a LjTypes,
     pub sorted: &'a Sorted,
+}
+
+impl<'a> Interactions<'a> {
+    pub fn new(
+        spec: &'a NonbondedSpec,
+        part: Part,
+        charges: &'a [f64],
+        types: &'a LjTypes,
+        sorted: &'a Sorted,
+    ) -> Self {
+        let (cutoff2, slow) = (squared_cutoff(spec.settings.cutoff), (part == Part::Slow).then_some(spec.split));
+        Self { spec, cutoff2, screening: spec.screening(part), slow, charges, types, sorted }
+    }
 }
 
 /// One cluster, with each number repeated across a vector.

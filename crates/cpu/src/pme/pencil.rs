@@ -30,6 +30,14 @@ pub struct Spill {
     pub amount: i32,
 }
 
+/// What a gather finds at each site.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Interpolated {
+    Gradient,
+    /// The potential itself, in the place of the gradient's last component.
+    Value,
+}
+
 /// Calls a method whose const parameter is the order.
 macro_rules! with_order {
     ($order:expr, $pencil:ident.$method:ident $arguments:tt) => {
@@ -160,13 +168,14 @@ impl Pencil {
         }
     }
 
-    /// Interpolates the potential's gradient at each site. `row_at` gives the grid's row at a and b.
+    /// Interpolates the potential at each site. `row_at` gives the grid's row at a and b.
     #[inline(always)]
     pub fn gather<'a, S: Simd>(
         &mut self,
         simd: S,
         layout: &Layout,
         bins: &[Bins],
+        what: Interpolated,
         row_at: impl Fn(usize, usize) -> &'a [f32],
     ) -> Result<()> {
         self.bin_starts.clear();
@@ -184,12 +193,12 @@ impl Pencil {
                 beyond.iter_mut().zip(source).for_each(|(wrapped, point)| *wrapped = *point);
             }
         }
-        with_order!(layout.order, self.gather_sites(simd, bins));
+        with_order!(layout.order, self.gather_sites(simd, bins, what));
         Ok(())
     }
 
     #[inline(always)]
-    fn gather_sites<S: Simd, const ORDER: usize>(&mut self, simd: S, bins: &[Bins]) {
+    fn gather_sites<S: Simd, const ORDER: usize>(&mut self, simd: S, bins: &[Bins], what: Interpolated) {
         let (strides, zero, mut batches) = (self.strides, simd.splat(0.0), Batches::new(bins, self.index));
         let (mut weights, mut slopes) = ([[Lanes::default(); ORDER]; 2], [[Lanes::default(); ORDER]; 2]);
         // For each component of the gradient and each site, the sums over a and b at each of its points along c.
@@ -219,7 +228,8 @@ impl Pencil {
             }
             let along_c = spline_at::<_, ORDER>(simd, fractions[2]);
             for axis in 0..3 {
-                let factors = if axis == 2 { &along_c.slopes } else { &along_c.weights };
+                let factors =
+                    if axis == 2 && what == Interpolated::Gradient { &along_c.slopes } else { &along_c.weights };
                 let (values, mut sum) = (transpose(simd, &rows[axis]), zero);
                 for c in 0..ORDER {
                     sum = factors[c].mul_add(values[c], sum);

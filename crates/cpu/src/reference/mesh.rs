@@ -1,6 +1,11 @@
 //! Between atoms and the grid: spreading in integers, and gathering atom by atom.
 
+use std::sync::Arc;
+
+use molkern_core::alchemy::totals::tally_grid;
+use molkern_core::alchemy::{Partitions, State};
 use molkern_core::backend::{ForcePlan, FrameStore, SumStore, downcast};
+use molkern_core::fixed::Ledger;
 use molkern_core::pme::waves::Waves;
 use molkern_core::pme::{Grids, PmePlan, PmeSpec, units_per_charge};
 use molkern_core::vector::{Vector, combine};
@@ -25,9 +30,9 @@ fn first_point(fraction: u32, size: usize) -> (usize, f32) {
 
 /// The force on an atom, from the potential's derivatives by its three grid coordinates.
 #[inline(always)]
-pub fn mesh_force(cell: &Cell, grid: [usize; 3], charge: f32, gradient: [f32; 3]) -> Vector {
+pub fn mesh_force(cell: &Cell, grid: [usize; 3], charge: f64, gradient: [f32; 3]) -> Vector {
     let by_fraction = [0, 1, 2].map(|axis| f64::from(gradient[axis] * grid[axis] as f32));
-    combine(by_fraction, cell.reciprocal()).map(|v| -f64::from(charge) * v)
+    combine(by_fraction, cell.reciprocal()).map(|v| -charge * v)
 }
 
 /// The points that an atom touches along one axis.
@@ -62,17 +67,21 @@ pub(super) struct Mesh {
     order: usize,
     waves: Waves,
     charges: Vec<f32>,
+    partitions: Option<Arc<Partitions>>,
+    state: State,
     /// Those of the last evaluation.
     grids: Grids,
 }
 
 impl Mesh {
-    pub fn new(spec: &PmeSpec, charges: &[f64]) -> Self {
+    pub fn new(spec: &PmeSpec, charges: &[f64], partitions: Option<&Arc<Partitions>>) -> Self {
         Self {
             grid: spec.mesh.grid,
             order: spec.mesh.order,
             waves: Waves::new(spec),
             charges: charges.iter().map(|&charge| charge as f32).collect(),
+            partitions: partitions.cloned(),
+            state: State::default(),
             grids: Grids { density: Vec::new(), potential: Vec::new() },
         }
     }
@@ -98,9 +107,33 @@ impl Mesh {
         }
     }
 
-    /// Sums over y, then x, then z. With z last, a processor can keep a row of the grid in one vector.
-    fn gather_atom(&self, stencil @ [x, y, z]: &[Spline; 3], potential: &[f32]) -> [f32; 3] {
-        let mut gradient = [0.0; 3];
+    /// The grids of the `chosen` atoms. The density's unit is that of all atoms.
+    fn solve(
+        &self,
+        positions: &[Vector],
+        cell: &Cell,
+        chosen: impl Fn(usize) -> bool,
+        totals: Option<&mut Ledger>,
+    ) -> Grids {
+        let units = units_per_charge(&self.charges);
+        let mut density = vec![0; self.grid.iter().product()];
+        for atom in (0..positions.len()).filter(|&atom| chosen(atom)) {
+            self.spread_atom(&self.stencil(cell, positions[atom]), self.charges[atom] * units, &mut density);
+        }
+        let potential = solve(self.grid, &self.waves, cell, &density, 1.0 / units, totals);
+        Grids { density: density.iter().map(|&sum| sum as f64 / f64::from(units)).collect(), potential }
+    }
+
+    /// The potential of the `chosen` atoms at every atom.
+    pub fn potentials(&self, positions: &[Vector], cell: &Cell, chosen: impl Fn(usize) -> bool) -> Vec<f32> {
+        let Grids { potential, .. } = self.solve(positions, cell, chosen, None);
+        positions.iter().map(|&position| self.gather_atom(&self.stencil(cell, position), &potential).1).collect()
+    }
+
+    /// The potential's gradient and its value. The sums run over y, then x, then z. With z last, a processor can keep a
+    /// row of the grid in one vector.
+    fn gather_atom(&self, stencil @ [x, y, z]: &[Spline; 3], potential: &[f32]) -> ([f32; 3], f32) {
+        let (mut gradient, mut value) = ([0.0; 3], 0.0);
         for k in 0..self.order {
             let (mut plane, mut plane_x, mut plane_y) = (0.0, 0.0, 0.0);
             for i in 0..self.order {
@@ -117,8 +150,9 @@ impl Mesh {
             gradient[0] = z.weights[k].mul_add(plane_x, gradient[0]);
             gradient[1] = z.weights[k].mul_add(plane_y, gradient[1]);
             gradient[2] = z.slopes[k].mul_add(plane, gradient[2]);
+            value = z.weights[k].mul_add(plane, value);
         }
-        gradient
+        (gradient, value)
     }
 }
 
@@ -128,25 +162,33 @@ impl ForcePlan for Mesh {
         Ok(())
     }
 
+    fn set_states(&mut self, states: &Arc<[State]>) {
+        self.state = states[0];
+    }
+
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
-        let (Frame { positions, cell }, Sums { forces, ledger, want }) = downcast(frame, sums)?;
+        let (Frame { positions, cell }, Sums { forces, ledger, tallies, want }) = downcast(frame, sums)?;
         let cell = cell.as_ref().ok_or_else(|| Error::invalid("cell", "PME needs one"))?;
+        let partitions = self.partitions.as_ref();
+        let layers = partitions.map_or(vec![(1, 1.0)], |partitions| partitions.layers(&self.state, want.has_totals()));
 
-        let units = units_per_charge(&self.charges);
-        let mut density = vec![0; self.grid.iter().product()];
-        for (&position, &charge) in positions.iter().zip(&self.charges) {
-            self.spread_atom(&self.stencil(cell, position), charge * units, &mut density);
-        }
+        for (layer, (members, weight)) in layers.into_iter().enumerate() {
+            let is_member = |atom: usize| members >> partitions.map_or(0, |all| all.labels[atom]) & 1 != 0;
+            let mut solved = Ledger::default();
+            self.grids = self.solve(positions, cell, is_member, want.has_totals().then_some(&mut solved));
+            match partitions {
+                Some(_) => tally_grid(layer, &solved, ledger, tallies),
+                None => ledger.merge(&solved),
+            }
 
-        let potential = solve(self.grid, &self.waves, cell, &density, 1.0 / units, want.has_totals().then_some(ledger));
-
-        for (atom, (&position, &charge)) in positions.iter().zip(&self.charges).enumerate() {
-            if charge != 0.0 {
-                let gradient = self.gather_atom(&self.stencil(cell, position), &potential);
-                ledger.add_force(&mut forces[atom], atom, mesh_force(cell, self.grid, charge, gradient));
+            for (atom, (&position, &charge)) in positions.iter().zip(&self.charges).enumerate() {
+                if charge != 0.0 && weight != 0.0 && is_member(atom) {
+                    let (gradient, _) = self.gather_atom(&self.stencil(cell, position), &self.grids.potential);
+                    let force = mesh_force(cell, self.grid, weight * f64::from(charge), gradient);
+                    ledger.add_force(&mut forces[atom], atom, force);
+                }
             }
         }
-        self.grids = Grids { density: density.iter().map(|&sum| sum as f64 / f64::from(units)).collect(), potential };
         Ok(())
     }
 }

@@ -3,12 +3,14 @@
 //! Every other path must give these bits. `docs/exact.md` tells the same in words. A change to any operation here, or in
 //! the formulas of `molkern_core` that it calls, needs a new [`molkern_core::NUMERICS_VERSION`].
 
+pub(crate) mod breakdown;
 mod explicit_pairs;
 mod fft;
 mod isosurface;
 pub(crate) mod mesh;
 mod neighbors;
 pub(crate) mod pairs;
+pub(crate) mod perturbed;
 mod rdf;
 mod solve;
 mod stores;
@@ -17,7 +19,9 @@ mod surface;
 use std::sync::Arc;
 
 use molkern_core::Result;
+use molkern_core::alchemy::Partitions;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
+use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::{PmePlan, PmeSpec};
@@ -48,7 +52,20 @@ impl Backend for Reference {
     }
 
     fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(mesh::Mesh::new(spec, charges)))
+        Ok(Box::new(mesh::Mesh::new(spec, charges, None)))
+    }
+
+    fn plan_alchemical_pme(
+        &self,
+        spec: &PmeSpec,
+        charges: &[f64],
+        partitions: &Arc<Partitions>,
+    ) -> Result<Box<dyn PmePlan>> {
+        Ok(Box::new(mesh::Mesh::new(spec, charges, Some(partitions))))
+    }
+
+    fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {
+        Ok(Box::new(breakdown::Breakdown::new(spec, charges)))
     }
 
     fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {

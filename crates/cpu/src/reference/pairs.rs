@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, SumStore, downcast};
 use molkern_core::fixed::{Ledger, TENSOR_ELEMENTS, Term, add_units, magnitude_of};
 use molkern_core::lattice::{Images, STEPS_PER_ANGSTROM, squared_distance};
@@ -16,6 +17,7 @@ use molkern_core::vector::{Vector, dot, sub};
 use molkern_core::{ListStatistics, Part, Result, Want};
 
 use super::neighbors::for_each_pair;
+use super::perturbed::Perturbed;
 use super::{Frame, Sums};
 
 /// Computes one pair within the cutoff, enters it in the ledger, and returns the force on atom i in units of 2⁻²⁰.
@@ -30,8 +32,7 @@ pub fn pair_force(
     want: Want,
     ledger: &mut Ledger,
 ) -> [i64; 3] {
-    let rounded = d.map(|v| v as f32);
-    let r2 = squared_distance(rounded);
+    let r2 = squared_distance(d.map(|v| v as f32));
     let inv_r = inverse_root(r2);
 
     let (is_slow, screening) = (want.part() == Part::Slow, spec.screening(want.part()));
@@ -42,16 +43,22 @@ pub fn pair_force(
     };
     let unit = if is_slow { slow_coulomb(spec.split, screening, r2, inv_r) } else { coulomb(screening, r2, inv_r) };
     let product = charges[i] as f32 * charges[j] as f32;
-    let force_over_r = product.mul_add(unit.force_over_r, lj.force_over_r);
+    if want.has_totals() {
+        ledger.add_energy(Term::LjPairs, lj.energy.into());
+        ledger.add_energy(Term::Direct, (product * unit.energy).into());
+    }
+    round_pair_force([i, j], d, product.mul_add(unit.force_over_r, lj.force_over_r), want, ledger)
+}
 
-    let scaled = rounded.map(|v| force_over_r * FORCE_SCALE * v);
-    for atom in [i, j] {
+/// Weighs and rounds a pair's force, and enters its virial in the ledger.
+#[inline(always)]
+pub fn round_pair_force(atoms: [usize; 2], d: Vector, force_over_r: f32, want: Want, ledger: &mut Ledger) -> [i64; 3] {
+    let scaled = d.map(|v| force_over_r * FORCE_SCALE * v as f32);
+    for atom in atoms {
         ledger.weigh(magnitude_of(scaled) / FORCE_SCALE, Some(atom));
     }
     let force = scaled.map(|v| v.round_ties_even() as i64);
     if want.has_totals() {
-        ledger.add_energy(Term::LjPairs, lj.energy.into());
-        ledger.add_energy(Term::Direct, (product * unit.energy).into());
         // A product of integers, so a kernel may instead sum position ⊗ force over atoms, in any grouping.
         for (total, (row, column)) in ledger.totals.iter_mut().zip(TENSOR_ELEMENTS) {
             let steps = (d[row] * STEPS_PER_ANGSTROM) as i64;
@@ -101,6 +108,7 @@ pub(super) struct Pairs {
     spec: Arc<NonbondedSpec>,
     /// Times √k.
     charges: Vec<f64>,
+    states: Arc<[State]>,
     /// Those of the last evaluation.
     pairs: Vec<[usize; 2]>,
     evaluations: u64,
@@ -108,7 +116,13 @@ pub(super) struct Pairs {
 
 impl Pairs {
     pub fn new(spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Self {
-        Self { spec: spec.clone(), charges: spec.scaled_charges(charges), pairs: Vec::new(), evaluations: 0 }
+        Self {
+            spec: spec.clone(),
+            charges: spec.scaled_charges(charges),
+            states: Arc::default(),
+            pairs: Vec::new(),
+            evaluations: 0,
+        }
     }
 }
 
@@ -118,14 +132,28 @@ impl ForcePlan for Pairs {
         Ok(())
     }
 
+    fn set_states(&mut self, states: &Arc<[State]>) {
+        self.states = states.clone();
+    }
+
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
-        let (Frame { positions, cell }, Sums { forces, ledger, want }) = downcast(frame, sums)?;
+        let (Frame { positions, cell }, Sums { forces, ledger, tallies, want }) = downcast(frame, sums)?;
         let (spec, images) = (&*self.spec, Images::new(cell.as_ref()));
         self.pairs.clear();
         self.evaluations += 1;
 
+        let perturbed = Perturbed::new(spec, &self.charges, &self.states, *want);
+
         for_each_pair(spec, positions, &images, |[i, j], d| {
-            let force = to_force_units(pair_force(spec, &self.charges, [i, j], d, *want, ledger));
+            let force =
+                to_force_units(match perturbed.filter(|all| all.perturbation.partitions.is_perturbed([i, j])) {
+                    None => pair_force(spec, &self.charges, [i, j], d, *want, ledger),
+                    Some(perturbed) => {
+                        let (force, soft) = perturbed.pair_force([i, j], d, ledger, tallies);
+                        soft.iter().for_each(|(partition, pair)| perturbed.add_foreign(*partition, pair, tallies));
+                        force
+                    }
+                });
             add_units(&mut forces[i], force);
             add_units(&mut forces[j], force.map(i64::wrapping_neg));
             self.pairs.push([i, j]);
@@ -137,6 +165,11 @@ impl ForcePlan for Pairs {
             let d = images.nearest_image(sub(positions[i], positions[j]));
             let smooth = smooth_coulomb(share.alpha, dot(d, d));
             let force = listed_force(spec, share, &self.charges, pair, d, smooth, want.has_totals().then_some(ledger));
+            ledger.add_force(&mut forces[i], i, force);
+            ledger.add_force(&mut forces[j], j, force.map(|v| -v));
+        }
+        for (perturbed, pair) in perturbed.iter().flat_map(|all| (0..all.listed_pairs()).map(move |pair| (all, pair))) {
+            let ([i, j], force) = perturbed.listed_force(pair, (positions, &images), ledger, tallies);
             ledger.add_force(&mut forces[i], i, force);
             ledger.add_force(&mut forces[j], j, force.map(|v| -v));
         }

@@ -2,6 +2,7 @@
 
 use molkern_core::backend::{FrameStore, RawTotals, SumStore};
 use molkern_core::fixed::{Ledger, from_fixed};
+use molkern_core::tally::Tally;
 use molkern_core::vector::Vector;
 use molkern_core::{Cell, Result, Want};
 
@@ -25,19 +26,26 @@ pub struct Sums {
     /// In units of 2⁻³² kcal/mol/Å.
     pub forces: Vec<[i64; 3]>,
     pub ledger: Ledger,
+    pub tallies: Vec<Tally>,
     /// The energies and the virial are computed together, so that either overflows alike whichever is asked for.
     pub want: Want,
 }
 
 impl Sums {
     pub fn new(atoms: usize) -> Self {
-        Self { forces: vec![[0; 3]; atoms], ledger: Ledger::default(), want: Want::FORCES }
+        Self { forces: vec![[0; 3]; atoms], ledger: Ledger::default(), tallies: Vec::new(), want: Want::FORCES }
     }
 }
 
 impl SumStore for Sums {
+    fn set_tallies(&mut self, count: usize) -> Result<()> {
+        self.tallies.resize(count, Tally::default());
+        Ok(())
+    }
+
     fn begin(&mut self, want: Want, _timed: bool) -> Result<()> {
         self.forces.fill([0; 3]);
+        self.tallies.fill(Tally::default());
         (self.ledger, self.want) = (Ledger::default(), want);
         Ok(())
     }
@@ -47,7 +55,7 @@ impl SumStore for Sums {
     }
 
     fn wait(&mut self) -> Result<RawTotals> {
-        Ok(self.ledger.raw_totals())
+        Ok(RawTotals { tallies: self.tallies.iter().map(Tally::value).collect(), ..self.ledger.raw_totals() })
     }
 
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()> {

@@ -4,7 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use molkern_core::alchemy::{Partitions, State};
 use molkern_core::backend::{Backend, ForcePlan, FrameStore, Outcome, RawTotals, SumStore};
+use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
 use molkern_core::neighbors::{Exclusions, NeighborList};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pairs::{PairPlan, PairSettings};
@@ -103,6 +105,19 @@ impl Backend for Planted {
         Ok(Box::new(Plan { inner: self.cpu.plan_pme(spec, &charges)?, fault }))
     }
 
+    fn plan_alchemical_pme(
+        &self,
+        spec: &PmeSpec,
+        charges: &[f64],
+        partitions: &Arc<Partitions>,
+    ) -> Result<Box<dyn PmePlan>> {
+        Ok(Box::new(Plan { inner: self.cpu.plan_alchemical_pme(spec, charges, partitions)?, fault: None }))
+    }
+
+    fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {
+        Ok(Box::new(Plan { inner: self.cpu.plan_breakdown(spec, charges)?, fault: None }))
+    }
+
     fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
         let mut settings = *settings;
         if self.fault == Fault::LongCutoff && settings.full {
@@ -156,6 +171,10 @@ impl Sums {
 }
 
 impl SumStore for Sums {
+    fn set_tallies(&mut self, count: usize) -> Result<()> {
+        self.inner.set_tallies(count)
+    }
+
     fn begin(&mut self, want: Want, timed: bool) -> Result<()> {
         self.fault = None;
         self.inner.begin(want, timed)
@@ -192,6 +211,10 @@ impl<P: ForcePlan + ?Sized> ForcePlan for Plan<P> {
         self.inner.set_charges(charges)
     }
 
+    fn set_states(&mut self, states: &Arc<[State]>) {
+        self.inner.set_states(states);
+    }
+
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
         let sums = Sums::behind(sums);
         sums.fault = sums.fault.or(self.fault);
@@ -210,6 +233,16 @@ impl NonbondedPlan for Plan<dyn NonbondedPlan> {
 
     fn list_mut(&mut self) -> &mut dyn NeighborList {
         self.inner.list_mut()
+    }
+}
+
+impl BreakdownPlan for Plan<dyn BreakdownPlan> {
+    fn set_sources(&mut self, sources: std::ops::Range<usize>) {
+        self.inner.set_sources(sources);
+    }
+
+    fn sums(&mut self) -> Result<&[[i64; 2]]> {
+        self.inner.sums()
     }
 }
 

@@ -12,7 +12,7 @@ mod storage;
 
 use std::sync::Arc;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 use molkern_core::Result;
 use molkern_core::backend::{FrameStore, Outcome};
 use molkern_core::lattice::Images;
@@ -29,8 +29,21 @@ use storage::{ListStatus, Sorted, Storage};
 
 pub const LANES: usize = 32;
 const CLUSTER: usize = 8;
+/// The bits of a Lennard-Jones type. An atom's label lies above them.
+pub const TYPE_BITS: u32 = 12;
 /// Atoms per bin, as an atom sees it, at which a build asks for new bins however the old ones began. Four is usual.
 const CROWDED: u64 = 64;
+
+/// `kernels/shared/neighbors/report.cuh` has the same struct.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ListReport {
+    list: ListView,
+    ledger: Address,
+    on_host: Address,
+    /// The tiles and the chunks past which it must call on the host.
+    limits: [u32; 2],
+}
 
 /// What the kernels that follow a build need to know.
 pub struct ListAccess {
@@ -39,10 +52,10 @@ pub struct ListAccess {
     /// Zeroed sums by slot.
     pub forces: Address,
     pub slot_capacity: usize,
-    /// Where the last of them must copy the status to.
-    pub report: Address,
-    /// The tiles and the chunks past which it must call on the host.
-    pub limits: [u32; 2],
+    /// Room to note every tile, in a transformation.
+    pub perturbed_tiles: Address,
+    /// What the last of them must pass to `report_list`.
+    pub report: ListReport,
     /// The most blocks per multiprocessor for the kernel of wide chunks; zero if it is not to be launched.
     pub wide_blocks: usize,
 }
@@ -50,6 +63,7 @@ pub struct ListAccess {
 pub struct GpuList {
     gpu: Gpu,
     spec: Arc<NonbondedSpec>,
+    sums_per_slot: usize,
     kernels: [Kernel; 6],
     prune: Option<Kernel>,
     lj_types: Buffer<u32>,
@@ -85,16 +99,19 @@ pub struct GpuList {
 }
 
 impl GpuList {
-    pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>) -> Result<Self> {
+    pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>, sums_per_slot: usize) -> Result<Self> {
+        let mut lj_types = spec.lj_types.clone();
+        lj_types.iter_mut().zip(&spec.labels).for_each(|(word, &label)| *word |= u32::from(label) << TYPE_BITS);
         let names =
             ["refresh_positions", "count_bins", "lay_out_columns", "fill_bins", "place_atoms", "search_neighbors"];
         let prune = spec.settings.inner_skin.map(|_| gpu.load(&prune_program(), ["prune_list"])).transpose()?;
         Ok(Self {
             gpu: gpu.clone(),
             spec: spec.clone(),
+            sums_per_slot,
             kernels: gpu.load(&program(), names)?,
             prune: prune.map(|[kernel]| kernel),
-            lj_types: gpu.upload(&spec.lj_types, "LJ types")?,
+            lj_types: gpu.upload(&lj_types, "LJ types")?,
             fixed: gpu.upload(bytemuck::cast_slice(&spec.fixed), "fixed atoms")?,
             exclusion_starts: gpu.upload(&spec.exclusions.starts, "exclusions")?,
             exclusion_partners: gpu.upload(&spec.exclusions.partners, "exclusions")?,
@@ -120,6 +137,16 @@ impl GpuList {
         })
     }
 
+    /// By atom, with its label.
+    pub fn types(&self) -> Address {
+        self.lj_types.address()
+    }
+
+    /// By atom.
+    pub fn slot_of(&self) -> Address {
+        self.slot_of.address()
+    }
+
     /// The launches that bring the list up to date, with `charges` (scaled, f32) beside the sorted positions.
     pub fn update(
         &mut self,
@@ -141,12 +168,14 @@ impl GpuList {
             sums.overwrite(&mut self.reach, reach)?;
             self.uploaded_reach = reach;
         }
+        let (storage, view) = (self.storage.as_ref(), sorted.view(self.storage.as_ref().map(Storage::innermost)));
+        let limits = storage.map_or([0; 2], |storage| storage.limits);
         let access = ListAccess {
-            view: sorted.view(self.storage.as_ref().map(Storage::innermost)),
+            view,
             forces: sorted.forces.address(),
             slot_capacity: sorted.slot_capacity(),
-            report: self.report.address(),
-            limits: self.storage.as_ref().map_or([0; 2], |storage| storage.limits),
+            perturbed_tiles: storage.map_or(0, |storage| storage.perturbed_tiles.address()),
+            report: ListReport { list: view, ledger: sums.view().ledger, on_host: self.report.address(), limits },
             wide_blocks: if self.expects_wide { 32 } else { usize::from(self.streams) },
         };
         let launches = self.launches(frame, &sorted, charges);
@@ -165,7 +194,7 @@ impl GpuList {
         (self.built, self.chosen_shape, self.chosen_crowding) = (false, shape_of(&frame.images), None);
         self.bins_are_new = true;
         let edges = bins::choose_edges(&frame.positions()?, &frame.images);
-        Sorted::new(&self.gpu, self.spec.atoms(), &edges, self.prune.is_some())
+        Sorted::new(&self.gpu, self.spec.atoms(), &edges, self.prune.is_some(), self.sums_per_slot)
     }
 
     pub fn is_steady(&self, images: &Images) -> bool {
@@ -217,7 +246,7 @@ impl GpuList {
         self.expects_wide |= status.has_wide != 0;
         if !self.storage.as_ref().is_some_and(|storage| storage.suits(&status)) {
             self.storage = None;
-            self.storage = Some(Storage::new(&self.gpu, &status, self.prune.is_some(), self.streams)?);
+            self.storage = Some(Storage::new(&self.gpu, &status, &self.spec, self.streams)?);
             self.bins_are_new = bins_are_new;
             return Ok(Outcome::Retry);
         }

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use molkern_core::lattice::{Images, STEP, squared_distance};
+use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::vector::Vector;
 use molkern_core::{Error, Result};
 
@@ -33,7 +34,7 @@ pub struct ListStatus {
     prune: u32,
     pub builds: u32,
     pub prunings: u32,
-    padding: u32,
+    perturbed_tiles: u32,
 }
 
 #[repr(C)]
@@ -48,7 +49,7 @@ pub struct ListView {
     entries: Address,
     masks: Address,
     pub chunk_capacity: u32,
-    tile_capacity: u32,
+    pub tile_capacity: u32,
 }
 
 #[repr(C)]
@@ -70,7 +71,7 @@ pub struct Sorted {
     pub bin_starts: Buffer<u32>,
     pub arrivals: Buffer<[u32; 2]>,
     pub column_of: Buffer<u32>,
-    /// The pair kernel's sums: all x, then all y, then all z.
+    /// The pair kernel's sums, such as all x, then all y, then all z.
     pub forces: Buffer<i64>,
     /// The builds and the prunings of the status that the host has counted.
     pub counted: [u32; 2],
@@ -85,7 +86,7 @@ pub struct Sorted {
 }
 
 impl Sorted {
-    pub fn new(gpu: &Gpu, atoms: usize, edges: &[Vec<f64>; 3], prunes: bool) -> Result<Self> {
+    pub fn new(gpu: &Gpu, atoms: usize, edges: &[Vec<f64>; 3], prunes: bool, sums_per_slot: usize) -> Result<Self> {
         const WHAT: &str = "sorted atoms";
         let bins = edges.each_ref().map(|edges| edges.len() - 1);
         let columns = bins[0] * bins[1];
@@ -101,7 +102,7 @@ impl Sorted {
             bin_starts: gpu.zeros(columns * (bins[2] + 1), WHAT)?,
             arrivals: gpu.zeros(slots, WHAT)?,
             column_of: gpu.zeros(slots / CLUSTER, WHAT)?,
-            forces: gpu.zeros(3 * slots, WHAT)?,
+            forces: gpu.zeros(sums_per_slot * slots, WHAT)?,
             counted: [0; 2],
             status: gpu.zeros(1, WHAT)?,
             atom_of: gpu.zeros(slots, WHAT)?,
@@ -187,6 +188,8 @@ pub struct Storage {
     pub outer: Tiles,
     /// Under pruning, the inner list and each chunk's link to the next.
     inner: Option<(Tiles, Buffer<u32>)>,
+    /// It is empty but in a transformation.
+    pub perturbed_tiles: Buffer<[u32; 2]>,
     /// The tiles and the chunks past which it is to be replaced.
     pub limits: [u32; 2],
 }
@@ -197,7 +200,7 @@ impl Storage {
     /// Where the host runs ahead of the device, it learns late that a limit was passed. So `ample` storage goes on well
     /// past its limits. A short list, of a gas or beside fixed atoms, can grow by a large share, so each cluster has some
     /// room of its own.
-    pub fn new(gpu: &Gpu, needed: &ListStatus, prunes: bool, ample: bool) -> Result<Self> {
+    pub fn new(gpu: &Gpu, needed: &ListStatus, spec: &NonbondedSpec, ample: bool) -> Result<Self> {
         const WHAT: &str = "the neighbour list";
         let limits = [needed.tiles, needed.chunks].map(|count| count + count / 8 + 16);
         let clusters = u64::from(needed.slots) / CLUSTER as u64;
@@ -214,8 +217,10 @@ impl Storage {
                 chunks: gpu.zeros(chunks, WHAT)?,
             })
         };
-        let inner = if prunes { Some((allocate()?, gpu.zeros(chunks, WHAT)?)) } else { None };
-        Ok(Self { outer: allocate()?, inner, limits: limits.map(|limit| limit as u32) })
+        let perturbed_tiles = gpu.zeros(if spec.perturbation.is_some() { tiles } else { 0 }, WHAT)?;
+        let inner =
+            if spec.settings.inner_skin.is_some() { Some((allocate()?, gpu.zeros(chunks, WHAT)?)) } else { None };
+        Ok(Self { outer: allocate()?, inner, perturbed_tiles, limits: limits.map(|limit| limit as u32) })
     }
 
     /// What the pair kernel reads.

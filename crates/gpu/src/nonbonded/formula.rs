@@ -31,7 +31,7 @@ pub struct Potential {
 }
 
 impl Potential {
-    fn new(spec: &NonbondedSpec, part: Part) -> Self {
+    pub fn new(spec: &NonbondedSpec, part: Part) -> Self {
         let lj = match spec.lj_form {
             LjForm::Truncated => Default::default(),
             LjForm::Charmm { scale, offset } | LjForm::Quintic { scale, offset } => [[scale; 2], [offset; 2], [0.0; 2]],
@@ -69,7 +69,8 @@ impl Formula {
             ],
             _ => ["pair_forces", "pair_energies", "pair_virials", "wide_pair_forces", "wide_pair_virials"],
         };
-        let kernels = gpu.load(&program(precision, short_range, spec.screening(part)), names)?;
+        let kernels =
+            gpu.load(&program(precision, spec.perturbation.is_some(), short_range, spec.screening(part)), names)?;
         Ok(Self { potential: Potential::new(spec, part), kernels })
     }
 
@@ -84,25 +85,60 @@ impl Formula {
     }
 }
 
-/// `short_range` is the form of Lennard-Jones and whether there are tables. The slow part has none.
-fn program(precision: Precision, short_range: Option<(LjForm, bool)>, screening: Option<&Screening>) -> Program {
-    let (form, has_tables) = short_range.unwrap_or((LjForm::Truncated, false));
-    let form = match form {
+/// The kernels' `Labels`.
+enum Labels {
+    None,
+    Partitions,
+    Sources,
+}
+
+/// The form of Lennard-Jones, and whether there are tables.
+type ShortRange = (LjForm, bool);
+
+/// The kernels' `LjForm`.
+pub fn form_number(form: LjForm) -> u32 {
+    match form {
         LjForm::Truncated => 0,
         LjForm::Charmm { .. } => 1,
         LjForm::Quintic { .. } => 2,
         LjForm::Force { .. } => 3,
-    };
+    }
+}
+
+/// The slow part has no `short_range`.
+fn program(
+    precision: Precision,
+    perturbed: bool,
+    short_range: Option<ShortRange>,
+    screening: Option<&Screening>,
+) -> Program {
     let program = match precision {
         Precision::Exact => Program::new("nonbonded/exact_pairs.cu")
             .with("FORCE_BITS", FORCE_BITS)
             .with("MAX_CHUNK_TILES", MAX_CHUNK_TILES),
         _ => Program::new("nonbonded/pairs.cu"),
     };
+    specialise(program, if perturbed { Labels::Partitions } else { Labels::None }, short_range, screening)
+}
+
+/// The pair kernel of a breakdown.
+pub fn sharing_program(short_range: ShortRange, screening: Option<&Screening>) -> Program {
+    let program = Program::new("breakdown/pairs.cu").with("FORCE_BITS", FORCE_BITS);
+    specialise(program, Labels::Sources, Some(short_range), screening)
+}
+
+fn specialise(
+    program: Program,
+    labels: Labels,
+    short_range: Option<ShortRange>,
+    screening: Option<&Screening>,
+) -> Program {
+    let (form, has_tables) = short_range.unwrap_or((LjForm::Truncated, false));
     program
+        .with("LABELS", labels as u32)
         .with("THREADS", PAIR_THREADS)
         .with("IS_SLOW", u32::from(short_range.is_none()))
-        .with("LJ_FORM", form)
+        .with("LJ_FORM", form_number(form))
         .with("HAS_TABLES", u32::from(has_tables))
         .with("DEGREE", screening.map_or(0, Screening::degree))
         .with("SCREENING_ENDS", u32::from(screening.is_some_and(|screening| screening.ends_at.is_some())))
@@ -117,9 +153,15 @@ pub fn sample_programs() -> impl Iterator<Item = Program> {
         (Some((Switch::Quintic(10.0), true)), None),
         (None, Some(0.5)),
     ];
-    samples.into_iter().flat_map(|(short_range, alpha)| {
+    samples.into_iter().enumerate().flat_map(|(index, (short_range, alpha))| {
         let short_range = short_range.map(|(switch, has_tables)| (LjForm::new(switch, 12.0), has_tables));
         let screening = alpha.map(|alpha| Screening::new(alpha, 12.0));
-        [Precision::Fast, Precision::Exact].map(|precision| program(precision, short_range, screening.as_ref()))
+        // Each sample takes seconds, so the second and the third stand for transformations as well as for their switches.
+        let perturbed = matches!(index, 1 | 2);
+        let forces = [Precision::Fast, Precision::Exact]
+            .map(|precision| program(precision, perturbed, short_range, screening.as_ref()));
+        let sharing =
+            short_range.filter(|_| index % 2 == 1).map(|short_range| sharing_program(short_range, screening.as_ref()));
+        forces.into_iter().chain(sharing)
     })
 }

@@ -1,51 +1,43 @@
 //! Pair forces. `kernels/shared/nonbonded` has the same structs.
 
+mod breakdown;
 mod formula;
+mod listed;
+mod perturbed;
+mod walk;
 
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, Outcome, Stage, SumStore, downcast};
 use molkern_core::lattice::Images;
 use molkern_core::neighbors::NeighborList;
-use molkern_core::nonbonded::table::Row;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::{Cell, Part, Result};
 
 use crate::frame::{FrameView, GpuFrame};
-use crate::gpu::{Address, Buffer, Gpu};
-use crate::neighbors::{GpuList, LANES, ListAccess, ListView, prune_program};
+use crate::gpu::{Address, Gpu};
+use crate::neighbors::{ListAccess, ListReport, prune_program};
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
 use crate::sums::{GpuSums, SumsView};
-use formula::{Formula, PAIR_THREADS, Potential};
+pub use breakdown::GpuBreakdown;
+use formula::Formula;
+use listed::ListedView;
+use perturbed::Perturbed;
+use walk::{Walk, Walker};
 
 const LISTED_THREADS: usize = 128;
 const COLLECT_THREADS: usize = 256;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-struct PairArguments {
-    list: ListView,
-    geometry: Address,
-    lj_table: Address,
-    tables: Address,
-    forces: Address,
-    ledger: Address,
-    slot_capacity: u32,
-    lj_types: u32,
-    potential: Potential,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
 struct CollectArguments {
-    list: ListView,
-    sums: SumsView,
+    report: ListReport,
+    sums: Address,
     forces: Address,
-    report: Address,
     slot_capacity: u32,
-    limits: [u32; 2],
     padding: u32,
 }
 
@@ -54,12 +46,7 @@ struct CollectArguments {
 struct ListedArguments {
     frame: FrameView,
     sums: SumsView,
-    atoms: Address,
-    one_four: Address,
-    charges: Address,
-    alpha: f64,
-    pairs: u32,
-    one_four_pairs: u32,
+    listed: ListedView,
 }
 
 fn collect_program() -> Program {
@@ -71,41 +58,28 @@ fn listed_program() -> Program {
 }
 
 pub fn sample_programs() -> impl Iterator<Item = Program> {
-    formula::sample_programs().chain([prune_program(), collect_program(), listed_program()])
+    let others = [prune_program(), collect_program(), listed_program(), perturbed::program(), breakdown::program()];
+    formula::sample_programs().chain(others)
 }
 
 pub struct GpuNonbonded {
-    spec: Arc<NonbondedSpec>,
-    list: GpuList,
-    gpu: Gpu,
+    walker: Walker,
     /// By part. The fast and the slow one are compiled when they are first asked for.
     formulas: [Option<Formula>; 3],
     collect: Kernel,
     listed_kernels: [Kernel; 2],
-    lj_table: Buffer<[f32; 2]>,
-    tables: Buffer<Row>,
-    charges: Buffer<f32>,
-    listed_charges: Buffer<f64>,
-    listed_atoms: Buffer<[u32; 2]>,
-    one_four: Buffer<[f64; 3]>,
+    perturbed: Option<Perturbed>,
 }
 
 impl GpuNonbonded {
     pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Self> {
         let [collect] = gpu.load(&collect_program(), ["collect_pair_forces"])?;
         let mut plan = Self {
-            spec: spec.clone(),
-            list: GpuList::new(gpu, spec)?,
-            gpu: gpu.clone(),
+            walker: Walker::new(gpu, spec, 3)?,
             formulas: [None; 3],
             collect,
             listed_kernels: gpu.load(&listed_program(), ["listed_forces", "listed_totals"])?,
-            lj_table: gpu.upload(&spec.lj_table, "the LJ table")?,
-            tables: gpu.upload(&spec.tables, "tabulated potentials")?,
-            charges: gpu.zeros(spec.atoms(), "charges")?,
-            listed_charges: gpu.zeros(spec.atoms(), "charges")?,
-            listed_atoms: gpu.upload(&spec.listed.atoms, "exclusions")?,
-            one_four: gpu.upload(&spec.listed.one_four, "1-4 pairs")?,
+            perturbed: spec.perturbation.as_ref().map(|perturbation| Perturbed::new(gpu, perturbation)).transpose()?,
         };
         plan.formula(Part::Whole)?;
         plan.set_charges(charges)?;
@@ -115,107 +89,86 @@ impl GpuNonbonded {
     fn formula(&mut self, part: Part) -> Result<Formula> {
         match &mut self.formulas[part as usize] {
             Some(formula) => Ok(*formula),
-            none => Ok(*none.insert(Formula::load(&self.gpu, &self.spec, part)?)),
+            none => Ok(*none.insert(Formula::load(&self.walker.gpu, &self.walker.spec, part)?)),
         }
     }
 
-    fn pair_launches(
-        &self,
-        formula: Formula,
-        frame: &GpuFrame,
-        sums: &GpuSums,
-        list: &ListAccess,
-    ) -> impl Iterator<Item = Launch> + use<> {
-        let slot_capacity = list.slot_capacity as u32;
-        let arguments = PairArguments {
-            list: list.view,
-            geometry: frame.view().geometry,
-            lj_table: self.lj_table.address(),
-            tables: self.tables.address(),
-            forces: list.forces,
-            ledger: sums.view().ledger,
-            slot_capacity,
-            lj_types: self.spec.type_count as u32,
-            potential: formula.potential,
-        };
-        let [narrow, wide] = formula.kernels(sums.want);
-        let blocks = (list.view.chunk_capacity as usize * LANES).div_ceil(PAIR_THREADS);
-        let wide_blocks = blocks.min(list.wide_blocks * self.gpu.multiprocessors());
-        let wide = (list.wide_blocks > 0).then(|| wide.launch(Stage::Pairs, wide_blocks, PAIR_THREADS, &arguments));
-        let narrow = narrow.launch(Stage::Pairs, blocks, PAIR_THREADS, &arguments);
-
-        let ListAccess { view, forces, report, limits, .. } = *list;
-        let arguments =
-            CollectArguments { list: view, sums: sums.view(), forces, report, slot_capacity, limits, padding: 0 };
-        let blocks = (3 * list.slot_capacity).div_ceil(COLLECT_THREADS);
-        [narrow].into_iter().chain(wide).chain([self.collect.launch(
-            Stage::Reduce,
-            blocks,
-            COLLECT_THREADS,
-            &arguments,
-        )])
+    fn collect_launch(&self, sums: &GpuSums, list: &ListAccess) -> Launch {
+        let ListAccess { report, forces, slot_capacity, .. } = *list;
+        let (sums, blocks) = (sums.view().forces, (3 * slot_capacity).div_ceil(COLLECT_THREADS));
+        let arguments = CollectArguments { report, sums, forces, slot_capacity: slot_capacity as u32, padding: 0 };
+        self.collect.launch(Stage::Reduce, blocks, COLLECT_THREADS, &arguments)
     }
 
     fn listed_launch(&self, frame: &GpuFrame, sums: &GpuSums) -> Option<Launch> {
-        let share = self.spec.listed_share(sums.want.part());
-        let arguments = ListedArguments {
-            frame: frame.view(),
-            sums: sums.view(),
-            atoms: self.listed_atoms.address(),
-            one_four: self.one_four.address(),
-            charges: self.listed_charges.address(),
-            alpha: share.alpha,
-            pairs: share.pairs as u32,
-            one_four_pairs: share.one_four as u32,
-        };
+        let listed = self.walker.listed(sums.want.part());
+        let arguments = ListedArguments { frame: frame.view(), sums: sums.view(), listed };
+        let blocks = (listed.pairs as usize).div_ceil(LISTED_THREADS);
         let kernel = self.listed_kernels[usize::from(sums.has_totals())];
-        (share.pairs > 0)
-            .then(|| kernel.launch(Stage::Listed, share.pairs.div_ceil(LISTED_THREADS), LISTED_THREADS, &arguments))
+        (blocks > 0).then(|| kernel.launch(Stage::Listed, blocks, LISTED_THREADS, &arguments))
+    }
+
+    fn settle_weights(&mut self, completed: bool) {
+        self.perturbed.iter_mut().for_each(|perturbed| perturbed.own.settle(completed));
     }
 }
 
 impl ForcePlan for GpuNonbonded {
     fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
-        let scaled = self.spec.scaled_charges(charges);
-        self.charges.write(&scaled.iter().map(|&charge| charge as f32).collect::<Vec<_>>())?;
-        self.listed_charges.write(&scaled)
+        self.walker.set_charges(charges)
+    }
+
+    fn set_states(&mut self, states: &Arc<[State]>) {
+        self.perturbed.iter_mut().for_each(|perturbed| perturbed.states = states.clone());
     }
 
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
         let (frame, sums) = downcast::<GpuFrame, GpuSums>(frame, sums)?;
         let formula = self.formula(sums.want.part())?;
-        let (mut launches, list) = self.list.update(frame, sums, self.charges.address())?;
-        launches.extend(self.pair_launches(formula, frame, sums, &list));
+        let formula = (formula.kernels(sums.want), formula.potential);
+        let Walk { mut launches, list, arguments } = self.walker.walk(frame, sums, formula, 0..0)?;
+        let mut listed = Vec::from_iter(self.listed_launch(frame, sums));
+        if let Some((perturbed, perturbation)) = self.perturbed.as_mut().zip(self.walker.spec.perturbation.as_ref()) {
+            let (in_list, scaled) = perturbed.launches((&self.walker, perturbation), frame, sums, arguments)?;
+            launches.push(in_list);
+            listed.extend(scaled);
+        }
+        launches.push(self.collect_launch(sums, &list));
         sums.add_branch(false, launches);
-        if let Some(listed) = self.listed_launch(frame, sums) {
-            sums.add_branch(false, vec![listed]);
+        if !listed.is_empty() {
+            sums.add_branch(false, listed);
         }
         Ok(())
     }
 
     fn settle(&mut self) -> Result<Outcome> {
-        self.list.settle()
+        self.settle_weights(true);
+        self.walker.list.settle()
     }
 
     fn is_steady(&self, cell: Option<&Cell>) -> bool {
-        self.list.is_steady(&Images::new(cell))
+        self.walker.list.is_steady(&Images::new(cell))
     }
 
     fn detach(&mut self) {
-        self.list.detach();
+        self.settle_weights(true);
+        self.walker.list.detach();
     }
 
     fn review(&mut self, completed: bool) -> Result<()> {
-        self.list.review(completed)
+        if !completed {
+            self.settle_weights(false);
+        }
+        self.walker.list.review(completed)
     }
 }
 
 impl NonbondedPlan for GpuNonbonded {
     fn list(&self) -> &dyn NeighborList {
-        &self.list
+        &self.walker.list
     }
 
     fn list_mut(&mut self) -> &mut dyn NeighborList {
-        &mut self.list
+        &mut self.walker.list
     }
 }

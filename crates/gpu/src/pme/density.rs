@@ -21,8 +21,8 @@ pub struct Density {
 }
 
 impl Density {
-    pub fn new(gpu: &Gpu, grid: [usize; 3]) -> Result<Self> {
-        let narrow = gpu.zeros(grid.iter().product(), WHAT)?;
+    pub fn new(gpu: &Gpu, points: usize) -> Result<Self> {
+        let narrow = gpu.zeros(points, WHAT)?;
         Ok(Self { gpu: gpu.clone(), narrow, wide: None, alarm: gpu.report()?, units_per_charge: 1.0 })
     }
 

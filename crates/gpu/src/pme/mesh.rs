@@ -1,10 +1,11 @@
-//! Between atoms and the grid. `kernels/shared/pme/mesh.cu` explains the bricks, and has the same struct.
+//! Between atoms and the grid. `kernels/shared/pme/mesh.cu` explains the bricks, and `layers.cuh` has the same struct.
 
 use bytemuck::{Pod, Zeroable};
 use molkern_core::Result;
 use molkern_core::backend::Stage;
 
 use super::density::Density;
+use super::layers::{Layers, LayersView, MAX_LAYERS};
 use super::solve::Solver;
 use crate::frame::{FrameView, GpuFrame};
 use crate::gpu::{Address, Buffer, Gpu};
@@ -24,8 +25,10 @@ const COUNT_STRIDE: usize = 32;
 struct MeshArguments {
     frame: FrameView,
     sums: SumsView,
+    layers: LayersView,
     charges: Address,
     counts: Address,
+    spill_counts: Address,
     binned: Address,
     crowding: Address,
     density: [Address; 2],
@@ -40,11 +43,19 @@ struct MeshArguments {
 }
 
 pub fn program(order: usize, brick: usize) -> Program {
-    Program::new("pme/mesh.cu")
+    with_constants("pme/mesh.cu", order).with("BRICK", brick)
+}
+
+pub fn interpolation_program(order: usize) -> Program {
+    with_constants("pme/interpolate.cu", order)
+}
+
+fn with_constants(file: &'static str, order: usize) -> Program {
+    Program::new(file)
         .with("ORDER", order)
-        .with("BRICK", brick)
         .with("THREADS", THREADS)
         .with("COUNT_STRIDE", COUNT_STRIDE)
+        .with("MAX_LAYERS", MAX_LAYERS)
 }
 
 pub struct Mesh {
@@ -55,17 +66,19 @@ pub struct Mesh {
     multiprocessors: usize,
     pub charges: Buffer<f32>,
     counts: Buffer<u32>,
+    spill_counts: Buffer<u32>,
+    interpolate: Option<Kernel>,
     binned: Buffer<[u32; 4]>,
     crowding: Buffer<u32>,
 }
 
 impl Mesh {
-    pub fn new(gpu: &Gpu, mesh: &molkern_core::Mesh, atoms: usize) -> Result<Self> {
+    pub fn new(gpu: &Gpu, mesh: &molkern_core::Mesh, atoms: usize, layers: &Layers) -> Result<Self> {
         let bricks_of = |brick: usize| mesh.grid.map(|size| size.div_ceil(brick));
         let [small, large] = BRICKS;
         let brick = if bricks_of(large).iter().product::<usize>() >= 8 * gpu.multiprocessors() { large } else { small };
         let bricks = bricks_of(brick);
-        let brick_count: usize = bricks.iter().product();
+        let brick_count = layers.capacity() * bricks.iter().product::<usize>();
         // The floor is about liquid density, for a droplet or a slab in an otherwise empty cell.
         let mean = atoms * brick.pow(3) / mesh.grid.iter().product::<usize>();
         let capacity = (mean + mean / 2 + 32).max(brick.pow(3) / 5).min(atoms);
@@ -76,21 +89,33 @@ impl Mesh {
             capacity,
             multiprocessors: gpu.multiprocessors(),
             charges: gpu.zeros(atoms, "charges")?,
-            counts: gpu.zeros(brick_count * COUNT_STRIDE + 2, "the PME bins")?,
-            binned: gpu.zeros(brick_count * capacity + atoms, "the PME bins")?,
-            crowding: gpu.zeros(mesh.grid.iter().product::<usize>().div_ceil(4), "the PME bins")?,
+            counts: gpu.zeros(brick_count * COUNT_STRIDE, "the PME bins")?,
+            spill_counts: gpu.zeros(2, "the PME bins")?,
+            interpolate: layers.interpolation(),
+            binned: gpu.zeros(brick_count * capacity + layers.per_atom() * atoms, "the PME bins")?,
+            crowding: gpu
+                .zeros((layers.capacity() * mesh.grid.iter().product::<usize>()).div_ceil(4), "the PME bins")?,
         })
     }
 
     /// Binning, spreading and gathering.
-    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, density: &Density, solver: &Solver) -> [Launch; 3] {
-        let atoms = self.charges.len();
+    pub fn launches(
+        &self,
+        frame: &GpuFrame,
+        sums: &GpuSums,
+        layers: LayersView,
+        density: &Density,
+        solver: &Solver,
+    ) -> [Launch; 3] {
+        let (atoms, count) = (self.charges.len(), layers.count as usize);
         let (potential, potential_pitch) = solver.potential();
         let arguments = MeshArguments {
             frame: frame.view(),
             sums: sums.view(),
+            layers,
             charges: self.charges.address(),
             counts: self.counts.address(),
+            spill_counts: self.spill_counts.address(),
             binned: self.binned.address(),
             crowding: self.crowding.address(),
             density: density.addresses(),
@@ -105,16 +130,19 @@ impl Mesh {
         };
         let [bin, spread, gather] = self.kernels;
         let most_spill_blocks = self.multiprocessors * if density.is_wide() { 8 } else { 1 };
-        let blocks = self.bricks.iter().product::<usize>() + atoms.div_ceil(THREADS).clamp(1, most_spill_blocks);
+        let by_atom = (count * atoms).div_ceil(THREADS);
+        let by_brick = count * self.bricks.iter().product::<usize>() + by_atom.clamp(1, most_spill_blocks);
+        let (gather, blocks) = self.interpolate.map_or((gather, by_brick), |interpolate| (interpolate, by_atom));
         [
-            bin.launch(Stage::Spread, atoms.div_ceil(THREADS), THREADS, &arguments),
-            spread.launch(Stage::Spread, blocks, THREADS, &arguments),
+            bin.launch(Stage::Spread, by_atom, THREADS, &arguments),
+            spread.launch(Stage::Spread, by_brick, THREADS, &arguments),
             gather.launch(Stage::Gather, blocks, THREADS, &arguments),
         ]
     }
 
     pub fn clear(&mut self) -> Result<()> {
         self.crowding.clear()?;
+        self.spill_counts.clear()?;
         self.counts.clear()
     }
 }

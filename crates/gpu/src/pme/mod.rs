@@ -1,9 +1,13 @@
 //! Smooth PME: one chain of launches, with nothing returning to the host between them.
 
 mod density;
+mod layers;
 mod mesh;
 mod solve;
 
+use std::sync::Arc;
+
+use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, Outcome, SumStore, downcast};
 use molkern_core::pme::{Grids, PmePlan, PmeSpec};
 use molkern_core::{Cell, Result, Want};
@@ -13,15 +17,18 @@ use crate::gpu::Gpu;
 use crate::program::Program;
 use crate::sums::GpuSums;
 use density::Density;
+pub use layers::Layers;
 use mesh::Mesh;
 use solve::Solver;
 
 pub fn sample_programs() -> impl Iterator<Item = Program> {
     let meshes = (4..=8).map(|order| mesh::program(order, mesh::BRICKS[order % 2]));
+    let meshes = meshes.chain([5, 8].map(mesh::interpolation_program));
     meshes.chain([[56, 90, 192], [4, 35, 2048]].map(|grid| solve::program(grid, 132)))
 }
 
 pub struct GpuPme {
+    pub layers: Layers,
     mesh: Mesh,
     solver: Solver,
     density: Density,
@@ -32,11 +39,12 @@ pub struct GpuPme {
 }
 
 impl GpuPme {
-    pub fn new(gpu: &Gpu, spec: &PmeSpec, charges: &[f64]) -> Result<Self> {
+    pub fn new(gpu: &Gpu, spec: &PmeSpec, charges: &[f64], layers: Layers) -> Result<Self> {
         let mut plan = Self {
-            density: Density::new(gpu, spec.mesh.grid)?,
-            solver: Solver::new(gpu, spec)?,
-            mesh: Mesh::new(gpu, &spec.mesh, charges.len())?,
+            density: Density::new(gpu, layers.capacity() * spec.mesh.grid.iter().product::<usize>())?,
+            solver: Solver::new(gpu, spec, layers.capacity())?,
+            mesh: Mesh::new(gpu, &spec.mesh, charges.len(), &layers)?,
+            layers,
             tabulated: None,
             enqueued: None,
             unsettled: false,
@@ -54,6 +62,12 @@ impl ForcePlan for GpuPme {
         Ok(())
     }
 
+    fn set_states(&mut self, states: &Arc<[State]>) {
+        if let Layers::Weighted { state, .. } = &mut self.layers {
+            *state = states[0];
+        }
+    }
+
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
         let (frame, sums) = downcast::<GpuFrame, GpuSums>(frame, sums)?;
         if self.unsettled {
@@ -62,9 +76,11 @@ impl ForcePlan for GpuPme {
             self.mesh.clear()?;
             self.density.clear()?;
         }
-        let [bin, spread, gather] = self.mesh.launches(frame, sums, &self.density, &self.solver);
+        let layers = self.layers.view(sums)?;
+        let [bin, spread, gather] = self.mesh.launches(frame, sums, layers, &self.density, &self.solver);
         let mut launches = vec![bin, spread];
-        launches.extend(self.solver.launches(frame, sums, &self.density, self.tabulated != frame.cell));
+        let totals = (layers.count as usize, self.layers.tallies(sums));
+        launches.extend(self.solver.launches(frame, sums, totals, &self.density, self.tabulated != frame.cell));
         launches.push(gather);
         sums.add_branch(true, launches);
         (self.enqueued, self.unsettled) = (frame.cell, true);
@@ -83,10 +99,12 @@ impl ForcePlan for GpuPme {
 
     fn detach(&mut self) {
         (self.tabulated, self.unsettled) = (self.enqueued, false);
+        self.layers.settle(true);
     }
 
     fn review(&mut self, completed: bool) -> Result<()> {
         self.unsettled |= !completed;
+        self.layers.settle(!self.unsettled);
         if self.unsettled { Ok(()) } else { self.density.settle().map(drop) }
     }
 }
@@ -101,7 +119,8 @@ impl PmePlan for GpuPme {
         // The transform has cleared the density, so spread it again. The next evaluation cleans up after that.
         self.unsettled = true;
         sums.begin(Want::FORCES, false)?;
-        let [bin, spread, _] = self.mesh.launches(frame, sums, &self.density, &self.solver);
+        let layers = self.layers.view(sums)?;
+        let [bin, spread, _] = self.mesh.launches(frame, sums, layers, &self.density, &self.solver);
         sums.add_branch(true, vec![bin, spread]);
         let submitted = sums.submit();
         submitted.and(sums.wait())?;

@@ -13,7 +13,7 @@ use crate::gpu::{Address, Buffer, Gpu};
 use crate::neighbors::LANES;
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
-use crate::sums::GpuSums;
+use crate::sums::{GpuSums, TalliesView};
 
 const FILL_THREADS: usize = 256;
 /// On an H100, 5 and 8 are slower for small grids, and no faster for large ones.
@@ -32,6 +32,7 @@ struct SolveArguments {
     twiddles: [Address; 3],
     deconvolution: [Address; 3],
     too_dense: Address,
+    tallies: TalliesView,
     alpha: f64,
     coulomb_constant: f64,
     density_unit: f32,
@@ -76,7 +77,7 @@ pub struct Solver {
 }
 
 impl Solver {
-    pub fn new(gpu: &Gpu, spec: &PmeSpec) -> Result<Self> {
+    pub fn new(gpu: &Gpu, spec: &PmeSpec, layers: usize) -> Result<Self> {
         const WHAT: &str = "the PME grid";
         let grid @ [nx, ny, nz] = spec.mesh.grid;
         let waves = nx * ny * (nz / 2 + 1);
@@ -91,7 +92,7 @@ impl Solver {
         let factors = |size| gpu.upload(&deconvolution_factors(spec.mesh.order, size), WHAT);
         Ok(Self {
             spec: *spec,
-            spectrum: gpu.zeros(waves, WHAT)?,
+            spectrum: gpu.zeros(layers * waves, WHAT)?,
             influence: gpu.zeros(waves, WHAT)?,
             twiddles: grid.into_iter().map(|size| gpu.upload(&twiddles(size), WHAT)).collect::<Result<_>>()?,
             deconvolution: grid.into_iter().map(factors).collect::<Result<_>>()?,
@@ -111,7 +112,14 @@ impl Solver {
         Ok(padded.as_flattened().chunks_exact(pitch).flat_map(|row| &row[..self.spec.mesh.grid[2]]).copied().collect())
     }
 
-    pub fn launches(&self, frame: &GpuFrame, sums: &GpuSums, density: &Density, new_cell: bool) -> Vec<Launch> {
+    pub fn launches(
+        &self,
+        frame: &GpuFrame,
+        sums: &GpuSums,
+        (layers, tallies): (usize, TalliesView),
+        density: &Density,
+        new_cell: bool,
+    ) -> Vec<Launch> {
         let arguments = SolveArguments {
             geometry: frame.view().geometry,
             ledger: sums.view().ledger,
@@ -121,6 +129,7 @@ impl Solver {
             twiddles: std::array::from_fn(|axis| self.twiddles[axis].address()),
             deconvolution: std::array::from_fn(|axis| self.deconvolution[axis].address()),
             too_dense: density.alarm(),
+            tallies,
             alpha: self.spec.mesh.alpha,
             coulomb_constant: self.spec.coulomb_constant,
             density_unit: 1.0 / density.units_per_charge,
@@ -130,8 +139,8 @@ impl Solver {
         let convolve = if sums.has_totals() { convolve_totals } else { convolve };
         let [x, y, z] = self.passes;
         let passes = [(z_forward, z), (along_y, y), (convolve, x), (along_y, y), (z_backward, z)];
-        let passes =
-            passes.map(|(kernel, pass)| kernel.launch(Stage::Transform, pass.blocks, pass.threads, &arguments));
+        let passes = passes
+            .map(|(kernel, pass)| kernel.launch(Stage::Transform, layers * pass.blocks, pass.threads, &arguments));
         let fill_blocks = self.influence.len().div_ceil(FILL_THREADS);
         let fill = new_cell.then(|| fill.launch(Stage::Transform, fill_blocks, FILL_THREADS, &arguments));
         fill.into_iter().chain(passes).collect()

@@ -1,6 +1,8 @@
 //! The sums of an evaluation, and the batch that fills them. `kernels/shared/common` has the same structs.
 
+mod current;
 mod streaming;
+mod tallies;
 
 use bytemuck::{Pod, Zeroable};
 use molkern_core::backend::{RawTotals, Stage, Streaming, SumStore};
@@ -10,7 +12,10 @@ use molkern_core::{Result, Want, fixed, lattice};
 use crate::gpu::{Address, Buffer, Gpu};
 use crate::program::Program;
 use crate::runtime::{Batch, Branch, Kernel, Launch, Queue};
+pub use current::Current;
 use streaming::{STORED_WORDS, Watcher};
+use tallies::Tallies;
+pub use tallies::{TALLY_COPIES, TalliesView};
 
 pub const TOTAL_COPIES: usize = 64;
 pub const TOTAL_WORDS: usize = 16;
@@ -47,6 +52,8 @@ struct FinishArguments {
     sums: SumsView,
     forces: Address,
     report: Address,
+    tallies: TalliesView,
+    tally_values: Address,
     components: u32,
     has_totals: u32,
 }
@@ -67,6 +74,7 @@ pub struct GpuSums {
     /// These two are zero between evaluations.
     accumulators: Buffer<[i64; 3]>,
     ledger: Buffer<Ledger>,
+    tallies: Option<Tallies>,
     forces: Buffer<Vector>,
     report: Buffer<Report>,
     batch: Batch,
@@ -89,6 +97,7 @@ impl GpuSums {
             watcher: None,
             accumulators: gpu.zeros(atoms, "force sums")?,
             ledger: gpu.zeros(1, "energy sums")?,
+            tallies: None,
             forces: gpu.zeros(atoms, "forces")?,
             report: gpu.report()?,
             batch: Batch::default(),
@@ -104,6 +113,10 @@ impl GpuSums {
         SumsView { forces: self.accumulators.address(), ledger: self.ledger.address() }
     }
 
+    pub fn tallies(&self) -> TalliesView {
+        self.tallies.as_ref().map_or(TalliesView::zeroed(), Tallies::view)
+    }
+
     /// Whether the energy or the virial is asked for.
     pub fn has_totals(&self) -> bool {
         self.want.has_totals()
@@ -113,19 +126,33 @@ impl GpuSums {
     pub fn add_branch(&mut self, urgent: bool, launches: Vec<Launch>) {
         self.batch.branches.push(Branch { urgent, launches });
     }
+
+    /// Adds a launch that waits for all branches.
+    pub fn add_to_tail(&mut self, launch: Launch) {
+        self.batch.tail.push(launch);
+    }
 }
 
 impl SumStore for GpuSums {
+    fn set_tallies(&mut self, count: usize) -> Result<()> {
+        if self.tallies.as_ref().is_none_or(|tallies| tallies.values.len() != count) {
+            self.tallies = Some(Tallies::new(&self.gpu, count)?);
+        }
+        Ok(())
+    }
+
     fn begin(&mut self, want: Want, timed: bool) -> Result<()> {
         if self.interrupted {
             // What is left of that batch has failed once already.
             let _ = self.queue.wait();
             self.accumulators.clear()?;
             self.ledger.clear()?;
+            self.tallies.as_mut().map_or(Ok(()), Tallies::clear)?;
             self.interrupted = false;
         }
         (self.want, self.timed, self.submitted) = (want, timed, false);
         self.batch.branches.clear();
+        self.batch.tail.clear();
         Ok(())
     }
 
@@ -135,10 +162,12 @@ impl SumStore for GpuSums {
             sums: self.view(),
             forces: self.forces.address(),
             report: self.report.address(),
+            tallies: self.tallies(),
+            tally_values: self.tallies.as_ref().map_or(0, |tallies| tallies.values.address()),
             components: components as u32,
             has_totals: self.has_totals().into(),
         };
-        self.batch.tail = vec![self.finish.launch(Stage::Reduce, components.div_ceil(THREADS), THREADS, &arguments)];
+        self.add_to_tail(self.finish.launch(Stage::Reduce, components.div_ceil(THREADS), THREADS, &arguments));
         self.interrupted = true;
         if self.timed {
             let stages = self.batch.launches().map(|launch| launch.stage);
@@ -156,7 +185,8 @@ impl SumStore for GpuSums {
         let Report { load, worst, totals } = self.report.first()?;
         let total = |word: usize| (i128::from(totals[word][0] as i64) << 32) + i128::from(totals[word][1]);
         let ledger = fixed::Ledger { totals: std::array::from_fn(total), load, worst };
-        Ok(RawTotals { times: std::mem::take(&mut self.times), ..ledger.raw_totals() })
+        let tallies = self.tallies.as_ref().map_or(Ok(Vec::new()), |tallies| tallies.values.to_vec())?;
+        Ok(RawTotals { times: std::mem::take(&mut self.times), tallies, ..ledger.raw_totals() })
     }
 
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()> {

@@ -1,0 +1,186 @@
+//! Evaluations along an alchemical path.
+
+use std::sync::Arc;
+
+use molkern_core::alchemy::totals::{HostTerms, Sources, place};
+use molkern_core::alchemy::{MAX_FOREIGN, Partitions, State};
+use molkern_core::pme::PmeSpec;
+
+use crate::{
+    AlchemicalTotals, Alchemy, Cell, Device, DeviceVectors, DeviceVectorsMut, Error, Evaluator, Nonbonded, Pme,
+    Resolved, Result, Settings, Stream, Topology, Totals, Vectors, VectorsMut, Want,
+};
+
+/// Computes the forces of an [`Alchemy`] at one λ and, in the same pass, dU/dλ and the energy at other λ.
+/// [`Device::plan_alchemy`] makes it.
+///
+/// ```
+/// use molkern::{Alchemy, Cell, Device, Settings, Topology, Want};
+///
+/// let topology = Topology::builder([1.0, -1.0]).build()?;
+/// let (cell, alchemy) = (Cell::orthorhombic([30.0; 3])?, Alchemy::new().appearing([1]));
+/// let mut evaluator = Device::auto().plan_alchemy(&topology, Some(&cell), &Settings::new(9.0), &alchemy)?;
+/// evaluator.set_foreign_lambdas(&[0.0, 1.0])?;
+/// let totals = evaluator.compute(&[[0.0; 3], [3.0, 0.0, 0.0]], Some(&cell), 0.75, Want::ENERGY)?;
+/// // Electrostatics appears over the second half of the path.
+/// let difference = totals.foreign[1] - totals.foreign[0];
+/// assert!((totals.du_dlambda.unwrap().total() - 2.0 * difference).abs() < 1e-6);
+/// # Ok::<(), molkern::Error>(())
+/// ```
+pub struct AlchemicalEvaluator {
+    /// Its totals leave out what depends on λ, which is in the tallies.
+    inner: Evaluator,
+    partitions: Arc<Partitions>,
+    host: HostTerms,
+    foreign: Vec<State>,
+    /// The evaluation that was started last.
+    last: Option<Request>,
+    /// Its totals, if what they follow from has been replaced since.
+    kept: Option<AlchemicalTotals>,
+}
+
+#[derive(Clone)]
+struct Request {
+    lambda: f64,
+    want: Want,
+    /// That of `lambda`, then the foreign ones.
+    states: Arc<[State]>,
+}
+
+impl AlchemicalEvaluator {
+    pub(crate) fn new(
+        device: &Device,
+        topology: &Topology,
+        cell: Option<&Cell>,
+        settings: &Settings,
+        alchemy: &Alchemy,
+    ) -> Result<Self> {
+        let partitions = Arc::new(alchemy.resolve(topology)?);
+        let nonbonded = Nonbonded::new(device, topology, cell, settings, Some(&partitions))?;
+        let host = HostTerms::new(topology, nonbonded.settings(), &partitions);
+        let pme =
+            PmeSpec::of(nonbonded.settings()).map(|spec| Pme::new(device, topology.charges(), spec, Some(&partitions)));
+        let mut inner = Evaluator::from_plans(nonbonded, pme.transpose()?)?;
+        inner.sums.store.set_tallies(place::lj(1))?;
+        Ok(Self { inner, partitions, host, foreign: Vec::new(), last: None, kept: None })
+    }
+
+    /// Every value that the evaluator uses, α and the grid among them.
+    pub fn settings(&self) -> &Resolved {
+        self.inner.settings()
+    }
+
+    /// How many PME grids it has: 2, 3 or 5, or none without PME. Forces alone skip those whose weight is zero.
+    pub fn grids(&self) -> usize {
+        self.settings().mesh.map_or(0, |_| self.partitions.grids().len())
+    }
+
+    /// Replaces the charges, in e. They are those of the atoms when they are wholly present.
+    pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
+        self.keep_totals()?;
+        self.inner.set_charges(charges)?;
+        self.host.set_charges(self.inner.settings(), &self.partitions, charges);
+        Ok(())
+    }
+
+    /// Replaces the λ at which later evaluations also give the energy: up to 4,096, each from 0 to 1.
+    pub fn set_foreign_lambdas(&mut self, lambdas: &[f64]) -> Result<()> {
+        if lambdas.len() > MAX_FOREIGN {
+            let reason = format!("{} are above the limit of {MAX_FOREIGN}", lambdas.len());
+            return Err(Error::invalid("foreign lambdas", reason));
+        }
+        let states = lambdas.iter().map(|&lambda| self.partitions.state("foreign lambda", lambda));
+        let states: Vec<_> = states.collect::<Result<_>>()?;
+        self.keep_totals()?;
+        self.inner.sums.store.set_tallies(place::lj(1 + states.len()))?;
+        self.foreign = states;
+        Ok(())
+    }
+
+    /// Evaluates one set of positions, in Å, at a λ from 0 to 1. The forces wait for [`Self::read_forces`].
+    pub fn compute(
+        &mut self,
+        positions: &(impl Vectors + ?Sized),
+        cell: Option<&Cell>,
+        lambda: f64,
+        want: Want,
+    ) -> Result<AlchemicalTotals> {
+        self.inner.drain()?;
+        self.inner.steps.forget_totals();
+        self.inner.sums.forget_forces();
+        self.kept = None;
+        let request = self.prepare(lambda, want)?;
+        let plain = self.inner.evaluate(positions, cell, want)?;
+        self.combine(plain, &request)
+    }
+
+    /// Copies out the forces of the last [`Self::compute`], in kcal/mol/Å.
+    pub fn read_forces(&self, forces: &mut (impl VectorsMut + ?Sized)) -> Result<()> {
+        self.inner.sums.read_forces(forces)
+    }
+
+    /// As [`Evaluator::compute_on_device`].
+    pub fn compute_on_device(
+        &mut self,
+        positions: DeviceVectors,
+        cell: Option<&Cell>,
+        lambda: f64,
+        want: Want,
+        forces: DeviceVectorsMut,
+        stream: Stream,
+    ) -> Result<AlchemicalTotals> {
+        self.step(lambda, want, |inner| inner.compute_on_device(positions, cell, want, forces, stream).map(drop))?;
+        self.finish()
+    }
+
+    /// As [`Evaluator::enqueue`]. A step is steady even if λ changes.
+    pub fn enqueue(
+        &mut self,
+        positions: DeviceVectors,
+        cell: Option<&Cell>,
+        lambda: f64,
+        want: Want,
+        forces: DeviceVectorsMut,
+        stream: Stream,
+    ) -> Result<()> {
+        self.step(lambda, want, |inner| inner.enqueue(positions, cell, want, forces, stream))
+    }
+
+    /// As [`Evaluator::finish`].
+    pub fn finish(&mut self) -> Result<AlchemicalTotals> {
+        let plain = self.inner.finish()?;
+        match (&self.kept, &self.last) {
+            (Some(totals), _) => Ok(totals.clone()),
+            (_, Some(request)) => self.combine(plain, request),
+            _ => Err(Error::invalid("evaluator", "it has no step to finish")),
+        }
+    }
+
+    fn step(&mut self, lambda: f64, want: Want, run: impl FnOnce(&mut Evaluator) -> Result<()>) -> Result<()> {
+        let request = self.prepare(lambda, want)?;
+        run(&mut self.inner)?;
+        (self.last, self.kept) = (Some(request), None);
+        Ok(())
+    }
+
+    /// Waits for any steps, and works out the totals of the last while that is still possible.
+    fn keep_totals(&mut self) -> Result<()> {
+        self.inner.drain()?;
+        self.kept = self.finish().ok();
+        Ok(())
+    }
+
+    fn prepare(&mut self, lambda: f64, want: Want) -> Result<Request> {
+        let own = self.partitions.state("lambda", lambda)?;
+        let states: Arc<[State]> = [own].into_iter().chain(self.foreign.iter().copied()).collect();
+        self.inner.plans.set_states(&states);
+        Ok(Request { lambda, want, states })
+    }
+
+    fn combine(&self, plain: Totals, request: &Request) -> Result<AlchemicalTotals> {
+        let Evaluator { sums, frame, .. } = &self.inner;
+        let (cell, part) = (frame.geometry()?.cell.as_ref(), request.want.part());
+        let sources = Sources { plain, tallies: &sums.tallies, host: &self.host, cell, part };
+        Ok(sources.combine(&self.partitions, request.lambda, &request.states))
+    }
+}

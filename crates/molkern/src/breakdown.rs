@@ -1,0 +1,142 @@
+//! What energies by group and by atom share: running a backend's plan over its sources.
+
+use std::sync::Arc;
+
+use molkern_core::backend::{ForcePlan, RawTotals};
+use molkern_core::breakdown::{BATCH, BreakdownPlan, BreakdownSpec};
+use molkern_core::nonbonded::NonbondedSpec;
+use molkern_core::nonbonded::clash::find_clash;
+use molkern_core::{NUMERICS_VERSION, Part};
+
+use crate::plans::sealed::{Contribution, EwaldPart};
+use crate::plans::{check_frame, check_new_charges, check_periodicity};
+use crate::{Cell, Device, Frame, Precision, Resolved, Result, Sums, Topology, Vectors, Want};
+
+/// What to sum, as in a [`BreakdownSpec`].
+pub(crate) struct Shape {
+    pub sources: usize,
+    pub labels: Vec<u16>,
+    pub piece_of: Vec<u32>,
+    pub pieces: usize,
+    pub potentials: bool,
+}
+
+pub(crate) struct Breakdown {
+    plan: Planned,
+    sources: usize,
+    /// Of no atoms, since there are no forces.
+    sums: Sums,
+    /// For positions from the host.
+    frame: Option<Frame>,
+}
+
+struct Planned {
+    device: Device,
+    plan: Box<dyn BreakdownPlan>,
+    spec: Arc<BreakdownSpec>,
+    charges: Vec<f64>,
+    periodic: bool,
+}
+
+/// The positions of one evaluation.
+pub(crate) enum Positions<'a> {
+    /// Those of the last [`Breakdown::upload`].
+    Uploaded,
+    Shared(&'a Frame),
+}
+
+impl Breakdown {
+    pub fn new(device: &Device, topology: &Topology, periodic: bool, settings: Resolved, shape: Shape) -> Result<Self> {
+        let Shape { sources, labels, piece_of, pieces, potentials } = shape;
+        let mut pairs = NonbondedSpec::new(&topology.set_free(), settings)?;
+        pairs.labels = labels;
+        let (pairs, batch) = (Arc::new(pairs), sources.clamp(1, BATCH));
+        let spec = Arc::new(BreakdownSpec { pairs, batch, piece_of, pieces, potentials });
+        let plan = device.backend.plan_breakdown(&spec, topology.charges())?;
+        let plan = Planned { device: device.clone(), plan, spec, charges: topology.charges().to_vec(), periodic };
+        Ok(Self { plan, sources, sums: device.sums(0)?, frame: None })
+    }
+
+    pub fn settings(&self) -> &Resolved {
+        &self.plan.spec.pairs.settings
+    }
+
+    pub fn charges(&self) -> &[f64] {
+        &self.plan.charges
+    }
+
+    pub fn numerics_version(&self) -> Option<u32> {
+        (self.settings().precision == Precision::Exact).then_some(NUMERICS_VERSION)
+    }
+
+    pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
+        check_new_charges(self.plan.charges.len(), charges)?;
+        self.plan.plan.set_charges(charges)?;
+        self.plan.charges.copy_from_slice(charges);
+        Ok(())
+    }
+
+    pub fn upload(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<()> {
+        match &mut self.frame {
+            Some(frame) => frame,
+            none => none.insert(self.plan.device.frame(self.plan.charges.len())?),
+        }
+        .set(positions, cell)
+    }
+
+    /// Hands each source's sums by piece to `take`, in order. Returns one over the volume, or zero without a cell.
+    pub fn run(&mut self, positions: Positions, mut take: impl FnMut(&[[i64; 2]])) -> Result<f64> {
+        let frame = match positions {
+            Positions::Shared(frame) => frame,
+            Positions::Uploaded => self.frame.as_ref().expect("`upload` comes first"),
+        };
+        self.plan.check(frame)?;
+        let BreakdownSpec { batch, pieces, .. } = *self.plan.spec;
+        for first in (0..self.sources).step_by(batch) {
+            let sources = first..self.sources.min(first + batch);
+            self.plan.plan.set_sources(sources.clone());
+            self.sums.start(frame, vec![&mut self.plan], Want::FORCES)?.finish()?;
+            let sums = self.plan.plan.sums()?;
+            (0..sources.len()).for_each(|source| take(&sums[source * pieces..][..pieces]));
+        }
+        Ok(frame.geometry()?.cell.map_or(0.0, |cell| 1.0 / cell.volume()))
+    }
+
+    pub fn sums_mut(&mut self) -> &mut Sums {
+        &mut self.sums
+    }
+}
+
+impl Contribution for Planned {
+    fn check(&self, frame: &Frame) -> Result<()> {
+        check_frame(frame, &self.device, self.charges.len())?;
+        let images = &frame.geometry()?.images;
+        check_periodicity(self.periodic, images)?;
+        images.check_cutoff(self.spec.pairs.settings.cutoff)
+    }
+
+    fn ewald_part(&self) -> EwaldPart {
+        EwaldPart::Both
+    }
+
+    fn adds_to(&self, _: Part) -> bool {
+        true
+    }
+
+    fn precision(&self) -> Precision {
+        self.spec.pairs.settings.precision
+    }
+
+    fn backend_plan(&mut self) -> &mut dyn ForcePlan {
+        self.plan.as_mut()
+    }
+
+    fn add_host_terms(&self, _: &Frame, _: Part, _: &mut RawTotals) -> Result<()> {
+        Ok(())
+    }
+
+    fn report_clash(&self, frame: &Frame, atom: usize) -> Result<()> {
+        let (positions, images) = (frame.store.positions()?, &frame.geometry()?.images);
+        find_clash(&self.spec.pairs, &self.charges, &positions, images, &Default::default(), atom).map_or(Ok(()), Err)
+    }
+}
