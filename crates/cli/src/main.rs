@@ -13,6 +13,7 @@ mod neighbors;
 mod output;
 mod parse;
 mod picture;
+mod potential;
 mod rdf;
 mod report;
 mod settings;
@@ -44,6 +45,8 @@ enum Command {
     Rdf(rdf::Options),
     /// Make a molecular surface: its area and volume, a coloured mesh, its density and a picture
     Surface(surface::Options),
+    /// Map the smoothed electrostatic potential, averaged over frames
+    Potential(potential::Options),
     /// Try molkern on built-in salt water
     Demo(demo::Options),
     /// List the backends, and say why any is unavailable
@@ -99,6 +102,7 @@ fn main() -> ExitCode {
         Command::Neighbors(options) => neighbors::run(&options),
         Command::Rdf(options) => rdf::run(&options),
         Command::Surface(options) => surface::run(&options),
+        Command::Potential(options) => potential::run(&options),
         Command::Demo(options) => demo::run(&options),
         Command::Devices(options) => devices::run(&options),
         Command::Bench(options) => bench::run(&options),

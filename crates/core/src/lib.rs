@@ -5,6 +5,7 @@
 //!
 //! Units are Å, kcal/mol and e.
 
+mod affine_grid;
 mod cell;
 mod error;
 mod interop;
@@ -43,6 +44,7 @@ pub mod tally;
 #[doc(hidden)]
 pub mod vector;
 
+pub use affine_grid::AffineGrid;
 pub use alchemy::Alchemy;
 pub use alchemy::totals::{AlchemicalTotals, DuDlambda};
 pub use breakdown::{EnergyMatrix, PerAtom};

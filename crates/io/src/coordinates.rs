@@ -78,7 +78,14 @@ struct Preview {
 
 /// Looks at the first frame of each file. Without a topology, the first structure file that has labels gives them, or
 /// else the first trajectory that has.
-pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notices: Vec<String>) -> Result<Run> {
+///
+/// A topology comes with its charges, if it has any.
+pub fn survey(
+    files: Vec<(Format, Origin)>,
+    topology: Option<(Labels, Vec<f64>)>,
+    mut notices: Vec<String>,
+) -> Result<Run> {
+    let (topology, charges) = topology.unzip();
     let boundary = topology.as_ref().map_or(Boundary::Unstated, |labels| labels.boundary);
     let (mut labels, mut previews) = (topology, Vec::<Preview>::new());
     let mut labelled_by: Option<usize> = None;
@@ -99,7 +106,8 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
     if let Some(at) = labelled_by {
         notices.extend(settle_role(&mut previews, at));
     }
-    notices.extend(compare_radii(&previews));
+    notices.extend(compare_columns(&previews, "radii", |columns| &columns.radii));
+    notices.extend(compare_columns(&previews, "charges", |columns| &columns.charges));
     let labels = labels.unwrap_or_else(|| Labels {
         path: previews[0].path().clone(),
         atoms: vec![Atom::default(); previews[0].atom_count],
@@ -110,7 +118,7 @@ pub fn survey(files: Vec<(Format, Origin)>, topology: Option<Labels>, mut notice
     let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
     let mut contents = Contents {
         labels,
-        columns: Columns::default(),
+        columns: Columns { charges: charges.unwrap_or_default(), ..Columns::default() },
         parts: Vec::new(),
         spare_cell: None,
         spare_box: None,
@@ -220,18 +228,18 @@ fn compare_names(file: &Preview, atoms: &[Atom], labels: &Labels) -> Option<Stri
     ))
 }
 
-fn compare_radii(files: &[Preview]) -> Option<String> {
-    let mut with_radii = files.iter().filter(|file| !file.columns.radii.is_empty());
-    let first = with_radii.next()?;
-    let other = with_radii.find(|file| file.columns.radii != first.columns.radii)?;
+fn compare_columns(files: &[Preview], name: &str, column: fn(&Columns) -> &[f64]) -> Option<String> {
+    let mut with_column = files.iter().filter(|file| !column(&file.columns).is_empty());
+    let first = with_column.next()?;
+    let other = with_column.find(|file| column(&file.columns) != column(&first.columns))?;
     let [first, other] = [first, other].map(|file| file.path().display());
-    Some(format!("{other}: its radii differ from those of {first}, which hold for every frame"))
+    Some(format!("{other}: its {name} differ from those of {first}, which hold for every frame"))
 }
 
 impl Part {
     /// Warns of a frame that has as many atoms as the file's first, but not the same.
     pub fn compare_with_first(&self, frame: &Frame, index: usize) -> Option<String> {
-        let what = if self.format == Format::Pqr { "names or radii" } else { "names" };
+        let what = if self.format == Format::Pqr { "names, charges or radii" } else { "names" };
         (self.identity? != frame.identity?).then(|| {
             format!(
                 "{}: in frame {index}, the atoms have other {what} than at the start of the file; these are ignored, \

@@ -33,11 +33,11 @@ pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::result::R
     files.check(false)?;
     let labels = files.topologies.first().map(|(format, origin)| {
         let source = read(origin)?;
-        let (atoms, boundary) = match format {
+        let (atoms, charges, boundary) = match format {
             Format::Prmtop => amber::prmtop::labels(&source)?,
-            _ => (charmm::labels(&source)?, Boundary::Unstated),
+            _ => charmm::labels(&source).map(|(atoms, charges)| (atoms, charges, Boundary::Unstated))?,
         };
-        Ok(Labels { path: origin.path().clone(), atoms, boundary })
+        Ok((Labels { path: origin.path().clone(), atoms, boundary }, charges))
     });
     let labels = labels.transpose()?;
     coordinates::survey(files.coordinates, labels, Vec::new())
@@ -60,7 +60,8 @@ pub fn open_system(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::re
     };
     drop(source);
     let labels = Labels { path: origin.path().clone(), atoms, boundary };
-    Ok(OpenSystem { topology, force_field, run: coordinates::survey(files.coordinates, Some(labels), notices)? })
+    let run = coordinates::survey(files.coordinates, Some((labels, topology.charges().to_vec())), notices)?;
+    Ok(OpenSystem { topology, force_field, run })
 }
 
 fn read(origin: &Origin) -> Result<Source> {

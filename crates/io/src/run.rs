@@ -28,6 +28,13 @@ impl Run {
         self.column(&self.contents.columns.radii)
     }
 
+    /// Each atom's charge in e, from the prmtop or the PSF, or else from the first PQR file.
+    ///
+    /// A prmtop with multipoles or induced dipoles gives none.
+    pub fn charges(&self) -> Option<&[f64]> {
+        self.column(&self.contents.columns.charges)
+    }
+
     /// Each atom's B-factor, from the first model of the first PDB or mmCIF file that has any. A missing one is NaN.
     pub fn b_factors(&self) -> Option<&[f64]> {
         self.column(&self.contents.columns.b_factors)

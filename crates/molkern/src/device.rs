@@ -8,9 +8,10 @@ use molkern_core::breakdown::columns::Layout;
 use molkern_core::pme::PmeSpec;
 use molkern_core::{check_atom_count, check_charges};
 
+use crate::potential::{Potential, PotentialSettings};
 use crate::{
     AlchemicalEvaluator, Alchemy, AtomEnergies, Cell, Error, Evaluator, Frame, GroupEnergies, Isosurface, Nonbonded,
-    PairSearch, PairSettings, Pme, Rdf, RdfBins, Result, Settings, Sums, Surface, SurfaceSettings, Topology,
+    PairSearch, PairSettings, Pme, Rdf, RdfBins, Result, Settings, Sums, Surface, SurfaceSettings, Topology, Vectors,
 };
 
 /// The CPU or one GPU. Clones are cheap and refer to the same device.
@@ -152,6 +153,17 @@ impl Device {
     /// Plans the Gaussian density and surface of atoms with these radii, in Å. An atom of radius zero adds nothing.
     pub fn plan_surface(&self, radii: &[f64], settings: &SurfaceSettings) -> Result<Surface> {
         Surface::new(self, radii, settings)
+    }
+
+    /// Plans the smoothed potential of these charges. Its grid is placed `around` any points, such as the first frame.
+    pub fn plan_potential(
+        &self,
+        charges: &[f64],
+        around: &(impl Vectors + ?Sized),
+        cell: Option<&Cell>,
+        settings: &PotentialSettings,
+    ) -> Result<Potential> {
+        Potential::new(self, charges, around, cell, settings)
     }
 
     /// Plans marching cubes on the caller's own grids.

@@ -18,7 +18,7 @@
 //! and a [`Pme`] plan. [`Evaluator::enqueue`] works on the caller's own device memory and stream.
 //! [`AlchemicalEvaluator`] serves free energies, and [`GroupEnergies`] and [`AtomEnergies`] take the energy apart.
 //! [`PairSearch`] lists explicit pairs, [`Rdf`] counts pair distances over frames, [`Surface`] makes Gaussian densities
-//! and their meshes, and [`io`] reads topologies and trajectories.
+//! and their meshes, [`Potential`] maps the electrostatic potential, and [`io`] reads topologies and trajectories.
 //!
 //! Units are Å, kcal/mol and e. The same calls on the same device and build give the same bits. With
 //! [`Precision::Exact`], so does every device.
@@ -43,6 +43,7 @@ mod mesher;
 mod pairs;
 mod per_atom;
 mod plans;
+mod potential;
 mod rdf;
 mod steps;
 mod sums;
@@ -56,6 +57,7 @@ pub use frame::Frame;
 pub use groups::GroupEnergies;
 pub use isosurface::Isosurface;
 pub use mesher::DeviceMesh;
+pub use molkern_core::AffineGrid;
 pub use molkern_core::{
     AlchemicalTotals, Alchemy, Boundary, COULOMB_CONSTANT, Cell, Density, DeviceVectors, DeviceVectorsMut,
     Distribution, DuDlambda, Energy, EnergyMatrix, Error, Grid, LennardJones, ListStatistics, LjTable, Mesh,
@@ -67,6 +69,7 @@ pub use molkern_io as io;
 pub use pairs::{DevicePairs, PairSearch};
 pub use per_atom::AtomEnergies;
 pub use plans::{Nonbonded, Plan, Pme};
+pub use potential::{Potential, PotentialMap, PotentialSettings};
 pub use rdf::Rdf;
 pub use sums::{Pending, Sums};
 pub use surface::Surface;
@@ -95,6 +98,8 @@ debug_by_name!(
     PairSearch,
     Pending<'_>,
     Pme,
+    Potential,
+    PotentialMap,
     Rdf,
     Sums,
     Surface

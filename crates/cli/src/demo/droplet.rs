@@ -36,7 +36,7 @@ pub fn add_to(report: &mut Report, outputs: &mut Outputs, backend: &Backend) -> 
     let on_device = surface.compute(&positions)?;
     let (record, mut png) = (Record::new(0, positions.len(), &on_device), Vec::new());
     let mut studio = Studio::new(picture::Options::plain(PICTURE_SIZE), false);
-    studio.take(&on_device.download()?, SPACING, &positions).write_png(&mut png)?;
+    studio.take(&on_device.download()?, SPACING, &positions).write_png(None, &mut png)?;
 
     let mut paths = outputs.own.clone();
     for path in &paths {

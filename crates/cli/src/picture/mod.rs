@@ -120,10 +120,11 @@ pub struct Picture {
 }
 
 impl Picture {
-    pub fn write_png(&self, file: &mut impl Write) -> Result<()> {
+    pub fn write_png(&self, title: Option<&str>, file: &mut impl Write) -> Result<()> {
         let mut encoder = png::Encoder::new(file, self.size[0] as u32, self.size[1] as u32);
         encoder.set_color(if self.has_alpha { png::ColorType::Rgba } else { png::ColorType::Rgb });
         encoder.set_source_srgb(png::SrgbRenderingIntent::Perceptual);
+        title.map_or(Ok(()), |title| encoder.add_text_chunk("Title".into(), title.into()))?;
         let mut writer = encoder.write_header()?;
         writer.write_image_data(&self.pixels)?;
         Ok(writer.finish()?)

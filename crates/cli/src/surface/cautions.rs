@@ -25,6 +25,8 @@ pub enum Caution {
     Empty,
     Distant,
     Cropped,
+    Droplet,
+    Uncharged,
 }
 
 #[derive(Default)]

@@ -11,7 +11,7 @@ use crate::picture::color::{self, BLUE, BROWN, CYAN, GREEN, GREY, ORANGE, PINK, 
 use crate::stream::Progress;
 use crate::{parse, usage};
 
-const OFF_WHITE: Rgb = rgb(0xf0f0f0);
+pub const OFF_WHITE: Rgb = rgb(0xf0f0f0);
 /// Neighbours in this order differ most. They repeat after the twelfth chain.
 const CHAINS: [u32; 12] = [
     0x5a96dc, 0xf5a04b, 0x69be73, 0xe66469, 0xa582d7, 0xf0d25f, 0x5fc8cd, 0xf09bc8, 0xaf825f, 0xb4cd5f, 0x6469b4,
@@ -24,13 +24,14 @@ const OUTLIERS: f64 = 0.05;
 #[group(skip)]
 #[command(next_help_heading = "Atoms")]
 pub struct Options {
-    /// element, chain, residue (acidic, basic, polar and so on), sequence (a rainbow along each chain), bfactor, none,
-    /// or one colour, by name or as #rrggbb
+    /// element, chain, residue (acidic, basic, polar and so on), sequence (a rainbow along each chain), bfactor,
+    /// potential (electrostatic), none, or one colour, by name or as #rrggbb
     #[arg(long, alias = "colour", value_name = "SCHEME", default_value = "element", value_parser = scheme)]
     color: Scheme,
-    /// The B-factors that are blue and red [default: the 5th and the 95th percentile]
-    #[arg(long, alias = "colour-range", value_name = "BLUE,RED", value_parser = range, allow_hyphen_values = true)]
-    color_range: Option<[f64; 2]>,
+    /// The B-factors that are blue and red [default: the 5th and the 95th percentile], or the potentials that are red
+    /// and blue, where one number R means -R,R [default: about zero, wide enough for 95% of the surface]
+    #[arg(long, alias = "colour-range", value_name = "FROM,TO", value_parser = range, allow_hyphen_values = true)]
+    pub color_range: Option<[f64; 2]>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,17 +41,19 @@ enum Scheme {
     Residue,
     Sequence,
     BFactor,
+    Potential,
     None,
     Fixed(Rgb),
 }
 
 /// The first name of each is the one that is reported.
-const SCHEMES: [(Scheme, &[&str]); 6] = [
+const SCHEMES: [(Scheme, &[&str]); 7] = [
     (Scheme::Element, &["element", "elements", "cpk"]),
     (Scheme::Chain, &["chain", "chains"]),
     (Scheme::Residue, &["residue", "residues", "residuetype", "restype"]),
     (Scheme::Sequence, &["sequence", "rainbow"]),
     (Scheme::BFactor, &["bfactor", "bfactors", "b", "beta", "tempfactor"]),
+    (Scheme::Potential, &["potential", "electrostatic", "electrostatics", "esp"]),
     (Scheme::None, &["none"]),
 ];
 
@@ -63,15 +66,22 @@ fn scheme(text: &str) -> Result<Scheme, String> {
 }
 
 fn range(text: &str) -> Result<[f64; 2], &'static str> {
-    parse::finite(text).filter(|[blue, red]| blue != red).ok_or("expected two different numbers, such as 10,60")
+    let ends = parse::finite(text).or(parse::finite(text).map(|[limit]: [f64; 1]| [-limit, limit]));
+    ends.filter(|[from, to]| (to - from).is_normal())
+        .ok_or("expected two different numbers, such as 10,60, or R for -R,R")
 }
 
 impl Options {
     pub fn check(&self) -> Result<()> {
-        if self.color_range.is_some() && self.color != Scheme::BFactor {
-            return Err(usage("--color-range needs --color bfactor"));
+        if self.color_range.is_some() && !matches!(self.color, Scheme::BFactor | Scheme::Potential) {
+            return Err(usage("--color-range needs --color bfactor or --color potential"));
         }
         Ok(())
+    }
+
+    /// The potential colours vertices, not atoms, so a painter leaves it to a [`Shader`](super::electrostatics::Shader).
+    pub fn is_potential(&self) -> bool {
+        self.color == Scheme::Potential
     }
 
     /// Fails if the files lack what the scheme goes by.
@@ -114,7 +124,7 @@ impl Painter<'_> {
     pub fn paint(&mut self, atoms: &[Atom], selected: &[usize], progress: &Progress) -> Option<Vec<Rgb>> {
         let chosen = selected.iter().map(|&atom| &atoms[atom]);
         Some(match self.scheme {
-            Scheme::None | Scheme::Fixed(_) => return None,
+            Scheme::None | Scheme::Fixed(_) | Scheme::Potential => return None,
             Scheme::Element => chosen.map(|atom| of_element(atom.element)).collect(),
             Scheme::Residue => chosen.map(of_residue).collect(),
             Scheme::Chain => {
@@ -174,7 +184,7 @@ impl Painter<'_> {
             Scheme::BFactor => {
                 self.range.map(|[blue, red]| format!("by B-factor, from blue at {blue} to red at {red}"))?
             }
-            Scheme::None | Scheme::Fixed(_) => return None,
+            Scheme::None | Scheme::Fixed(_) | Scheme::Potential => return None,
         })
     }
 }
@@ -260,7 +270,7 @@ fn strands<'a>(atoms: impl Iterator<Item = &'a Atom>) -> HashMap<Strand<'a>, Spa
 }
 
 /// Blends evenly spaced colours. `along` is held between 0 and 1.
-fn gradient(stops: &[Rgb], along: f64) -> Rgb {
+pub fn gradient(stops: &[Rgb], along: f64) -> Rgb {
     let at = along.clamp(0.0, 1.0) * (stops.len() - 1) as f64;
     let before = (at as usize).min(stops.len() - 2);
     let (from, to) = (stops[before].map(f64::from), stops[before + 1].map(f64::from));

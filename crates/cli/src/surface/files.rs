@@ -23,6 +23,8 @@ pub struct Files {
     /// The index of the first frame written, and of the latest.
     written: Option<[usize; 2]>,
     has_had_atoms: bool,
+    /// What the colours mean, for the files to state.
+    pub title: Option<String>,
 }
 
 impl Files {
@@ -37,7 +39,7 @@ impl Files {
             }
         }
         let studio = Studio::new(picture, is_series);
-        Self { outputs, meshes, grids, pictures, studio, is_series, written: None, has_had_atoms: false }
+        Self { outputs, meshes, grids, pictures, studio, is_series, written: None, has_had_atoms: false, title: None }
     }
 
     pub fn has_mesh(&self) -> bool {
@@ -64,8 +66,9 @@ impl Files {
     }
 
     pub fn write_mesh(&mut self, frame: usize, mesh: &TriangleMesh) -> Result<()> {
+        let title = self.title.as_deref().unwrap_or_default();
         self.meshes.iter().try_for_each(|(path, format)| {
-            self.outputs.stage(&name(path, self.is_series, frame), |file| Ok(format.write(mesh, file)?))
+            self.outputs.stage(&name(path, self.is_series, frame), |file| Ok(format.write_titled(mesh, title, file)?))
         })
     }
 
@@ -79,7 +82,8 @@ impl Files {
     ) -> Result<bool> {
         let picture = self.studio.take(mesh, spacing, atoms);
         for path in &self.pictures {
-            self.outputs.stage(&name(path, self.is_series, frame), |file| picture.write_png(file))?;
+            self.outputs
+                .stage(&name(path, self.is_series, frame), |file| picture.write_png(self.title.as_deref(), file))?;
         }
         Ok(picture.is_cropped)
     }

@@ -2,6 +2,7 @@
 
 mod cautions;
 pub mod coloring;
+mod electrostatics;
 mod files;
 mod pass;
 mod radii;
@@ -17,6 +18,7 @@ use serde_json::json;
 use crate::console::{self, counted};
 use crate::report::Report;
 use crate::{Common, input, picture, usage};
+use electrostatics::Shader;
 use files::Files;
 use pass::{Outcome, Pass};
 
@@ -29,6 +31,7 @@ Outputs, by the extension of -o:
 Examples:
   molkern surface protein.cif -o protein.glb -o protein.png
   molkern surface complex.pdb --select protein --color chain --spacing 0.5 -o complex.png
+  molkern surface protein.pqr --color potential -o protein.png
   molkern surface system.psf run.dcd --select protein --frames ::10 -o areas.csv";
 
 #[derive(clap::Args)]
@@ -44,6 +47,8 @@ pub struct Options {
     radii: radii::Options,
     #[command(flatten)]
     coloring: coloring::Options,
+    #[command(flatten)]
+    electrostatics: electrostatics::Options,
     #[command(flatten)]
     settings: settings::Options,
     #[command(flatten)]
@@ -62,6 +67,7 @@ pub fn run(options: &Options) -> Result<()> {
     let given = given.map_err(|error| usage(format!("--select: {error}")))?;
     let settings = options.settings.settings(options.common.backend.precision().into())?;
     options.coloring.check()?;
+    let charged = options.electrostatics.check(options.coloring.is_potential())?;
     let inputs: Vec<_> = options.files.iter().chain(&options.radii.radii_file).cloned().collect();
     let outputs = options.common.output.check_with(&inputs, &files::EXTENSIONS)?;
     let rules = options.radii.rules()?;
@@ -79,12 +85,17 @@ pub fn run(options: &Options) -> Result<()> {
     surface.set_timed(options.timings);
     let resolved = *surface.settings();
     let files = Files::new(outputs, options.picture, stream.has_several()?);
-    let Outcome { records, files, painter, stopwatch } =
-        Pass::new(surface, &run, &selection, &rules, &options.coloring, files)?.run(stream)?;
+    let range = options.coloring.color_range;
+    let shader = || Shader::new(&options.electrostatics, &backend, &run, charged.as_ref(), range);
+    let shader = options.coloring.is_potential().then(shader).transpose()?;
+    let Outcome { records, files, painter, shader, stopwatch } =
+        Pass::new(surface, &run, &selection, &rules, &options.coloring, shader, files)?.run(stream)?;
 
     let mut used = json!({"select": selection.to_string()});
     rules.record(&mut used, &run);
     painter.record(&mut used);
+    used["potential"] = json!(null);
+    shader.iter().for_each(|shader| shader.record(&mut used, &selection));
     options.settings.record(&mut used, &resolved);
     used["picture"] = json!(files.has_picture().then(|| options.picture.to_json()));
     options.input.record(&mut used, cell);
@@ -94,7 +105,7 @@ pub fn run(options: &Options) -> Result<()> {
     report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(records.len(), "frame")));
     report.labelled("Atoms", format!("{selection}; {}", rules.describe(&run)));
     report.labelled("Settings", settings::describe(&resolved));
-    if let Some(legend) = painter.legend().filter(|_| files.shows_colors()) {
+    if let Some(legend) = painter.legend().or_else(|| shader.as_ref()?.legend()).filter(|_| files.shows_colors()) {
         report.labelled("Colours", legend);
     }
     report.labelled("Backend", backend.describe());

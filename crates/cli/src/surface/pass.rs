@@ -6,6 +6,7 @@ use molkern::{Error, Surface, TriangleMesh};
 
 use super::cautions::{self, Caution, Cautions};
 use super::coloring::{self, Painter};
+use super::electrostatics::Shader;
 use super::files::Files;
 use super::radii::{self, Rules};
 use super::record::{Record, Stopwatch};
@@ -18,6 +19,7 @@ pub struct Outcome<'a> {
     pub records: Vec<Record>,
     pub files: Files,
     pub painter: Painter<'a>,
+    pub shader: Option<Shader<'a>>,
     pub stopwatch: Stopwatch,
 }
 
@@ -41,17 +43,19 @@ impl<'a> Pass<'a> {
         selection: &'a Selection,
         rules: &'a Rules,
         coloring: &coloring::Options,
+        shader: Option<Shader<'a>>,
         files: Files,
     ) -> Result<Self> {
         let (members, radii) = (Members::new("--select", selection, run)?, rules.assign(run, None)?);
-        let outcome =
-            Outcome { records: Vec::new(), files, painter: coloring.painter(run)?, stopwatch: Stopwatch::default() };
+        let painter = coloring.painter(run)?;
+        let outcome = Outcome { records: Vec::new(), files, painter, shader, stopwatch: Stopwatch::default() };
         Ok(Self { surface, run, members, rules, radii, colors: None, cautions: Cautions::default(), outcome })
     }
 
     pub fn run(mut self, stream: Stream) -> Result<Outcome<'a>> {
         let frames = stream.for_each(|frame, progress| self.add(frame, progress))?;
         self.members.finish(frames)?;
+        self.outcome.shader.iter().try_for_each(Shader::finish)?;
         Ok(self.outcome)
     }
 
@@ -108,7 +112,11 @@ impl<'a> Pass<'a> {
         if may_be_capped {
             cautions.check(Caution::OutsideGrid, progress, || cautions::capped(mesh.as_ref()?, &record));
         }
-        if let Some(mesh) = mesh.filter(|_| is_written) {
+        if let Some(mut mesh) = mesh.filter(|_| is_written) {
+            if let Some(shader) = self.outcome.shader.as_mut().filter(|_| files.shows_colors()) {
+                stopwatch.time("potential", || shader.paint(&mut mesh, frame, selected, cautions, progress))?;
+                files.title = shader.title();
+            }
             self.write(mesh, &positions, &record, progress)?;
         }
         self.outcome.files.end_frame(frame.index, record.atoms > 0)?;

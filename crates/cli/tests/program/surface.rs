@@ -68,6 +68,7 @@ fn all_but_water_get_bondis_radii() {
     );
     let settings = json!({
         "select": "not water", "radii_source": "bondi", "radius_rules": [], "color": "element", "color_range": null,
+        "potential": null,
         "radius_scale": 1.0, "isovalue": 0.5, "spacing": 0.25, "gaussian_cutoff": 4.0, "grid": null, "origin": null,
         "memory_limit": null, "picture": null, "cell": null, "frames": "::1", "precision": "fast", "threads": 2,
     });

@@ -63,7 +63,8 @@ pub fn check_grid(grid: [usize; 3], order: usize) -> Result<()> {
     Ok(())
 }
 
-fn next_valid_size(size: usize) -> usize {
+/// The least size from `size` on with no prime factor above 7, or else [`MAX_GRID_SIZE`].
+pub fn next_valid_size(size: usize) -> usize {
     let without = |mut rest: usize, prime: usize| {
         while rest.is_multiple_of(prime) {
             rest /= prime;

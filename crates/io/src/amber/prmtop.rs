@@ -41,10 +41,20 @@ pub fn read(source: &Source, notices: &mut Vec<String>) -> Result<Structure> {
     Ok(Structure { topology, atoms, force_field, boundary: prmtop.boundary()? })
 }
 
-/// Reads only the atoms and the box, which any kind of force field has.
-pub fn labels(source: &Source) -> Result<(Vec<Atom>, Boundary)> {
+/// Reads only the atoms and the box, which any kind of force field has, and the charges if they are all its electrostatics.
+pub fn labels(source: &Source) -> Result<(Vec<Atom>, Vec<f64>, Boundary)> {
     let prmtop = Prmtop::new(source, Sections::split(source))?;
-    Ok((prmtop.atoms()?, prmtop.boundary()?))
+    let atoms = prmtop.atoms()?;
+    let has_charges = prmtop.sections.get("CHARGE").is_some() && !has_foreign_electrostatics(&prmtop.sections);
+    let charges = if has_charges { prmtop.charges()? } else { Vec::new() };
+    Ok((atoms, charges, prmtop.boundary()?))
+}
+
+fn has_foreign_electrostatics(sections: &Sections) -> bool {
+    let switch = sections.get("IPOL").or(sections.get("POLARIZABILITY"));
+    let values = switch.and_then(|section| section.values("a finite number", real).ok()).unwrap_or_default();
+    values.iter().any(|&value| value != 0.0)
+        || ["AMOEBA_FORCEFIELD", "POL_GAUSS_FORCEFIELD"].into_iter().any(|name| sections.get(name).is_some())
 }
 
 fn refuse_foreign_physics(source: &Source, sections: &Sections) -> Result<()> {
@@ -197,11 +207,13 @@ impl<'a> Prmtop<'a> {
         Ok(bonds)
     }
 
-    fn topology(&self, atoms: &[Atom]) -> Result<Topology> {
+    fn charges(&self) -> Result<Vec<f64>> {
         let unit = if self.is_chamber { CHARMM_COULOMB_CONSTANT.sqrt() } else { AMBER_CHARGE_UNIT };
-        let mut charges = self.sections.require("CHARGE")?.reals(atoms.len())?;
-        charges.iter_mut().for_each(|charge| *charge /= unit);
+        Ok(self.sections.require("CHARGE")?.reals(self.counts.atoms)?.iter().map(|stored| stored / unit).collect())
+    }
 
+    fn topology(&self, atoms: &[Atom]) -> Result<Topology> {
+        let charges = self.charges()?;
         let file_types = self.sections.require("ATOM_TYPE_INDEX")?.integers_in(1..=self.counts.types, atoms.len())?;
         let types = Classes::new(&file_types);
         let slots = self.table_slots(&types, &file_types, atoms)?;

@@ -70,15 +70,15 @@ fn has_flag(header: &str, flag: &str) -> bool {
     header.split_whitespace().any(|word| word.eq_ignore_ascii_case(flag))
 }
 
-/// Reads only the atoms, which need no parameters and may belong to any kind of force field.
-pub fn labels(source: &Source) -> Result<Vec<Atom>> {
+/// Reads only the atoms and their charges, which need no parameters and may belong to any kind of force field.
+pub fn labels(source: &Source) -> Result<(Vec<Atom>, Vec<f64>)> {
     let sections = Sections::new(source);
     let mut psf = read_atoms(sections.require("NATOM")?)?;
     match sections.get("NBOND") {
         Some(_) => sections.connect(&mut psf)?,
         None => molecules::guess(&mut psf.atoms, &[]),
     }
-    Ok(psf.atoms)
+    Ok((psf.atoms, psf.charges))
 }
 
 pub fn read<'a>(source: &'a Source, notices: &mut Vec<String>) -> Result<Psf<'a>> {

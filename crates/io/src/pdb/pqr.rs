@@ -45,14 +45,16 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
         }
         let expected = "expected a PQR record: a serial number, an atom's name, a residue's name, perhaps a chain, a \
                         residue's number, x, y, z, a charge and a radius";
-        let Fields { labels, numbers: [x, y, z, _, radius], segment, element } =
+        let Fields { labels, numbers: [x, y, z, charge, radius], segment, element } =
             Fields::of(line).ok_or_else(|| source.malformed_at(line, expected))?;
         let index = frame.positions.len();
         frame.positions.push(source.position([x, y, z], index)?);
-        identity = identity.name(labels.name.as_bytes()).number(real(radius).map_or(0, f64::to_bits));
+        let bits = |number| real(number).map_or(0, f64::to_bits);
+        identity = identity.name(labels.name.as_bytes()).number(bits(charge)).number(bits(radius));
         if wants_labels {
             let wrong = || source.expected(format!("a radius of zero or more for atom {}", index + 1), radius);
             frame.columns.radii.push(real(radius).filter(|&radius| radius >= 0.0).ok_or_else(wrong)?);
+            frame.columns.charges.push(real(charge).ok_or_else(|| source.expected("a finite charge", charge))?);
             let number = labels.id.strip_suffix(char::is_alphabetic).unwrap_or(labels.id);
             atoms.push(Atom {
                 name: labels.name.to_owned(),

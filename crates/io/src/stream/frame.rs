@@ -95,6 +95,7 @@ pub enum Wanted<'a> {
 #[derive(Clone, Default)]
 pub struct Columns {
     pub radii: Vec<f64>,
+    pub charges: Vec<f64>,
     /// NaN for an atom that has none.
     pub b_factors: Vec<f64>,
 }
@@ -102,7 +103,9 @@ pub struct Columns {
 impl Columns {
     /// Takes from a later file the lists that are missing.
     pub fn supplement(&mut self, later: Self) {
-        for (own, other) in [(&mut self.radii, later.radii), (&mut self.b_factors, later.b_factors)] {
+        for (own, other) in
+            [(&mut self.radii, later.radii), (&mut self.charges, later.charges), (&mut self.b_factors, later.b_factors)]
+        {
             if own.is_empty() && other.iter().any(|value| !value.is_nan()) {
                 *own = other;
             }

@@ -1,6 +1,6 @@
 //! OpenDX. Most readers know only the lines that APBS writes, so these are the same.
 
-use molkern_core::Grid;
+use molkern_core::AffineGrid;
 
 use super::Sink;
 use crate::error::Result;
@@ -12,15 +12,17 @@ component "connections" value 2
 component "data" value 3
 "#;
 
-pub fn write(grid: &Grid, values: &[f32], sink: &mut Sink) -> Result<()> {
-    let ([nx, ny, nz], [x, y, z], step, count) = (grid.shape(), grid.origin(), grid.spacing(), values.len());
+pub fn write(grid: &AffineGrid, values: &[f32], title: &str, sink: &mut Sink) -> Result<()> {
+    let ([nx, ny, nz], count) = (grid.shape(), values.len());
+    let vector = |[x, y, z]: [f64; 3]| format!("{x:?} {y:?} {z:?}");
+    let (origin, [a, b, c]) = (vector(grid.origin()), grid.steps().map(vector));
     sink.bytes(format!(
-        "# molkern density, with lengths in angstroms\n\
+        "# {title}, with lengths in angstroms\n\
          object 1 class gridpositions counts {nx} {ny} {nz}\n\
-         origin {x:?} {y:?} {z:?}\n\
-         delta {step:?} 0.0 0.0\n\
-         delta 0.0 {step:?} 0.0\n\
-         delta 0.0 0.0 {step:?}\n\
+         origin {origin}\n\
+         delta {a}\n\
+         delta {b}\n\
+         delta {c}\n\
          object 2 class gridconnections counts {nx} {ny} {nz}\n\
          object 3 class array type double rank 0 items {count} data follows\n"
     ))?;

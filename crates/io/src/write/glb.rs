@@ -12,7 +12,7 @@ const ITEM_BYTES: u64 = 12;
 const FILE_HEADER_BYTES: u64 = 12;
 const CHUNK_HEADER_BYTES: u64 = 8;
 
-pub fn write(mesh: &TriangleMesh, sink: &mut Sink) -> Result<()> {
+pub fn write(mesh: &TriangleMesh, title: &str, sink: &mut Sink) -> Result<()> {
     let (vertices, triangles) = (mesh.vertices.len(), mesh.triangles.len());
     if triangles == 0 {
         // glTF has no empty accessors, so the scene is empty.
@@ -20,7 +20,7 @@ pub fn write(mesh: &TriangleMesh, sink: &mut Sink) -> Result<()> {
     }
     let attributes = &["POSITION", "NORMAL", "COLOR_0"][..2 + usize::from(mesh.colors.is_some())];
     let buffer_bytes = ITEM_BYTES * (triangles as u64 + (attributes.len() * vertices) as u64);
-    sink.bytes(head(json(mesh, attributes, buffer_bytes), buffer_bytes)?)?;
+    sink.bytes(head(json(mesh, title, attributes, buffer_bytes), buffer_bytes)?)?;
     sink.records(triangles, |at, piece| {
         piece.words(mesh.triangles[at]);
     })?;
@@ -57,7 +57,7 @@ fn head(mut json: String, buffer_bytes: u64) -> Result<Vec<u8>> {
     Ok(head.0)
 }
 
-fn json(mesh: &TriangleMesh, attributes: &[&str], buffer_bytes: u64) -> String {
+fn json(mesh: &TriangleMesh, title: &str, attributes: &[&str], buffer_bytes: u64) -> String {
     const UNSIGNED_INT: u32 = 5125;
     const FLOAT: u32 = 5126;
     const ARRAY_BUFFER: u32 = 34962;
@@ -82,9 +82,11 @@ fn json(mesh: &TriangleMesh, attributes: &[&str], buffer_bytes: u64) -> String {
     // The default material is a metal, which is nearly black in a viewer that has nothing for it to reflect.
     let grey = if mesh.colors.is_some() { 1.0 } else { 0.7 };
     let material = format!(r#""baseColorFactor":[{grey},{grey},{grey},1],"metallicFactor":0,"roughnessFactor":0.5"#);
+    // For printable ASCII, Rust quotes a string as JSON does.
+    let extras = if title.is_empty() { String::new() } else { format!(r#","extras":{{"title":{title:?}}}"#) };
     let members = [
         ASSET,
-        r#""scenes":[{"nodes":[0]}],"nodes":[{"name":"surface","mesh":0}]"#,
+        &format!(r#""scenes":[{{"nodes":[0]}}],"nodes":[{{"name":"surface","mesh":0{extras}}}]"#),
         &format!(r#""meshes":[{{"primitives":[{{"attributes":{{{names}}},"indices":0,"material":0}}]}}]"#),
         &format!(r#""materials":[{{"name":"surface","pbrMetallicRoughness":{{{material}}}}}]"#),
         &format!(r#""accessors":[{accessors}],"bufferViews":[{views}],"buffers":[{{"byteLength":{buffer_bytes}}}]"#),

@@ -11,7 +11,7 @@ mod stl;
 use std::fmt::Display;
 use std::io::Write;
 
-use molkern_core::{Grid, TriangleMesh};
+use molkern_core::{AffineGrid, Grid, TriangleMesh};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
@@ -46,14 +46,22 @@ impl MeshFormat {
     /// Writes a mesh in large pieces, so `out` needs no buffer, and flushes it.
     ///
     /// Nothing is written if the mesh is inconsistent, or too large for the format.
-    pub fn write(self, mesh: &TriangleMesh, mut out: impl Write) -> std::result::Result<(), Error> {
+    pub fn write(self, mesh: &TriangleMesh, out: impl Write) -> std::result::Result<(), Error> {
+        self.write_titled(mesh, "", out)
+    }
+
+    /// The same, with a title such as the meaning of the colours: at most 80 characters of printable ASCII.
+    ///
+    /// STL leaves it out.
+    pub fn write_titled(self, mesh: &TriangleMesh, title: &str, mut out: impl Write) -> std::result::Result<(), Error> {
+        check_title(title)?;
         check_mesh(mesh)?;
         let mut sink = Sink::new(&mut out);
         match self {
-            Self::Ply => ply::write(mesh, &mut sink),
-            Self::Obj => obj::write(mesh, &mut sink),
+            Self::Ply => ply::write(mesh, title, &mut sink),
+            Self::Obj => obj::write(mesh, title, &mut sink),
             Self::Stl => stl::write(mesh, &mut sink),
-            Self::Glb => glb::write(mesh, &mut sink),
+            Self::Glb => glb::write(mesh, title, &mut sink),
         }?;
         sink.finish()
     }
@@ -82,15 +90,34 @@ impl GridFormat {
     /// Writes values, given in the grid's order, in large pieces, so `out` needs no buffer, and flushes it.
     ///
     /// Nothing is written unless there is one finite value for each point.
-    pub fn write(self, grid: &Grid, values: &[f32], mut out: impl Write) -> std::result::Result<(), Error> {
+    pub fn write(self, grid: &Grid, values: &[f32], out: impl Write) -> std::result::Result<(), Error> {
+        self.write_titled(&(*grid).into(), values, "molkern density", out)
+    }
+
+    /// Fails if the format cannot describe a grid: MRC needs its first axis along x and its second in the xy plane.
+    pub fn check(self, grid: &AffineGrid) -> std::result::Result<(), Error> {
+        if self == Self::Mrc { mrc::check_orientation(grid) } else { Ok(()) }
+    }
+
+    /// As [`Self::write`], on a grid that may be skewed, and with a title such as the quantity and its unit: at most 80
+    /// characters of printable ASCII.
+    pub fn write_titled(
+        self,
+        grid: &AffineGrid,
+        values: &[f32],
+        title: &str,
+        mut out: impl Write,
+    ) -> std::result::Result<(), Error> {
+        check_title(title)?;
+        self.check(grid)?;
         if values.len() != grid.points() {
             return Err(unwritable(format!("there are {} values for {} grid points", values.len(), grid.points())));
         }
         check_finite("value", values, 1)?;
         let mut sink = Sink::new(&mut out);
         match self {
-            Self::Mrc => mrc::write(grid, values, &mut sink),
-            Self::OpenDx => dx::write(grid, values, &mut sink),
+            Self::Mrc => mrc::write(grid, values, title, &mut sink),
+            Self::OpenDx => dx::write(grid, values, title, &mut sink),
         }?;
         sink.finish()
     }
@@ -98,6 +125,19 @@ impl GridFormat {
 
 fn unwritable(reason: impl Display) -> Error {
     Error::Unwritable { reason: reason.to_string() }
+}
+
+/// A label of an MRC file holds this much.
+fn check_title(title: &str) -> Result<()> {
+    if title.len() <= 80 && title.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return Ok(());
+    }
+    Err(unwritable(format!("the title {title:?} must be at most 80 characters of printable ASCII")))
+}
+
+/// A title's line in a text header, if there is one.
+fn comment(marker: &str, title: &str) -> String {
+    if title.is_empty() { String::new() } else { format!("{marker} {title}\n") }
 }
 
 fn check_mesh(mesh: &TriangleMesh) -> Result<()> {

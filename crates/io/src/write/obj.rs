@@ -2,15 +2,16 @@
 
 use molkern_core::TriangleMesh;
 
-use super::Sink;
 use super::sink::Piece;
+use super::{Sink, comment};
 use crate::error::Result;
 
-pub fn write(mesh: &TriangleMesh, sink: &mut Sink) -> Result<()> {
+pub fn write(mesh: &TriangleMesh, title: &str, sink: &mut Sink) -> Result<()> {
     // Readers that round and readers that truncate both get the byte back from a fraction that is rounded up.
     let fraction = |byte: u8| format!(" {:.4}", (f64::from(byte) / 255.0 * 1e4).ceil() / 1e4);
     let fractions: Vec<String> = (0..=u8::MAX).map(fraction).collect();
     sink.bytes("# molkern surface, in angstroms\n")?;
+    sink.bytes(comment("#", title))?;
     sink.records(mesh.vertices.len(), |at, piece| {
         vector(piece.bytes("v"), mesh.vertices[at]);
         for byte in mesh.colors.iter().flat_map(|colors| colors[at]) {

@@ -2,10 +2,10 @@
 
 use molkern_core::TriangleMesh;
 
-use super::{Sink, unwritable};
+use super::{Sink, comment, unwritable};
 use crate::error::Result;
 
-pub fn write(mesh: &TriangleMesh, sink: &mut Sink) -> Result<()> {
+pub fn write(mesh: &TriangleMesh, title: &str, sink: &mut Sink) -> Result<()> {
     // Some readers take only signed indices.
     if i32::try_from(mesh.vertices.len()).is_err() {
         return Err(unwritable(format!(
@@ -17,8 +17,9 @@ pub fn write(mesh: &TriangleMesh, sink: &mut Sink) -> Result<()> {
     let geometry: String = properties("float", &["x", "y", "z", "nx", "ny", "nz"]);
     let colors: String = properties("uchar", if mesh.colors.is_some() { &["red", "green", "blue"] } else { &[] });
     sink.bytes(format!(
-        "ply\nformat binary_little_endian 1.0\ncomment molkern surface, in angstroms\nelement vertex {}\n\
+        "ply\nformat binary_little_endian 1.0\ncomment molkern surface, in angstroms\n{}element vertex {}\n\
          {geometry}{colors}element face {}\nproperty list uchar int vertex_indices\nend_header\n",
+        comment("comment", title),
         mesh.vertices.len(),
         mesh.triangles.len()
     ))?;

@@ -109,7 +109,7 @@ fn later_radii_that_differ_get_a_notice() {
     files.assert_notice("its radii differ");
     files.assert_notice("/2: its radii differ");
     read(&[FIXED, FIXED, &other, &other].join("END\n"))
-        .assert_notice("in frame 2, the atoms have other names or radii");
+        .assert_notice("in frame 2, the atoms have other names, charges or radii");
     assert_eq!(read_with(&[FIXED, FIXED], 0, None).unwrap().notices, [""; 0]);
 }
 

@@ -1,0 +1,109 @@
+//! The options that define a potential and its unit, for maps and surfaces alike.
+
+use anyhow::{Context, Result};
+use molkern::io::Run;
+use molkern::{COULOMB_CONSTANT, PotentialSettings, Precision};
+use serde_json::{Value, json};
+
+use crate::{parse, usage};
+
+/// In kcal/(mol·K).
+const GAS_CONSTANT: f64 = 8.314_462_618_153_24 / JOULES_PER_KCAL;
+/// In C/mol.
+const FARADAY_CONSTANT: f64 = 96_485.332_123_310_02;
+const JOULES_PER_KCAL: f64 = 4184.0;
+const DEFAULT_TEMPERATURE: f64 = 300.0;
+
+#[derive(clap::Args, Default, PartialEq)]
+#[group(skip)]
+#[command(next_help_heading = "Potential")]
+pub struct Options {
+    /// The sharpness, in 1/Å: each charge is spread as exp(−α²r²) [default: 0.25]
+    #[arg(long, value_name = "A", allow_negative_numbers = true)]
+    alpha: Option<f64>,
+    /// The unit of the potential [default: kcal/mol/e]
+    #[arg(long, value_enum, ignore_case = true, value_name = "UNIT")]
+    units: Option<Unit>,
+    /// The temperature of --units kT/e, in K [default: 300]
+    #[arg(long, value_name = "T", value_parser = temperature, allow_negative_numbers = true)]
+    temperature: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Unit {
+    #[default]
+    #[value(name = "kcal/mol/e", aliases = ["kcal", "kcal/mol"])]
+    Kcal,
+    #[value(name = "kJ/mol/e", aliases = ["kJ", "kJ/mol"])]
+    Kilojoule,
+    #[value(name = "kT/e", alias = "kT")]
+    Thermal,
+    #[value(name = "V", aliases = ["volt", "volts"])]
+    Volt,
+    #[value(name = "mV")]
+    Millivolt,
+}
+
+fn temperature(text: &str) -> Result<f64, &'static str> {
+    let kelvins = parse::finite(text).map(|[kelvins]| kelvins);
+    kelvins.filter(|kelvins| (1.0..=1e6).contains(kelvins)).ok_or("expected a temperature from 1 to 1e6 K")
+}
+
+impl Options {
+    pub fn settings(&self, precision: Precision) -> Result<PotentialSettings> {
+        if self.temperature.is_some() && self.units != Some(Unit::Thermal) {
+            return Err(usage("--temperature needs --units kT/e"));
+        }
+        let settings = PotentialSettings::new().alpha(self.alpha()).precision(precision);
+        settings.check().map_err(usage).map(|()| settings)
+    }
+
+    pub fn alpha(&self) -> f64 {
+        self.alpha.unwrap_or(PotentialSettings::DEFAULT_ALPHA)
+    }
+
+    /// What turns kcal/mol/e into the chosen unit.
+    pub fn scale(&self) -> f64 {
+        match self.units.unwrap_or_default() {
+            Unit::Kcal => 1.0,
+            Unit::Kilojoule => JOULES_PER_KCAL / 1e3,
+            Unit::Thermal => 1.0 / (GAS_CONSTANT * self.temperature.unwrap_or(DEFAULT_TEMPERATURE)),
+            Unit::Volt => JOULES_PER_KCAL / FARADAY_CONSTANT,
+            Unit::Millivolt => 1e3 * JOULES_PER_KCAL / FARADAY_CONSTANT,
+        }
+    }
+
+    fn symbol(&self) -> String {
+        let value = clap::ValueEnum::to_possible_value(&self.units.unwrap_or_default());
+        value.map_or_else(String::new, |value| value.get_name().to_owned())
+    }
+
+    fn used_temperature(&self) -> Option<f64> {
+        (self.units == Some(Unit::Thermal)).then(|| self.temperature.unwrap_or(DEFAULT_TEMPERATURE))
+    }
+
+    /// The symbol, with any temperature. It is short enough for a file's title.
+    pub fn unit(&self) -> String {
+        let temperature = self.used_temperature().map(|kelvins| format!(" at {} K", kelvins as f32));
+        self.symbol() + &temperature.unwrap_or_default()
+    }
+
+    pub fn record(&self, used: &mut Value) {
+        used["alpha"] = json!(self.alpha());
+        used["units"] = json!(self.symbol());
+        used["temperature"] = json!(self.used_temperature());
+        used["coulomb_constant"] = json!(COULOMB_CONSTANT);
+    }
+}
+
+pub fn charges_of(run: &Run) -> Result<&[f64]> {
+    run.charges().context(
+        "the files give no charges; add a PSF or a prmtop that is not polarisable, or use a PQR file, as PDB2PQR makes",
+    )
+}
+
+/// Rounds to a few significant digits, for people.
+pub fn rounded(value: f64, digits: usize) -> f64 {
+    // Adding zero turns −0 into 0.
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0
+}

@@ -1,0 +1,157 @@
+//! The smoothed electrostatic potential, averaged over frames. `docs/potential.md` gives the definition and the method.
+
+mod layout;
+mod map;
+mod open;
+mod settings;
+mod table;
+
+use std::array::from_fn;
+
+use molkern_core::lattice::check_positions;
+use molkern_core::vector::{Matrix, sub};
+use molkern_cpu::check_room;
+
+use crate::{
+    AffineGrid, Cell, Device, Error, Frame, Mesh, NUMERICS_VERSION, Pme, Precision, Result, Settings, Sums, Vectors,
+    Want,
+};
+use layout::Layout;
+pub use map::PotentialMap;
+use open::Region;
+pub use settings::PotentialSettings;
+use table::{ORDER, Table};
+
+/// PME's settings need a cutoff, and every cell allows this one.
+const UNUSED_CUTOFF: f64 = 1e-3;
+
+/// The potential of charges that are each spread as exp(−α²r²), which frames are added to.
+///
+/// With a cell it is the reciprocal part of an Ewald sum, whose mean over the cell is zero. Without one it is
+/// k·Σ q·erf(αr)/r.
+///
+/// ```
+/// use molkern::{COULOMB_CONSTANT, Device, PotentialSettings};
+///
+/// let ion = [[0.0; 3]];
+/// let settings = PotentialSettings::new().alpha(0.4);
+/// let mut potential = Device::auto().plan_potential(&[1.0], &ion, None, &settings)?;
+/// potential.add(&ion, None)?;
+/// let map = potential.result()?;
+/// assert!((map.at([0.0, 6.0, 8.0]).unwrap() - COULOMB_CONSTANT / 10.0).abs() < 0.01);
+/// assert_eq!((map.grid().shape(), map.values().len()), ([21; 3], 9261));
+/// # Ok::<(), molkern::Error>(())
+/// ```
+pub struct Potential {
+    pme: Pme,
+    frame: Frame,
+    sums: Sums,
+    charges: Vec<f64>,
+    settings: PotentialSettings,
+    layout: Layout,
+    frames: usize,
+    /// The sum of the frames' mesh potentials.
+    coefficients: Table,
+    /// The sum of an open system's potentials at its region's nodes, without the Coulomb constant.
+    direct_sums: Table,
+    /// The sum of the cells' differences from the planned one, so that a constant cell keeps its bits.
+    cell_changes: Matrix,
+}
+
+impl Potential {
+    pub(crate) fn new(
+        device: &Device,
+        charges: &[f64],
+        around: &(impl Vectors + ?Sized),
+        cell: Option<&Cell>,
+        settings: &PotentialSettings,
+    ) -> Result<Self> {
+        settings.check()?;
+        let around = around.rows_as_f64()?;
+        check_positions(&around)?;
+        let layout = Layout::new(&around, cell, settings)?;
+        let [mesh_points, grid_points] = [layout.mesh, layout.shape].map(|shape| shape.iter().product::<usize>());
+        // The sums and their mean in f64, one frame's mesh, and the values.
+        check_room(20 * mesh_points as u64 + 4 * grid_points as u64, "the potential's grid")?;
+        let mesh = Settings::new(UNUSED_CUTOFF).alpha(settings.alpha).grid(layout.mesh).order(ORDER);
+        let mesh = mesh.coulomb_constant(settings.coulomb_constant).precision(settings.precision);
+        Ok(Self {
+            pme: device.plan_pme(charges, &layout.cell, &mesh)?,
+            frame: device.frame(charges.len())?,
+            sums: device.sums(charges.len())?,
+            charges: charges.to_vec(),
+            settings: *settings,
+            layout,
+            frames: 0,
+            coefficients: Table { shape: layout.mesh, entries: vec![0.0; mesh_points] },
+            direct_sums: Region::table(),
+            cell_changes: [[0.0; 3]; 3],
+        })
+    }
+
+    /// The PME mesh that the potential is solved on. It follows from α, and is not the result's grid.
+    pub fn mesh(&self) -> &Mesh {
+        self.pme.mesh()
+    }
+
+    /// The result's grid, if the cell stays as planned. Its shape holds in any case.
+    pub fn grid(&self) -> AffineGrid {
+        self.layout.grid(&self.layout.cell)
+    }
+
+    /// Replaces the charges, in e, for the frames that follow.
+    pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
+        self.pme.set_charges(charges)?;
+        self.charges.copy_from_slice(charges);
+        Ok(())
+    }
+
+    /// Adds a frame: a position for each charge, in Å. A frame that is refused changes nothing.
+    ///
+    /// The cell may change, and frames then meet at equal fractional coordinates about the grid's middle; one that is
+    /// over 1.5 times as long as planned may be refused. The charged atoms of an open system must stay within its grid.
+    pub fn add(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<()> {
+        let (positions, layout) = (positions.rows_as_f64()?, &self.layout);
+        Error::check_count("positions", self.charges.len(), positions.len())?;
+        check_positions(&positions)?;
+        let cell = layout.cell_of_frame(cell, self.settings.alpha)?;
+        let sources = layout.region.map(|region| region.sources(&self.charges, &positions)).transpose()?;
+        let centred: Vec<_> = positions.iter().map(|&position| sub(position, layout.centre)).collect();
+        self.frame.set(&centred, Some(&cell))?;
+        self.sums.enqueue(&self.frame, [&mut self.pme], Want::FORCES)?.finish()?;
+        let mesh = self.pme.potential()?;
+
+        self.coefficients.entries.iter_mut().zip(mesh).for_each(|(sum, value)| *sum += f64::from(value));
+        if let Some((region, sources)) = layout.region.zip(sources) {
+            region.add_direct_sums(&sources, self.settings.alpha, &mut self.direct_sums);
+        }
+        let (vectors, planned) = (cell.vectors(), layout.cell.vectors());
+        self.cell_changes = from_fn(|row| from_fn(|k| self.cell_changes[row][k] + (vectors[row][k] - planned[row][k])));
+        self.frames += 1;
+        Ok(())
+    }
+
+    /// The mean of the frames so far, of which there must be one. More can be added afterwards.
+    pub fn result(&self) -> Result<PotentialMap> {
+        if self.frames == 0 {
+            return Err(Error::invalid("frames", "none has been added"));
+        }
+        let (count, planned) = (self.frames as f64, self.layout.cell.vectors());
+        let entries = self.coefficients.entries.iter().map(|sum| sum / count).collect();
+        let mut map = PotentialMap {
+            layout: self.layout,
+            cell: Cell::new(from_fn(|row| from_fn(|k| planned[row][k] + self.cell_changes[row][k] / count)))?,
+            coefficients: Table { shape: self.layout.mesh, entries },
+            correction: Region::table(),
+            frames: self.frames,
+            numerics_version: (self.settings.precision == Precision::Exact).then_some(NUMERICS_VERSION),
+        };
+        if let Some(region) = &self.layout.region {
+            for (entry, sum) in self.direct_sums.entries.iter().enumerate() {
+                let direct = self.settings.coulomb_constant * sum / count;
+                map.correction.entries[entry] = direct - map.periodic_at(region.node(entry));
+            }
+        }
+        Ok(map)
+    }
+}

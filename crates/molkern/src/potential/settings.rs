@@ -1,0 +1,79 @@
+//! How to smooth a potential, and where to tabulate it.
+
+use std::ops::RangeInclusive;
+
+use crate::{COULOMB_CONSTANT, Error, Precision, Result};
+
+/// The settings of a [`Potential`](crate::Potential). They are checked when a plan is made.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[must_use]
+pub struct PotentialSettings {
+    pub(super) alpha: f64,
+    pub(super) spacing: f64,
+    pub(super) padding: f64,
+    pub(super) coulomb_constant: f64,
+    pub(super) precision: Precision,
+}
+
+impl Default for PotentialSettings {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl PotentialSettings {
+    /// The α that [`Self::new`] starts from, in 1/Å.
+    pub const DEFAULT_ALPHA: f64 = 0.25;
+    /// The spacing that it starts from, in Å.
+    pub const DEFAULT_SPACING: f64 = 1.0;
+    /// The padding that it starts from, in Å.
+    pub const DEFAULT_PADDING: f64 = 10.0;
+
+    /// Starts from the defaults.
+    pub fn new() -> Self {
+        Self {
+            alpha: Self::DEFAULT_ALPHA,
+            spacing: Self::DEFAULT_SPACING,
+            padding: Self::DEFAULT_PADDING,
+            coulomb_constant: COULOMB_CONSTANT,
+            precision: Precision::Fast,
+        }
+    }
+
+    /// Sets the sharpness, from 0.01 to 10 per Å: each charge is spread as exp(−α²r²). Time and memory grow as α³.
+    pub fn alpha(self, alpha: f64) -> Self {
+        Self { alpha, ..self }
+    }
+
+    /// Sets the longest step of the result's grid, in Å. The accuracy of each value does not depend on it.
+    pub fn spacing(self, spacing: f64) -> Self {
+        Self { spacing, ..self }
+    }
+
+    /// Sets how far the grid of an open system reaches past the points that it is planned around, in Å.
+    pub fn padding(self, padding: f64) -> Self {
+        Self { padding, ..self }
+    }
+
+    /// Replaces [`COULOMB_CONSTANT`].
+    pub fn coulomb_constant(self, coulomb_constant: f64) -> Self {
+        Self { coulomb_constant, ..self }
+    }
+
+    /// Sets which results have the same bits. The default is [`Precision::Fast`].
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// Fails on an α, a spacing or a padding outside its range, as planning would.
+    pub fn check(&self) -> Result<()> {
+        require("alpha", self.alpha, 0.01..=10.0, "per Å")?;
+        require("spacing", self.spacing, 0.01..=100.0, "Å")?;
+        require("padding", self.padding, 0.0..=1000.0, "Å")
+    }
+}
+
+fn require(name: &'static str, value: f64, range: RangeInclusive<f64>, unit: &str) -> Result<()> {
+    let reason = || format!("it is {value}, but must be from {} to {} {unit}", range.start(), range.end());
+    if range.contains(&value) { Ok(()) } else { Err(Error::invalid(name, reason())) }
+}
