@@ -1,7 +1,8 @@
-"""Opens the files of `molkern surface` in trimesh, mrcfile and GridDataFormats, and checks what they hold."""
+"""Opens the files of `molkern surface` and `potential` in trimesh, mrcfile and GridDataFormats, and checks them."""
 
 import argparse
 import io
+import itertools
 import json
 import subprocess
 import sys
@@ -23,6 +24,12 @@ ISOVALUE = 0.5
 CUTOFF = 4.0
 # A grid whose points are not at whole multiples of the spacing, which an MRC file places in another way.
 GIVEN_GRID = ["--grid", "23,30,37", "--origin", "-10.3,4.1,9.7"]
+
+COULOMB_CONSTANT = 332.0637132991921
+ALPHA = 0.25
+CELL_LENGTHS = np.array([22.5, 27.0, 30.8])
+# Those of a rectangular cell, which GridDataFormats can place, and of a triclinic one, which it cannot.
+CELL_ANGLES = {"brick": np.array([90.0, 90.0, 90.0]), "triclinic": np.array([70.0, 100.0, 115.0])}
 
 
 def require(holds: object, file: Path, what: str) -> None:
@@ -93,10 +100,14 @@ def check_meshes(files: list[Path], record: dict[str, Any], spheres: Array) -> N
         require(np.array_equal(colors(file, meshes[file]), expected), file, f"the colours are not {first.name}'s")
 
 
+def check_header(file: Path) -> None:
+    complaints = io.StringIO()
+    require(mrcfile.validate(file, print_file=complaints), file, complaints.getvalue())
+
+
 def check_grid(file: Path, record: dict[str, Any], spheres: Array) -> None:
     if file.suffix != ".dx":
-        complaints = io.StringIO()
-        require(mrcfile.validate(file, print_file=complaints), file, complaints.getvalue())
+        check_header(file)
     grid = gridData.Grid(str(file))
     require(list(grid.grid.shape) == record["grid"], file, f"the shape is {grid.grid.shape}")
     require(np.allclose(grid.origin, record["origin"], atol=1e-4), file, f"the origin is {grid.origin}")
@@ -105,6 +116,61 @@ def check_grid(file: Path, record: dict[str, Any], spheres: Array) -> None:
     values = grid.grid[tuple(indices.T)]
     require(most.max() > 1, file, "no sample is inside the molecule")
     require(np.all((least - 1e-4 < values) & (values < most + 1e-4)), file, "the densities differ from NumPy's")
+
+
+def cell_vectors(lengths: Array, angles: Array) -> Array:
+    """The rows a, b and c, with a along x and b in the xy plane."""
+    alpha, beta, gamma = np.cos(np.radians(angles))
+    return np.linalg.cholesky(np.array([[1, gamma, beta], [gamma, 1, alpha], [beta, alpha, 1]])) * lengths[:, None]
+
+
+def ewald_potential(points: Array, ions: Array, cell: Array) -> Array:
+    """The reciprocal sum at some points. Each ion has x, y, z and a charge."""
+    numbers = np.array([wave for wave in itertools.product(range(-11, 12), repeat=3) if wave > (0, 0, 0)])
+    waves = 2 * np.pi * numbers @ np.linalg.inv(cell).T
+    squares = (waves**2).sum(axis=1)
+    amplitudes = np.exp(-squares / (4 * ALPHA**2)) / squares * (np.exp(-1j * waves @ ions[:, :3].T) @ ions[:, 3])
+    sums: Array = (np.exp(1j * points @ waves.T) @ amplitudes).real
+    return 8 * np.pi * COULOMB_CONSTANT / float(np.linalg.det(cell)) * sums
+
+
+def read_map(file: Path, is_skewed: bool) -> tuple[Array, Array, Array]:
+    """The values, the origin and the three steps. Those of a skewed grid come from the readers' parsed headers."""
+    if not is_skewed:
+        grid = gridData.Grid(str(file))
+        return grid.grid, grid.origin, np.diag(grid.delta)
+    if file.suffix == ".dx":
+        field = gridData.OpenDX.field(0)
+        field.read(str(file))
+        positions = field.components["positions"]
+        return field.components["data"].array.reshape(positions.shape), positions.origin, positions.delta
+    with mrcfile.open(file) as mrc:
+        header = mrc.header
+        steps = cell_vectors(np.array(mrc.voxel_size.tolist()), np.array(header.cellb.tolist()))
+        start = np.array([header.nxstart, header.nystart, header.nzstart])
+        return mrc.data.T.copy(), np.array(header.origin.tolist()) + start @ steps, steps
+
+
+def check_potentials(program: Path, scratch: Path) -> None:
+    rng = np.random.default_rng(2)
+    ions = np.round(rng.uniform([-60, 15, 400, -0.5], [-48, 27, 412, 1], size=(20, 4)), 3)
+    structure = scratch / "ions.pqr"
+    structure.write_text("".join("ATOM 1 C LIG 1 {:.3f} {:.3f} {:.3f} {:.3f} 1.7\n".format(*ion) for ion in ions))
+    for name, options in [("brick", []), ("triclinic", []), ("triclinic", ["--cubic"])]:
+        files = [scratch / f"{name}{''.join(options)}.{extension}" for extension in ("mrc", "dx")]
+        cell = ",".join(map(str, [*CELL_LENGTHS, *CELL_ANGLES[name]]))
+        arguments = [*options, "--backend", "cpu", "--cell", cell, "-o", str(files[0]), "-o", str(files[1])]
+        subprocess.run([program, "potential", structure, *arguments], stdout=subprocess.DEVNULL, check=True)
+        check_header(files[0])
+        for file in files:
+            values, origin, steps = read_map(file, is_skewed=name == "triclinic" and not options)
+            places = (ions[:, :3] - origin) @ np.linalg.inv(steps)
+            require(np.all((places > 0) & (places < values.shape)), file, "an atom is outside the grid")
+            indices = rng.integers(values.shape, size=(100, 3))
+            expected = ewald_potential(origin + indices @ steps, ions, cell_vectors(CELL_LENGTHS, CELL_ANGLES[name]))
+            error = np.abs(values[tuple(indices.T)] - expected).max() / np.abs(values).max()
+            require(error < 2e-5, file, f"the potential differs from NumPy's by {error:.1e} of its largest value")
+        print("Read correctly:", *(file.name for file in files))
 
 
 def main() -> None:
@@ -124,6 +190,7 @@ def main() -> None:
             for file in grids:
                 check_grid(file, record, spheres)
             print("Read correctly:", *(file.name for file in files + grids))
+        check_potentials(options.program, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ mod nonbonded;
 mod pairs;
 mod plans;
 mod pme;
+mod potential;
 mod properties;
 mod rdf;
 mod rebuilds;
@@ -76,6 +77,7 @@ const CASES: &[&[Case]] = &[
     pairs::refusals::CASES,
     plans::CASES,
     pme::CASES,
+    potential::CASES,
     properties::CASES,
     rdf::counts::CASES,
     rdf::normalisation::CASES,

@@ -7,7 +7,7 @@ pub mod quantity;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use molkern::io::{GridFormat, Run, Selection, Snapshot};
+use molkern::io::{GridFormat, ResidueKind, Run, Selection, Snapshot};
 use molkern::{AffineGrid, Error};
 use molkern_core::lattice::check_positions;
 use molkern_core::vector::norm;
@@ -65,6 +65,9 @@ pub fn run(options: &Options) -> Result<()> {
     let (charges, members) = (quantity::charges_of(&run)?, Members::new("--select", &selection, &run)?);
 
     let (first, cell) = (stream.first(), stream.first().cell);
+    if cell.is_none() && run.atoms().iter().any(|atom| atom.residue_kind == ResidueKind::Water) {
+        console::notice("there is water but no cell, so the system has no images; --cell supplies one");
+    }
     let mut around = atoms_to_surround(&selection, &run, first)?;
     let cubic = placement.cubic_grid(&around, cell.is_some())?;
     around.extend(

@@ -70,7 +70,11 @@ impl<'a> Shader<'a> {
             options,
             device: &backend.device,
             // Only the vertices are sampled, so the grid just has to hold them.
-            settings: options.quantity.settings(backend.precision.into())?.padding(1.0),
+            settings: options
+                .quantity
+                .settings(backend.precision.into())?
+                .padding(1.0)
+                .spacing(0.5 / options.quantity.alpha()),
             run,
             charges: quantity::charges_of(run).context("--color potential")?,
             members: selection.map(|selection| Members::new("--charges", selection, run)).transpose()?,
@@ -102,7 +106,7 @@ impl<'a> Shader<'a> {
             self.range = (limit > 0.0).then_some([-limit, limit]);
             if low * high > 0.0 && low < high {
                 progress.notice(format_args!(
-                    "the potential has one sign on nearly all of the surface, since no solvent screens the net charge; \
+                    "the potential has one sign on nearly all of the surface, as an unscreened net charge gives; \
                      --color-range {low},{high} shows how it varies"
                 ));
             }

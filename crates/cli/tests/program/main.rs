@@ -6,6 +6,7 @@ mod demo;
 mod energy;
 mod neighbors;
 mod outputs;
+mod potential;
 mod rdf;
 mod rdf_files;
 mod reference;

@@ -1,6 +1,6 @@
 //! Meshes and grids, read back by the formats' specifications. `validation/readers.py` uses other programs' readers.
 
-use molkern_core::{Grid, TriangleMesh};
+use molkern_core::{AffineGrid, Grid, TriangleMesh};
 use molkern_io::{Error, GridFormat, MeshFormat};
 use serde_json::{Value, json};
 
@@ -143,6 +143,25 @@ fn z_runs_fastest_in_a_dx_file_of_many_pieces() {
     let values = rest.split_once("\nattribute").unwrap().0.split_whitespace().map(|word| word.parse::<f32>().unwrap());
     let points = (0..nx).flat_map(|i| (0..ny).flat_map(move |j| (0..nz).map(move |k| ((k * ny + j) * nx + i) as f32)));
     assert!(values.eq(points));
+}
+
+#[test]
+fn a_skewed_grid_keeps_its_axes_and_its_title() {
+    let steps = [[2.0, 0.0, 0.0], [-3.0, 3.0, 0.0], [0.0, 0.0, 0.5]];
+    let write = |format: GridFormat, steps, title, out: &mut Vec<u8>| {
+        format.write_titled(&AffineGrid::new([-4.0, 6.0, -1.5], steps, [2, 1, 1]), &[0.0; 2], title, out)
+    };
+    let (mut mrc, mut dx) = (Vec::new(), Vec::new());
+    write(GridFormat::Mrc, steps, "volts", &mut mrc).and(write(GridFormat::OpenDx, steps, "volts", &mut dx)).unwrap();
+    assert_eq!((integers(&mrc[16..28]), &mrc[224..230]), (vec![1, 2, -3], &b"volts "[..]));
+    assert_eq!(floats(&mrc[40..64]), [4.0, 18f32.sqrt(), 0.5, 90.0, 90.0, 135.0]);
+    let dx = String::from_utf8(dx).unwrap();
+    assert!(dx.starts_with("# volts") && dx.contains("delta 2.0 0.0 0.0\ndelta -3.0 3.0 0.0\n"), "{dx}");
+
+    let turned = "MRC holds only a grid whose axis a is along x, with b in the xy plane towards y, and c towards z";
+    assert_unwritten(|out| write(GridFormat::Mrc, [steps[1], steps[0], steps[2]], "", out), turned);
+    let two_lines = r#"the title "a\nb" must be at most 80 characters of printable ASCII"#;
+    assert_unwritten(|out| write(GridFormat::OpenDx, steps, "a\nb", out), two_lines);
 }
 
 #[track_caller]

@@ -35,14 +35,15 @@ pub struct Layout {
 impl Layout {
     pub fn new(around: &[Vector], cell: Option<&Cell>, settings: &PotentialSettings) -> Result<Self> {
         let PotentialSettings { alpha, spacing, padding, .. } = *settings;
-        let places = around.iter().map(|&at| cell.map_or(at, |cell| cell.fractional(at)));
-        let bounds = places.map(Bounds::point).reduce(Bounds::union);
-        let bounds = bounds.ok_or_else(|| Error::invalid("positions", "there are none to place the grid around"))?;
+        if around.is_empty() {
+            return Err(Error::invalid("positions", "there are none to place the grid around"));
+        }
         let (cell, centre, shape, region) = if let Some(cell) = cell {
             // Rounding must not add a point to a length that is a whole number of steps.
             let shape = cell.lengths().map(|length| (length / spacing * (1.0 - 1e-6)).ceil());
-            (*cell, cell.cartesian(bounds.centre()), checked_shape(shape, spacing)?, None)
+            (*cell, middle_of(around, cell), checked_shape(shape, spacing)?, None)
         } else {
+            let bounds = around.iter().copied().map(Bounds::point).fold(Bounds::EMPTY, Bounds::union);
             let first = bounds.low.map(|low| ((low - padding) / spacing).floor());
             let shape = from_fn(|axis| (((bounds.high[axis] + padding) / spacing).ceil() - first[axis]).max(1.0) + 1.0);
             let shape = checked_shape(shape, spacing)?;
@@ -75,6 +76,17 @@ impl Layout {
         // Adding zero turns −0 into 0.
         AffineGrid::new(combine(first, &steps).map(|at| at + 0.0), steps, self.shape)
     }
+}
+
+/// Along each vector, halfway between the outermost points if one cell can cover them. Otherwise it is their median,
+/// which solvent that was never wrapped does not move.
+fn middle_of(points: &[Vector], cell: &Cell) -> Vector {
+    cell.cartesian(from_fn(|axis| {
+        let mut places: Vec<_> = points.iter().map(|&point| cell.fractional(point)[axis]).collect();
+        places.sort_unstable_by(f64::total_cmp);
+        let (low, high) = (places[0], places[places.len() - 1]);
+        if high - low <= 1.0 { 0.5 * (low + high) } else { places[places.len() / 2] }
+    }))
 }
 
 fn checked_shape(shape: [f64; 3], spacing: f64) -> Result<[usize; 3]> {
