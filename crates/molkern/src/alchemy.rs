@@ -8,7 +8,7 @@ use molkern_core::pme::PmeSpec;
 
 use crate::{
     AlchemicalTotals, Alchemy, Cell, Device, DeviceVectors, DeviceVectorsMut, Error, Evaluator, Nonbonded, Pme,
-    Resolved, Result, Settings, Stream, Topology, Totals, Vectors, VectorsMut, Want,
+    Resolved, Result, Settings, Stream, Sums, Topology, Totals, Vectors, VectorsMut, Want,
 };
 
 /// Computes the forces of an [`Alchemy`] at one λ and, in the same pass, dU/dλ and the energy at other λ.
@@ -105,13 +105,7 @@ impl AlchemicalEvaluator {
         lambda: f64,
         want: Want,
     ) -> Result<AlchemicalTotals> {
-        self.inner.drain()?;
-        self.inner.steps.forget_totals();
-        self.inner.sums.forget_forces();
-        self.kept = None;
-        let request = self.prepare(lambda, want)?;
-        let plain = self.inner.evaluate(positions, cell, want)?;
-        self.combine(plain, &request)
+        self.evaluate(lambda, want, |inner| inner.evaluate(positions, cell, want))
     }
 
     /// Copies out the forces of the last [`Self::compute`], in kcal/mol/Å.
@@ -154,6 +148,33 @@ impl AlchemicalEvaluator {
             (_, Some(request)) => self.combine(plain, request),
             _ => Err(Error::invalid("evaluator", "it has no step to finish")),
         }
+    }
+
+    /// Lets benchmarks evaluate the positions of the last [`Self::compute`] again.
+    #[doc(hidden)]
+    pub fn repeat(&mut self, lambda: f64, want: Want) -> Result<AlchemicalTotals> {
+        self.evaluate(lambda, want, |inner| inner.sums.start(&inner.frame, inner.plans.all(), want)?.finish())
+    }
+
+    /// Lets benchmarks time the stages.
+    #[doc(hidden)]
+    pub fn sums_mut(&mut self) -> &mut Sums {
+        &mut self.inner.sums
+    }
+
+    fn evaluate(
+        &mut self,
+        lambda: f64,
+        want: Want,
+        run: impl FnOnce(&mut Evaluator) -> Result<Totals>,
+    ) -> Result<AlchemicalTotals> {
+        self.inner.drain()?;
+        self.inner.steps.forget_totals();
+        self.inner.sums.forget_forces();
+        self.kept = None;
+        let request = self.prepare(lambda, want)?;
+        let plain = run(&mut self.inner)?;
+        self.combine(plain, &request)
     }
 
     fn step(&mut self, lambda: f64, want: Want, run: impl FnOnce(&mut Evaluator) -> Result<()>) -> Result<()> {
