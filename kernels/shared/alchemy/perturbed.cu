@@ -1,5 +1,5 @@
-// The pairs that have an appearing or a vanishing atom, in both precisions, a group per tile that the pair kernel noted.
-// The CPU crate's `reference/perturbed.rs` defines every bit.
+// The pairs that have an appearing or a vanishing atom, in both precisions, a group per tile that the pair kernel
+// noted. The CPU crate's `reference/perturbed.rs` defines every bit.
 //
 // Most such tiles have few of these pairs, so a group first packs them, and then takes a pair per lane. For the foreign
 // λ it takes a state per lane, which needs no sum over the group.
@@ -33,7 +33,8 @@ struct PackedTile {
 
 DEVICE TileAtom tile_atom(const PairArguments& args, u32 slot, u32 shift) {
     const List& list = args.list;
-    return {image_position(list, *args.geometry, slot, shift), slot, list.lj_type[slot], float_of(list.sorted[slot].w), 0};
+    return {image_position(list, *args.geometry, slot, shift), slot, list.lj_type[slot], float_of(list.sorted[slot].w),
+            0};
 }
 
 // Fills the atoms and the pairs that count, and returns how many those are.
@@ -73,7 +74,8 @@ DEVICE u32 compute_pairs(const PerturbedArguments& args, u32 count, PackedTile& 
         u32 partition = 0;
         bool is_scaled = false;
         if (at < count) {
-            const TileAtom &own = tile.atoms[LANES + tile.pairs[at] / LANES], &other = tile.atoms[tile.pairs[at] % LANES];
+            const TileAtom &own = tile.atoms[LANES + tile.pairs[at] / LANES],
+                           &other = tile.atoms[tile.pairs[at] % LANES];
             partition = label_of(own.type | other.type) - 1;
             is_scaled = !path.decouple || label_of(own.type ^ other.type);
             Vector d = own.position - other.position;

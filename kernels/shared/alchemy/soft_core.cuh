@@ -50,7 +50,8 @@ struct SoftFormula {
             smooth.energy = fmaf(smooth.energy, t, screening.energy[power - 1]);
         }
         bool has_ended = forms.degree && r2 >= screening.ends_at;
-        return forms.is_slow ? slow_from(screening, smooth, has_ended, r2, inv_r) : whole_from(smooth, has_ended, inv_r);
+        return forms.is_slow ? slow_from(screening, smooth, has_ended, r2, inv_r)
+                             : whole_from(smooth, has_ended, inv_r);
     }
 
     DEVICE PerturbedTerm term(float2 lj, float product, float r2, Weights weights, float soft_core) const {

@@ -24,7 +24,8 @@ KERNEL(share_listed, THREADS, BreakdownArguments) {
     u32 pair = block_index() * THREADS + thread_index();
     if (pair >= args.listed.pairs) return;
     uint2 atoms = args.listed.atoms[pair];
-    uint2 sources = {label_of(args.types[atoms.x]) - args.first_source, label_of(args.types[atoms.y]) - args.first_source};
+    uint2 sources = {label_of(args.types[atoms.x]) - args.first_source,
+                     label_of(args.types[atoms.y]) - args.first_source};
     if (sources.x >= args.sources && sources.y >= args.sources) return;
     Vector d = displacement_of(args.frame, atoms);
     double r2 = dot(d, d), lj = 0.0, coulomb = 0.0;
@@ -48,8 +49,8 @@ KERNEL(add_to_pieces, THREADS, BreakdownArguments) {
     if (at == 0) report_list(args.report);
     if (at >= args.sources * args.atoms) return;
     u32 source = at / args.atoms, atom = at % args.atoms, piece = args.piece_of[atom];
-    u64 *by_slot = args.slot_sums + ((u64)(2 * source) * args.slot_capacity + args.slot_of[atom]);
-    u64 *by_atom = args.atom_sums + 2 * (u64)at;
+    u64* by_slot = args.slot_sums + ((u64)(2 * source) * args.slot_capacity + args.slot_of[atom]);
+    u64* by_atom = args.atom_sums + 2 * (u64)at;
     u64 lj = by_slot[0] + by_atom[0], pairs = by_slot[args.slot_capacity] + by_atom[1];
     double mesh = args.mesh ? args.mesh[at] : 0.0f, charge = args.charges[atom];
     double share = label_of(args.types[atom]) == args.first_source + source ? 0.5 : 1.0;
@@ -58,7 +59,8 @@ KERNEL(add_to_pieces, THREADS, BreakdownArguments) {
     double potential = args.root_of_constant * ((double)(i64)pairs / FIXED_SCALE) + mesh;
     u64* sums = args.piece_sums + 2 * ((u64)source * args.pieces + piece);
     atomic_add(sums, checked_share(args.report.ledger, share * ((double)(i64)lj / FIXED_SCALE), atom));
-    atomic_add(sums + 1, checked_share(args.report.ledger, args.potentials ? potential : share * charge * potential, atom));
+    atomic_add(sums + 1,
+               checked_share(args.report.ledger, args.potentials ? potential : share * charge * potential, atom));
 }
 
 KERNEL(report_pieces, THREADS, BreakdownArguments) {

@@ -8,7 +8,8 @@
 
 constexpr u32 GROUPS = THREADS / LANES;
 
-// What the labels mean. In a transformation, the kernel leaves out the pairs with a perturbed atom and notes their tiles.
+// What the labels mean. In a transformation, the kernel leaves out the pairs with a perturbed atom and notes their
+// tiles.
 enum class Labels { None, Partitions, Sources };
 constexpr bool HAS_PARTITIONS = (Labels)LABELS == Labels::Partitions, HAS_SOURCES = (Labels)LABELS == Labels::Sources;
 

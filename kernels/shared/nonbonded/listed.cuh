@@ -1,4 +1,5 @@
-// The formulas of 1-4 pairs and of the exclusion correction, in f64. Core's `nonbonded/listed.rs` has the same operations.
+// The formulas of 1-4 pairs and of the exclusion correction, in f64. Core's `nonbonded/listed.rs` has the same
+// operations.
 #pragma once
 #include "common/frame.cuh"
 #include "common/sums.cuh"
@@ -63,8 +64,14 @@ DEVICE Vector displacement_of(const Frame& frame, uint2 atoms) {
 // Adds the virial and the 1-4 energies of a whole group's pairs.
 DEVICE void add_listed_totals(Ledger* ledger, Vector d, Vector force, double lj, double coulomb) {
     auto fixed = [=](double value) { return checked_total(ledger, value); };
-    u64 totals[8] = {fixed(d.x * force.x), fixed(d.y * force.y), fixed(d.z * force.z), fixed(d.x * force.y),
-                     fixed(d.x * force.z), fixed(d.y * force.z), fixed(lj),            fixed(coulomb)};
+    u64 totals[8] = {fixed(d.x * force.x),
+                     fixed(d.y * force.y),
+                     fixed(d.z * force.z),
+                     fixed(d.x * force.y),
+                     fixed(d.x * force.z),
+                     fixed(d.y * force.z),
+                     fixed(lj),
+                     fixed(coulomb)};
     u64 total = group_sum_eight(totals);
     if (lane_index() < 8) add_fixed_total(ledger, total_word(lane_index(), LJ_ONE_FOUR), total);
 }

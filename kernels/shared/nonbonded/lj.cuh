@@ -20,7 +20,8 @@ template <LjForm FORM> DEVICE Switching potential_switch(const LjConstants& form
     float t = fmaxf(fmaf(FORM == LjForm::Charmm ? r2 : r2 * inv_r, form.scale[0], form.offset[0]), 0.0f);
     float rest = 1.0f - t, both = t * rest;
     if constexpr (FORM == LjForm::Charmm) return {rest * rest * fmaf(t, 2.0f, 1.0f), both * (12.0f * form.scale[0])};
-    else return {rest * rest * rest * fmaf(fmaf(t, 6.0f, 3.0f), t, 1.0f), both * both * (30.0f * form.scale[0]) * inv_r};
+    else
+        return {rest * rest * rest * fmaf(fmaf(t, 6.0f, 3.0f), t, 1.0f), both * both * (30.0f * form.scale[0]) * inv_r};
 }
 
 // `pair` is the table's entry, (12a, 6b).

@@ -3,7 +3,7 @@
 #include "pme/layers.cuh"
 #include "pme/splines.cuh"
 
-KERNEL(interpolate_potentials, THREADS, MeshArguments) {
+BUDGETED_KERNEL(interpolate_potentials, THREADS, 512, MeshArguments) {
     u32 at = block_index() * THREADS + thread_index();
     if (at == 0) args.spill_counts[0] = 0;
     for (u32 brick = at; brick < brick_count(args); brick += block_count() * THREADS) {

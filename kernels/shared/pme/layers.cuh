@@ -1,7 +1,7 @@
 // The arguments of the kernels between atoms and grids.
 //
-// A *layer* is a grid of some of the atoms. Plain PME has one, and alchemy and breakdowns have several. Each kernel serves
-// all layers at once, and each array holds one layer after another.
+// A *layer* is a grid of some of the atoms. Plain PME has one, and alchemy and breakdowns have several. Each kernel
+// serves all layers at once, and each array holds one layer after another.
 #pragma once
 #include "common/frame.cuh"
 #include "common/sums.cuh"

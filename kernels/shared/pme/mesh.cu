@@ -103,7 +103,8 @@ template <class Visit> DEVICE void for_each_spilled(const MeshArguments& args, u
 }
 
 // Calls add(i, j, k, amount) for each point of the stencil, in the density's units.
-template <bool SPILLED, class Add> DEVICE void spread_atom(const MeshArguments& args, uint4 record, Stencil s, Add add) {
+template <bool SPILLED, class Add>
+DEVICE void spread_atom(const MeshArguments& args, uint4 record, Stencil s, Add add) {
     float charge = args.charges[atom_of(record)] * args.units_per_charge;
     args.crowding[cell_index(args, layer_of(record), s.x.first, s.y.first, s.z.first) / 4] = 0;
     auto spread_plane = [&](u32 i, float weight) {
@@ -170,7 +171,8 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
 template <class Potential>
 DEVICE void gather_atom(const MeshArguments& args, uint4 record, const Stencil& s, Potential potential) {
     u32 atom = atom_of(record);
-    double weight = args.layers.weights ? args.layers.weights[layer_of(record)] : 1.0, charge = weight * args.charges[atom];
+    double weight = args.layers.weights ? args.layers.weights[layer_of(record)] : 1.0,
+           charge = weight * args.charges[atom];
     if (weight == 0.0) return;
     float along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
     UNROLL

@@ -25,7 +25,7 @@ struct SolveArguments {
     float* influence;  // laid out like the spectrum
     const Complex* twiddles[3];
     const double* deconvolution[3];
-    u32* too_dense;  // on the host
+    u32* too_dense;   // on the host
     Tallies tallies;  // if there are any, each layer's totals go there and not to the ledger
     double alpha, coulomb_constant;
     float density_unit;  // e per unit of the density
@@ -38,7 +38,9 @@ template <u32 ALL, u32 PER_BLOCK> struct Share {
 
     DEVICE static u32 layer() { return block_index() / BLOCKS; }
     DEVICE static u32 first_line() { return block_index() % BLOCKS * PER_BLOCK; }
-    DEVICE static Complex* spectrum(const SolveArguments& args) { return args.spectrum + (u64)layer() * (NX * NY * HALF_Z); }
+    DEVICE static Complex* spectrum(const SolveArguments& args) {
+        return args.spectrum + (u64)layer() * (NX * NY * HALF_Z);
+    }
 };
 
 using ShareX = Share<NY * HALF_Z, LINES_X>;
