@@ -36,3 +36,8 @@ pub fn counted(count: usize, noun: &str) -> String {
 pub fn with_commas(count: usize) -> String {
     indicatif::HumanCount(count as u64).to_string()
 }
+
+/// Keeps this many characters, and marks that there were more.
+pub fn shortened(text: &str, characters: usize) -> String {
+    text.char_indices().nth(characters).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use molkern::demo::SaltWater;
 use molkern::io::{self, Atom, FrameSlice, Run};
 use molkern::{Cell, Error, Settings, Topology};
@@ -85,6 +85,11 @@ impl Input {
     pub fn plain(topology: Topology, positions: Vec<[f64; 3]>, cell: Cell) -> Self {
         let first = Frame { index: 0, positions, cell: Some(cell) };
         Self { topology, first, defaults: Settings::new(PLAIN_CUTOFF), run: None }
+    }
+
+    /// The files' labels of the atoms, which selections need.
+    pub fn labels(&self) -> Result<&Run> {
+        self.run.as_ref().context("the atoms have no names")
     }
 
     pub fn locate(&self, frame: usize, error: Error) -> anyhow::Error {

@@ -1,14 +1,18 @@
 //! The `molkern` program.
 
+mod alchemy;
+mod atom_array;
 mod backend;
 mod bench;
+mod chart;
 mod console;
 mod demo;
 mod devices;
 mod energy;
-mod forces;
+mod groups;
 mod input;
 mod members;
+mod moments;
 mod neighbors;
 mod output;
 mod parse;
@@ -37,8 +41,10 @@ struct Program {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Compute the energy, forces and virial of an Amber or CHARMM system
+    /// Compute the energy, forces and virial of an Amber or CHARMM system, and the energies between its groups
     Energy(energy::Options),
+    /// Compute dU/dλ and the energy at every λ, for free energies by FEP, MBAR or TI
+    Alchemy(alchemy::Options),
     /// List the pairs of atoms within a cutoff, with their cell shifts, distances and vectors
     Neighbors(neighbors::Options),
     /// Compute radial distribution functions and coordination numbers over a trajectory
@@ -84,6 +90,11 @@ impl Job {
     fn check_outputs(&self, inputs: &[PathBuf]) -> anyhow::Result<output::Outputs> {
         self.common.output.check(inputs, self.forces.as_deref())
     }
+
+    /// The same, for a command that itself writes the files with these extensions.
+    fn check_own_outputs(&self, inputs: &[PathBuf], own: &[&str]) -> anyhow::Result<output::Outputs> {
+        self.common.output.check_own(inputs, self.forces.as_deref(), own)
+    }
 }
 
 /// A mistake on the command line that the parser could not see.
@@ -99,6 +110,7 @@ fn usage(message: impl ToString) -> anyhow::Error {
 fn main() -> ExitCode {
     let outcome = match Program::parse().command {
         Command::Energy(options) => energy::run(&options),
+        Command::Alchemy(options) => alchemy::run(&options),
         Command::Neighbors(options) => neighbors::run(&options),
         Command::Rdf(options) => rdf::run(&options),
         Command::Surface(options) => surface::run(&options),

@@ -1,14 +1,35 @@
 //! The atoms of one selection, frame by frame.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use molkern::Cell;
 use molkern::io::{Atom, Run, Selection, Selector, Snapshot};
 
 use crate::console::{self, with_commas};
+use crate::usage;
+
+/// Counts a selection that cannot be read as wrong usage of its option.
+pub fn parse(option: &str, text: &str) -> Result<Selection> {
+    Selection::parse(text).map_err(|error| usage(format!("{option}: {error}")))
+}
+
+/// Each atom's place in `sets`, if it has one. Fails if it has two.
+pub fn owners(sets: &[Members], atoms: &[Atom], frame: usize) -> Result<Vec<Option<usize>>> {
+    let mut owners = vec![None; atoms.len()];
+    for (place, set) in sets.iter().enumerate() {
+        for &atom in &set.current {
+            let Some(earlier) = owners[atom].replace(place) else { continue };
+            let [first, second] = [&sets[earlier], set].map(|set| format!("{} `{}`", set.option, set.selection));
+            let moves = set.selection.is_dynamic() || sets[earlier].selection.is_dynamic();
+            let when = if moves { format!(" in frame {frame}") } else { String::new() };
+            bail!("{first} and {second} overlap{when}: both have atom {atom}, {}", atoms[atom]);
+        }
+    }
+    Ok(owners)
+}
 
 pub struct Members<'a> {
     /// The option that gave the selection.
-    option: &'static str,
+    pub option: &'static str,
     pub selection: &'a Selection,
     run_atoms: &'a [Atom],
     /// For frames that have the run's atoms.

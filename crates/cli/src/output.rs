@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::forces::Forces;
+use crate::atom_array::AtomArray;
 use crate::rdf::{curve, plot};
 use crate::report::Report;
 use crate::{console, usage};
@@ -43,23 +43,31 @@ pub struct Outputs {
     /// Those that the command writes itself, through [`Self::stage`], as the user named them.
     pub own: Vec<PathBuf>,
     inputs: Vec<PathBuf>,
+    /// Every destination, so that none is named twice.
+    targets: Vec<PathBuf>,
     /// Whole files under temporary names, and their destinations.
     staged: Vec<(TempPath, PathBuf)>,
-    forces: Option<Forces>,
+    forces: Option<AtomArray>,
     json: bool,
 }
 
 impl Options {
     pub fn check(&self, inputs: &[PathBuf], forces: Option<&Path>) -> Result<Outputs> {
-        self.check_formats(inputs, forces, &[])
+        self.check_own(inputs, forces, &[])
     }
 
     /// For a command that has more formats than `.csv` and `.json`. It must write all but those of [`PLOTS`] itself.
     pub fn check_with(&self, inputs: &[PathBuf], extensions: &[&str]) -> Result<Outputs> {
-        self.check_formats(inputs, None, extensions)
+        self.check_formats(inputs, None, extensions, &[])
     }
 
-    fn check_formats(&self, inputs: &[PathBuf], forces: Option<&Path>, more: &[&str]) -> Result<Outputs> {
+    /// For a command that itself writes the files with the extensions `own`, even if a report could.
+    pub fn check_own(&self, inputs: &[PathBuf], forces: Option<&Path>, own: &[&str]) -> Result<Outputs> {
+        let more: Vec<_> = own.iter().copied().filter(|&extension| extension != "csv").collect();
+        self.check_formats(inputs, forces, &more, own)
+    }
+
+    fn check_formats(&self, inputs: &[PathBuf], forces: Option<&Path>, more: &[&str], own: &[&str]) -> Result<Outputs> {
         let allowed = [&["csv", "json"], more].concat();
         let mut wanted = Vec::new();
         for path in &self.output {
@@ -68,6 +76,7 @@ impl Options {
                     let (others, last) = (allowed[..allowed.len() - 1].join(", ."), allowed[allowed.len() - 1]);
                     return Err(usage(format!("-o {}: the extension must be .{others} or .{last}", path.display())));
                 }
+                other if own.contains(&other) => None,
                 "csv" => Some(Format::Csv),
                 "json" => Some(Format::Json),
                 "xvg" => Some(Format::Xvg),
@@ -76,33 +85,61 @@ impl Options {
             };
             wanted.push((path.as_path(), format));
         }
-        wanted.extend(forces.map(|path| (path, Some(Format::Forces))));
 
-        let inputs: Vec<_> = inputs.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let (mut targets, mut files, mut own) = (Vec::new(), Vec::new(), Vec::new());
+        let mut outputs = Outputs {
+            files: Vec::new(),
+            own: Vec::new(),
+            inputs: inputs.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+            targets: Vec::new(),
+            staged: Vec::new(),
+            forces: None,
+            json: self.json,
+        };
         for (path, format) in wanted {
-            let target = target_of(path, &inputs)?;
-            if targets.contains(&target) {
-                return Err(usage(format!("{} is named twice as an output", path.display())));
-            }
-            if matches!(format, Some(Format::Forces)) && extension(path) != "npy" {
-                return Err(usage(format!("{} must have the extension .npy to hold forces", path.display())));
-            }
-            temporary_beside(&target).with_context(|| cannot_write(path))?;
+            let target = outputs.claim(path)?;
             match format {
-                Some(format) => files.push((target.clone(), format)),
-                None => own.push(path.to_owned()),
+                Some(format) => outputs.files.push((target, format)),
+                None => outputs.own.push(path.to_owned()),
             }
-            targets.push(target);
         }
-        let forces = files.last().filter(|_| forces.is_some());
-        let forces =
-            forces.map(|(path, _)| Forces::new(folder_of(path)).with_context(|| cannot_write(path))).transpose()?;
-        Ok(Outputs { files, own, inputs, staged: Vec::new(), forces, json: self.json })
+        if let Some(path) = forces {
+            let target = outputs.reserve(path, "npy", "forces")?;
+            outputs.forces = Some(AtomArray::new(spool_beside(path)?));
+            outputs.files.push((target, Format::Forces));
+        }
+        Ok(outputs)
     }
 }
 
 impl Outputs {
+    /// Checks a destination that an option of its own names.
+    pub fn reserve(&mut self, path: &Path, format: &str, content: &str) -> Result<PathBuf> {
+        let target = self.claim(path)?;
+        if extension(path) != format {
+            return Err(usage(format!("{} must have the extension .{format} to hold {content}", path.display())));
+        }
+        Ok(target)
+    }
+
+    fn claim(&mut self, path: &Path) -> Result<PathBuf> {
+        let target = target_of(path, &self.inputs)?;
+        if self.targets.contains(&target) {
+            return Err(usage(format!("{} is named twice as an output", path.display())));
+        }
+        temporary_beside(&target).with_context(|| cannot_write(path))?;
+        self.targets.push(target.clone());
+        Ok(target)
+    }
+
+    pub fn has_json(&self) -> bool {
+        self.json || self.files.iter().any(|(_, format)| matches!(format, Format::Json))
+    }
+
+    /// Where large temporary files belong: on the disk of the results, if any are written.
+    pub fn spool_folder(&self) -> PathBuf {
+        self.targets.first().map_or_else(std::env::temp_dir, |target| folder_of(target).to_owned())
+    }
+
     /// Adds a frame to the file of forces, if one was asked for.
     pub fn add_forces(&mut self, forces: &[[f64; 3]]) -> Result<()> {
         let Some((spool, (path, _))) = self.forces.as_mut().zip(self.files.last()) else { return Ok(()) };

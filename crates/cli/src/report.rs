@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use molkern::{Cell, Resolved};
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde::ser::{Error, Serialize, SerializeMap, SerializeSeq, Serializer};
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
@@ -20,11 +20,8 @@ pub trait FrameRecord {
     fn to_row(&self) -> Value;
 }
 
-impl Serialize for dyn FrameRecord {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_json().serialize(serializer)
-    }
-}
+/// Adds to the JSON of the frame at some place in `frames` what was too large to keep in memory.
+pub type Supplement = Box<dyn Fn(usize, &mut Value) -> io::Result<()>>;
 
 pub struct Report {
     /// For people.
@@ -34,6 +31,7 @@ pub struct Report {
     pub rows: Vec<Value>,
     /// The JSON's `frames`, and the CSV's rows. There may be so many that they are converted only as they are written.
     pub frames: Vec<Box<dyn FrameRecord>>,
+    pub supplement: Option<Supplement>,
     /// What is plotted, and the CSV's rows if there are no others.
     pub curves: Vec<Curve>,
 }
@@ -53,7 +51,7 @@ impl Report {
     }
 
     pub fn from_json(json: Value) -> Self {
-        Self { text: String::new(), json, rows: Vec::new(), frames: Vec::new(), curves: Vec::new() }
+        Self { text: String::new(), json, rows: Vec::new(), frames: Vec::new(), supplement: None, curves: Vec::new() }
     }
 
     /// Adds a line to the text.
@@ -69,10 +67,8 @@ impl Report {
 
     /// Adds lines that describe a system and its settings.
     pub fn describe(&mut self, input: &Input, resolved: &Resolved) {
-        let charge = input.topology.charges().iter().sum::<f64>();
-        // Adding zero turns −0 into 0.
-        let charge = (charge * 1e3).round() / 1e3 + 0.0;
-        self.labelled("System", format!("{} atoms, net charge {charge} e", with_commas(input.topology.atoms())));
+        let charge = describe_charge(input.topology.charges().iter().sum());
+        self.labelled("System", format!("{} atoms, {charge}", with_commas(input.topology.atoms())));
         self.describe_cell(input.first.cell.as_ref());
         self.labelled("Settings", settings::describe(resolved));
     }
@@ -114,10 +110,29 @@ impl Serialize for Report {
         let mut map = serializer.serialize_map(None)?;
         self.json.as_object().into_iter().flatten().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
         if !self.frames.is_empty() {
-            map.serialize_entry("frames", &self.frames)?;
+            map.serialize_entry("frames", &Frames(self))?;
         }
         map.end()
     }
+}
+
+struct Frames<'a>(&'a Report);
+
+impl Serialize for Frames<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut list = serializer.serialize_seq(Some(self.0.frames.len()))?;
+        for (place, frame) in self.0.frames.iter().enumerate() {
+            let mut json = frame.to_json();
+            self.0.supplement.iter().try_for_each(|add| add(place, &mut json)).map_err(S::Error::custom)?;
+            list.serialize_element(&json)?;
+        }
+        list.end()
+    }
+}
+
+pub fn describe_charge(charge: f64) -> String {
+    // Adding zero turns −0 into 0.
+    format!("net charge {} e", (charge * 1e3).round() / 1e3 + 0.0)
 }
 
 fn describe_cell(cell: &Cell) -> String {
@@ -125,7 +140,7 @@ fn describe_cell(cell: &Cell) -> String {
     format!("{a:.3} × {b:.3} × {c:.3} Å; {alpha:.2}°, {beta:.2}°, {gamma:.2}°")
 }
 
-fn csv_field(value: &Value) -> String {
+pub fn csv_field(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) if text.contains([',', '"', '\n', '\r']) => format!("\"{}\"", text.replace('"', "\"\"")),

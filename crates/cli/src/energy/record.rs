@@ -12,10 +12,10 @@ const SMALLEST_SHOWN: f64 = 5e-5;
 
 /// What is reported of one frame.
 pub struct Record {
-    index: usize,
+    pub index: usize,
     cell: Option<Cell>,
     grid: Option<[usize; 3]>,
-    energy: Energy,
+    pub energy: Energy,
     virial: Option<[[f64; 3]; 3]>,
 }
 
@@ -24,13 +24,18 @@ type Term = (&'static str, &'static str, f64);
 
 impl Record {
     pub fn new(index: usize, cell: Option<Cell>, settings: &Resolved, evaluation: &Evaluation) -> Result<Self> {
-        Ok(Self {
-            index,
-            cell,
-            grid: settings.mesh.map(|mesh| mesh.grid),
-            energy: evaluation.energy.context("the energy was not computed")?,
-            virial: evaluation.virial,
-        })
+        Self::from_totals(index, cell, settings, evaluation.energy, evaluation.virial)
+    }
+
+    pub fn from_totals(
+        index: usize,
+        cell: Option<Cell>,
+        settings: &Resolved,
+        energy: Option<Energy>,
+        virial: Option<[[f64; 3]; 3]>,
+    ) -> Result<Self> {
+        let energy = energy.context("the energy was not computed")?;
+        Ok(Self { index, cell, grid: settings.mesh.map(|mesh| mesh.grid), energy, virial })
     }
 
     fn lj_terms(&self) -> [Term; 3] {
@@ -64,7 +69,7 @@ impl Record {
         json!({"frame": self.index, "lj": energy.lj(), "electrostatic": energy.electrostatic(), "total": energy.total()})
     }
 
-    fn add_breakdown(&self, report: &mut Report) {
+    pub fn add_breakdown(&self, report: &mut Report) {
         report.line(format!("\n{:<16}{:>18}", "Energy", "kcal/mol"));
         let groups = [
             ("Lennard-Jones", self.energy.lj(), &self.lj_terms()[..]),
@@ -79,7 +84,7 @@ impl Record {
         }
     }
 
-    fn add_virial(&self, report: &mut Report) {
+    pub fn add_virial(&self, report: &mut Report) {
         let Some(virial) = self.virial else { return };
         report.line(format!("\nVirial of frame {}, Σ r⊗F in kcal/mol", self.index));
         for (axis, [x, y, z]) in AXES.into_iter().zip(virial) {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use molkern::io::{Atom, Selection};
 
-use crate::usage;
+use crate::{members, usage};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -41,7 +41,7 @@ impl Options {
             if let Some(place) = texts.iter().position(|known| known == text) {
                 return Ok(place);
             }
-            selections.push((option, Selection::parse(text).map_err(|error| usage(format!("{option}: {error}")))?));
+            selections.push((option, members::parse(option, text)?));
             texts.push(text.clone());
             Ok(texts.len() - 1)
         };

@@ -13,7 +13,7 @@ use crate::sandbox::{Sandbox, assert_close, expect_status, number, numbers, read
 const FORMS: [(&str, &str); 4] =
     [("truncated", "none"), ("switch_charmm", "charmm"), ("force_switch", "force"), ("switch_quintic", "quintic")];
 
-fn read_case(name: &str) -> (PathBuf, Value) {
+pub fn read_case(name: &str) -> (PathBuf, Value) {
     let folder = PathBuf::from(env::var_os("MOLKERN_TEST_DATA").expect("MOLKERN_TEST_DATA is not set")).join(name);
     let folder = folder.canonicalize().unwrap();
     let case: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
@@ -48,12 +48,18 @@ fn check_energy(name: &str) {
     }
 }
 
-/// The cutoff and the switch distance are left to the defaults, which are those of the reference.
 fn run(folder: &Path, case: &Value, switch: &str) -> (Value, Vec<f64>) {
+    let sandbox = Sandbox::new();
+    let mut report = run_case(&sandbox, folder, case, &format!("energy --switch {switch} --virial --forces f.npy"));
+    (report["frames"][0].take(), read_npy(&sandbox.path("f.npy")).unwrap().1)
+}
+
+/// The cutoff and the switch distance are left to the defaults, which are those of the reference.
+pub fn run_case(sandbox: &Sandbox, folder: &Path, case: &Value, command: &str) -> Value {
     let backend = backend();
     let mesh = &case["elec_production"]["settings"];
     let (alpha, grid) = (&mesh["alpha"], &mesh["grid"]);
-    let mut line = format!("energy --backend {backend} --switch {switch} --json --virial --forces f.npy");
+    let mut line = format!("{command} --backend {backend} --json");
     line += &format!(" --alpha {alpha} --grid {},{},{}", grid[0], grid[1], grid[2]);
     if case["box_is_in_coordinate_file"] == false {
         let cell = &case["box_vectors"];
@@ -62,12 +68,9 @@ fn run(folder: &Path, case: &Value, switch: &str) -> (Value, Vec<f64>) {
     let inputs = &case["inputs"];
     let parameters = inputs["parameters"].as_array().into_iter().flatten();
     let files = parameters.chain([&inputs["topology"], &inputs["coordinates"]]);
-
-    let sandbox = Sandbox::new();
     let (stdout, _) =
         expect_status(sandbox.command(&line).args(files.map(|file| folder.join(file.as_str().unwrap()))), 0);
-    let mut report: Value = serde_json::from_str(&stdout).unwrap();
-    (report["frames"][0].take(), read_npy(&sandbox.path("f.npy")).unwrap().1)
+    serde_json::from_str(&stdout).unwrap()
 }
 
 fn reference_forces(folder: &Path, part: &str) -> Vec<f64> {

@@ -1,27 +1,26 @@
-//! Forces on their way to a NumPy file.
+//! Three values for each atom and frame, such as forces, on their way to a NumPy file.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
-use std::path::Path;
 
 use npyz::WriterBuilder;
 
 /// Holds the frames on disk, since the header needs their number. The file has no name, so even a run that is killed
 /// leaves nothing behind.
-pub struct Forces {
+pub struct AtomArray {
     spool: BufWriter<File>,
     frames: usize,
     atoms: usize,
 }
 
-impl Forces {
-    pub fn new(folder: &Path) -> io::Result<Self> {
-        Ok(Self { spool: BufWriter::new(tempfile::tempfile_in(folder)?), frames: 0, atoms: 0 })
+impl AtomArray {
+    pub fn new(spool: File) -> Self {
+        Self { spool: BufWriter::new(spool), frames: 0, atoms: 0 }
     }
 
-    pub fn add(&mut self, forces: &[[f64; 3]]) -> io::Result<()> {
-        (self.frames, self.atoms) = (self.frames + 1, forces.len());
-        forces.as_flattened().iter().try_for_each(|value| self.spool.write_all(&value.to_le_bytes()))
+    pub fn add(&mut self, values: &[[f64; 3]]) -> io::Result<()> {
+        (self.frames, self.atoms) = (self.frames + 1, values.len());
+        values.as_flattened().iter().try_for_each(|value| self.spool.write_all(&value.to_le_bytes()))
     }
 
     /// Writes float64 of shape (atoms, 3), with a leading axis if there are several frames.

@@ -1,0 +1,87 @@
+//! What `energy` and `alchemy` share: the options, and what their plans are made from.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use molkern::io::Snapshot;
+use molkern::{Cell, Device, Resolved, Settings, Topology, Want};
+use serde_json::json;
+
+use crate::Job;
+use crate::backend::Backend;
+use crate::input::Input;
+use crate::report::Report;
+use crate::settings::describe_grid;
+use crate::stream::{Progress, Stream};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// A prmtop, or a PSF and CHARMM parameter files, with coordinates or trajectories; in any order, gzipped or not
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Also compute the virial, Σ r⊗F
+    #[arg(long)]
+    virial: bool,
+    #[command(flatten)]
+    pub job: Job,
+}
+
+impl Options {
+    pub fn want(&self) -> Want {
+        if self.virial { Want::ENERGY | Want::VIRIAL } else { Want::ENERGY }
+    }
+
+    pub fn open(&self) -> Result<(Backend, Input, Stream)> {
+        let backend = self.job.common.backend.open()?;
+        let (input, stream) = self.job.input.open_system(&self.files, self.job.common.backend.threads())?;
+        Ok((backend, input, stream))
+    }
+
+    pub fn planner<'a>(&self, backend: &'a Backend, input: &'a Input) -> Result<Planner<'a>> {
+        let settings = self.job.settings.settings_for(input)?.precision(backend.precision.into());
+        Ok(Planner { backend, input, settings, cell: input.first.cell })
+    }
+
+    /// Describes the system and the settings of its first frame.
+    pub fn start_report(&self, planner: &Planner, resolved: &Resolved) -> Report {
+        let Planner { backend, input, .. } = planner;
+        let mut used = self.job.settings.to_json(resolved);
+        self.job.input.record(&mut used, input.first.cell);
+        let mut report = Report::new(backend, used);
+        report.json["settings"]["threads"] = json!(self.job.common.backend.threads());
+        report.json["atoms"] = json!(input.topology.atoms());
+        report.describe(input, resolved);
+        report.labelled("Backend", backend.describe());
+        report
+    }
+}
+
+/// Gives all of a command's plans the same settings and the same grid.
+pub struct Planner<'a> {
+    backend: &'a Backend,
+    pub input: &'a Input,
+    settings: Settings,
+    /// The one that the grid is derived from.
+    cell: Option<Cell>,
+}
+
+impl Planner<'_> {
+    pub fn plan<P>(
+        &self,
+        plan: impl FnOnce(&Device, &Topology, Option<&Cell>, &Settings) -> molkern::Result<P>,
+    ) -> molkern::Result<P> {
+        plan(&self.backend.device, &self.input.topology, self.cell.as_ref(), &self.settings)
+    }
+
+    /// Moves on to the frame's cell if that has outgrown the grid, which would cost accuracy. It says whether it did,
+    /// since every plan must then be made again.
+    pub fn refine(&mut self, frame: &Snapshot, planned: &Resolved, progress: &Progress) -> molkern::Result<bool> {
+        let meshes = self.settings.resolve(frame.cell.as_ref())?.mesh.zip(planned.mesh);
+        let outgrown = meshes.filter(|(needed, planned)| (0..3).any(|axis| needed.grid[axis] > planned.grid[axis]));
+        let Some((needed, _)) = outgrown else { return Ok(false) };
+        progress.notice(format_args!("from frame {}, the PME grid is {}", frame.index, describe_grid(needed.grid)));
+        self.cell = frame.cell;
+        Ok(true)
+    }
+}

@@ -1,0 +1,132 @@
+//! Takes the groups through the frames.
+
+use anyhow::Result;
+use molkern::io::{Run, Selection, Snapshot};
+use molkern::{EnergyMatrix, GroupEnergies};
+use serde_json::json;
+
+use super::matrix::{Entry, Matrix};
+use super::residues::Residues;
+use super::{Options, files, json, table};
+use crate::energy::planner::Planner;
+use crate::members::{self, Members};
+use crate::output::{self, Outputs};
+use crate::report::Report;
+
+/// The name of the atoms that are in no group.
+const REST: &str = "rest";
+
+pub struct Groups<'a> {
+    options: &'a Options,
+    run: &'a Run,
+    members: Vec<Members<'a>>,
+    /// `None` before the first frame.
+    plans: Option<Plans>,
+    /// It has a last group for the rest, in case any frame has one.
+    pairs: Matrix,
+    has_rest: bool,
+    residues: Option<(Residues<'a>, Matrix)>,
+}
+
+struct Plans {
+    /// The atoms of each group, and then those of the rest if there are any.
+    groups: Vec<Vec<usize>>,
+    pairs: GroupEnergies,
+    residues: Option<GroupEnergies>,
+}
+
+impl<'a> Groups<'a> {
+    /// `None` if there is no `--group`.
+    pub fn new(
+        options: &'a Options,
+        selections: &'a [Selection],
+        run: &'a Run,
+        outputs: &Outputs,
+    ) -> Result<Option<Self>> {
+        if selections.is_empty() {
+            return Ok(None);
+        }
+        let members = selections.iter().map(|group| Members::new("--group", group, run)).collect::<Result<_>>()?;
+        let has_csv = outputs.own.iter().any(|path| output::extension(path) == "csv");
+        let needs_frames = has_csv || outputs.has_json() || options.time_plot.is_some();
+        let residues = options.per_residue.then(|| Residues::of(run.atoms())).transpose()?.map(|residues| {
+            let folder = needs_frames.then(|| outputs.spool_folder());
+            let matrix = Matrix::rectangular(options.group.clone(), residues.labels(), folder);
+            (residues, matrix)
+        });
+        let pairs = Matrix::of_pairs([&options.group[..], &[REST.into()]].concat(), outputs.spool_folder());
+        Ok(Some(Self { options, run, members, plans: None, pairs, has_rest: false, residues }))
+    }
+
+    pub fn add(&mut self, frame: &Snapshot, planner: &Planner, is_refined: bool) -> Result<()> {
+        self.members.iter_mut().try_for_each(|members| members.advance(frame))?;
+        let is_current = |plans: &Plans| {
+            !is_refined && self.members.iter().zip(&plans.groups).all(|(members, group)| members.current == *group)
+        };
+        let plans = self.plans.take().filter(is_current);
+        let plans = plans.map_or_else(|| self.plan(frame.index, planner), Ok)?;
+        let plans = self.plans.insert(plans);
+
+        let compute = |plan: &mut GroupEnergies| {
+            let energies = plan.compute(&frame.positions, frame.cell.as_ref());
+            energies.map_err(|error| planner.input.locate(frame.index, error))
+        };
+        let energies = compute(&mut plans.pairs)?;
+        self.pairs.add(frame.index, |entry| element(&energies, entry))?;
+        if let Some((plan, (_, matrix))) = plans.residues.as_mut().zip(self.residues.as_mut()) {
+            let energies = compute(plan)?;
+            matrix.add(frame.index, |entry| element(&energies, entry))?;
+        }
+        Ok(())
+    }
+
+    fn plan(&mut self, frame: usize, planner: &Planner) -> Result<Plans> {
+        let owners = members::owners(&self.members, self.run.atoms(), frame)?;
+        let mut groups: Vec<_> = self.members.iter().map(|members| members.current.clone()).collect();
+        let plan = |rows: &[Vec<usize>], columns: &[Vec<usize>]| {
+            planner
+                .plan(|device, topology, cell, settings| device.plan_groups(topology, cell, settings, rows, columns))
+                .map_err(|error| planner.input.locate(frame, error))
+        };
+        let residues = self.residues.as_mut().map(|(residues, matrix)| {
+            for entry in &mut matrix.entries {
+                entry.is_internal |= residues.members[entry.column].iter().any(|&atom| owners[atom] == Some(entry.row));
+            }
+            plan(&groups, &residues.members)
+        });
+        let rest: Vec<_> = (0..owners.len()).filter(|&atom| owners[atom].is_none()).collect();
+        if !rest.is_empty() {
+            self.has_rest = true;
+            groups.push(rest);
+        }
+        Ok(Plans { residues: residues.transpose()?, pairs: plan(&groups, &groups)?, groups })
+    }
+
+    /// Adds the results to the report, and stages the files that hold them.
+    pub fn finish(self, report: &mut Report, outputs: &mut Outputs) -> Result<()> {
+        let Self { options, run, members, mut pairs, has_rest, residues, .. } = self;
+        let mut sizes = members.iter().map(|members| members.finish(pairs.frames.len())).collect::<Result<Vec<_>>>()?;
+        if has_rest {
+            sizes.push(run.atoms().len() as f64 - sizes.iter().sum::<f64>());
+        } else {
+            pairs.remove_last_group();
+        }
+        report.json["settings"]["groups"] = json!(options.group);
+        report.json["settings"]["per_residue"] = json!(options.per_residue);
+        table::add_pairs(report, &pairs, &sizes)?;
+        if let Some((residues, matrix)) = &residues {
+            table::add_residues(report, matrix, options.strongest);
+            report.json["residues"] = residues.to_json();
+        }
+        let (matrix, residues_shown) = residues.as_ref().map_or((&pairs, None), |(list, matrix)| (matrix, Some(list)));
+        files::stage(options, outputs, matrix, residues_shown)?;
+        json::add_to(report, pairs, residues.map(|(_, matrix)| matrix));
+        Ok(())
+    }
+}
+
+/// A frame in which the rest is empty has no column for it.
+fn element(energies: &EnergyMatrix, entry: &Entry) -> [f64; 2] {
+    let place = entry.row * energies.columns + entry.column;
+    if entry.column < energies.columns { [energies.lj[place], energies.electrostatic[place]] } else { [0.0; 2] }
+}
