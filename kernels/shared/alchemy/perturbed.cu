@@ -16,6 +16,9 @@ struct PerturbedArguments {
 };
 
 constexpr u32 TILE_PAIRS = CLUSTER * LANES;
+// A foreign energy is one long chain of operations, so this many go together. Each partition's pairs are padded to
+// that.
+constexpr u32 AT_ONCE = 8, SOFT_PAIRS = TILE_PAIRS + 2 * AT_ONCE;
 
 struct TileAtom {
     Vector position;
@@ -27,7 +30,7 @@ struct TileAtom {
 // A group's shared memory.
 struct PackedTile {
     TileAtom atoms[LANES + CLUSTER];  // the tile's, then the cluster's
-    SoftPair soft[TILE_PAIRS];        // the sign of r² marks the vanishing partition
+    SoftPair soft[SOFT_PAIRS];        // those of the appearing partition from the front, and the others from the back
     u8 pairs[TILE_PAIRS];             // the cluster's atom times LANES, plus the tile's
 };
 
@@ -60,14 +63,14 @@ DEVICE u32 pack_tile(const PairArguments& args, uint2 noted, PackedTile& tile) {
     return count;
 }
 
-// Returns how many pairs it has left for the foreign λ.
-DEVICE u32 compute_pairs(const PerturbedArguments& args, u32 count, PackedTile& tile) {
+// Returns how many pairs of each partition it has left for the foreign λ.
+DEVICE uint2 compute_pairs(const PerturbedArguments& args, u32 count, PackedTile& tile) {
     const PairArguments& pairs = args.pairs;
     const Path& path = args.path;
     SoftFormula formula = {pairs.potential, args.forms};
     i128 totals[8] = {};
     u64 units[8] = {};  // the direct energy and the slope of each partition, then Lennard-Jones
-    u32 soft_pairs = 0;
+    uint2 soft_pairs = {};
     NO_UNROLL
     for (u32 at = lane_index(); at - lane_index() < count; at += LANES) {
         PerturbedTerm term = {};
@@ -99,10 +102,12 @@ DEVICE u32 compute_pairs(const PerturbedArguments& args, u32 count, PackedTile& 
             totals[6] += to_total(checked_total(pairs.ledger, term.lj));
             totals[7] += to_total(checked_total(pairs.ledger, term.direct));
         }
-        u32 kept = group_ballot(is_scaled && term.has_lj);
-        if (partition) term.soft.r2 = -term.soft.r2;
-        if (is_scaled && term.has_lj) tile.soft[soft_pairs + count_bits(kept & lanes_below())] = term.soft;
-        soft_pairs += count_bits(kept);
+        bool is_soft = is_scaled && term.has_lj;
+        u32 vanishing = group_ballot(is_soft && partition), appearing = group_ballot(is_soft) & ~vanishing;
+        u32 place =
+            (partition ? soft_pairs.y : soft_pairs.x) + count_bits((partition ? vanishing : appearing) & lanes_below());
+        if (is_soft) tile.soft[partition ? SOFT_PAIRS - 1 - place : place] = term.soft;
+        soft_pairs.x += count_bits(appearing), soft_pairs.y += count_bits(vanishing);
     }
     if (args.has_totals) {
         add_group_totals(pairs.ledger, totals);
@@ -110,34 +115,57 @@ DEVICE u32 compute_pairs(const PerturbedArguments& args, u32 count, PackedTile& 
         u32 lane = lane_index(), place = lane < 2 ? DIRECT_PLACE + lane : LJ_SLOPE_PLACE + lane - 2;
         if (lane < 5) tally_units(path.tallies, lane < 4 ? place : lj_place(0), sum);
     }
+    if (u32 lane = lane_index(); lane < AT_ONCE) {
+        tile.soft[soft_pairs.x + lane] = tile.soft[SOFT_PAIRS - 1 - soft_pairs.y - lane] = {1.0f, 0.0f, 0.0f, 0.0f};
+    }
     group_sync();
     return soft_pairs;
 }
 
-DEVICE void add_foreign(const PerturbedArguments& args, u32 count, const PackedTile& tile) {
-    const Path& path = args.path;
+// One state's energy of the pairs from `first` to `end`, in the units of its tally at `place`.
+template <LjForm FORM>
+DEVICE u64 foreign_units(const PerturbedArguments& args, const SoftPair* first, const SoftPair* end,
+                         const Weights& weights, u32 place) {
     SoftFormula formula = {args.pairs.potential, args.forms};
-    for (u32 state = lane_index(); state < path.foreign_states; state += LANES) {
-        const Weights* weights = path.foreign[state].partitions;
-        float2 appearing = {(float)weights[0].lj, (float)weights[0].shift};
-        float2 vanishing = {(float)weights[1].lj, (float)weights[1].shift};
-        u64 units = 0;
-        // Each energy is one long chain of operations, so several go together.
-        constexpr u32 AT_ONCE = 4;
-        NO_UNROLL
-        for (u32 first = 0; first < count; first += AT_ONCE) {
-            float energies[AT_ONCE];
-            UNROLL
-            for (u32 k = 0; k < AT_ONCE; k++) {
-                SoftPair pair = tile.soft[least(first + k, count - 1)];
-                float2 chosen = bits_of(pair.r2) >> 31 ? vanishing : appearing;
-                pair.r2 = fabsf(pair.r2);
-                energies[k] = formula.energy(pair, first + k < count ? chosen.x : 0.0f, chosen.y);
-            }
-            UNROLL
-            for (u32 k = 0; k < AT_ONCE; k++) units += small_units(path.tallies, lj_place(1 + state), energies[k]);
+    float weight = (float)weights.lj, shift = (float)weights.shift;
+    if (weight == 0.0f) return 0;
+    auto energy_of = [&](SoftPair pair) { return weight * (formula.bare_as<FORM>(pair, shift).energy * pair.factor); };
+    EnergySum sum;
+    u64 units = 0;
+    NO_UNROLL
+    for (const SoftPair* pairs = first; pairs < end; pairs += AT_ONCE) {
+        EnergySum batch;
+        float squares = 0.0f;
+        UNROLL
+        for (u32 k = 0; k < AT_ONCE; k++) {
+            float energy = energy_of(pairs[k]);
+            batch.add(energy), squares = fmaf(energy, energy, squares);
         }
-        tally_units(path.tallies, lj_place(1 + state), units);
+        if (squares < EnergySum::LIMIT * EnergySum::LIMIT) {
+            sum.merge(batch);
+        } else {
+            NO_UNROLL
+            for (u32 k = 0; k < AT_ONCE; k++) units += small_units(args.path.tallies, place, energy_of(pairs[k]));
+        }
+    }
+    return units + sum.fixed();
+}
+
+DEVICE void add_foreign(const PerturbedArguments& args, uint2 counts, const PackedTile& tile) {
+    for (u32 state = lane_index(); state < args.path.foreign_states; state += LANES) {
+        u32 place = lj_place(1 + state);
+        u64 units = 0;
+        NO_UNROLL
+        for (u32 partition = 0; partition < 2; partition++) {
+            u32 count = ((partition ? counts.y : counts.x) + AT_ONCE - 1) / AT_ONCE * AT_ONCE;
+            if (!count) continue;
+            const SoftPair* first = tile.soft + (partition ? SOFT_PAIRS - count : 0);
+            const Weights& weights = args.path.foreign[state].partitions[partition];
+            units += args.forms.lj_form == (u32)LjForm::Force
+                         ? foreign_units<LjForm::Force>(args, first, first + count, weights, place)
+                         : foreign_units<LjForm::Truncated>(args, first, first + count, weights, place);
+        }
+        tally_units(args.path.tallies, place, units);
     }
 }
 

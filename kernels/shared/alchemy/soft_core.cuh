@@ -26,17 +26,15 @@ struct SoftFormula {
     const Forms& forms;
 
     // At the shifted distance, with no weight and no factor.
-    DEVICE PairTerm bare(SoftPair pair, float shift) const {
-        float r2 = pair.r2 + shift, inv_r = inverse_root(r2);
-        if (forms.lj_form != (u32)LjForm::Force) {
-            return lennard_jones<LjForm::Truncated>(potential.lj, {pair.a, pair.b}, r2, inv_r);
-        }
-        PairTerm term = lennard_jones<LjForm::Force>(potential.lj, {pair.a, pair.b}, r2, inv_r);
-        return r2 < potential.cutoff2 ? term : PairTerm{};
+    template <LjForm FORM> DEVICE PairTerm bare_as(SoftPair pair, float shift) const {
+        float r2 = pair.r2 + shift;
+        PairTerm term = lennard_jones<FORM>(potential.lj, {pair.a, pair.b}, r2, inverse_root(r2));
+        return FORM != LjForm::Force || r2 < potential.cutoff2 ? term : PairTerm{};
     }
 
-    DEVICE float energy(SoftPair pair, float weight, float shift) const {
-        return weighted(weight, bare(pair, shift).energy * pair.factor);
+    DEVICE PairTerm bare(SoftPair pair, float shift) const {
+        return forms.lj_form == (u32)LjForm::Force ? bare_as<LjForm::Force>(pair, shift)
+                                                   : bare_as<LjForm::Truncated>(pair, shift);
     }
 
     DEVICE PairTerm unit_coulomb(float r2, float inv_r) const {

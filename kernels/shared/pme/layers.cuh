@@ -1,7 +1,8 @@
 // The arguments of the kernels between atoms and grids.
 //
 // A *layer* is a grid of some of the atoms. Plain PME has one, and alchemy and breakdowns have several. Each kernel
-// serves all layers at once, and each array holds one layer after another.
+// serves all layers at once, and each array holds one layer after another. Being able to do that would slow a plain
+// gather by a third on an H100, so without IS_LAYERED there is one layer with all atoms.
 #pragma once
 #include "common/frame.cuh"
 #include "common/sums.cuh"
@@ -9,8 +10,8 @@
 constexpr u32 ATOM_BITS = 27;
 
 struct Layers {
-    const u32* labels;        // by atom; null if the only layer has all
-    const double* weights;    // of each layer's forces; null for 1
+    const u32* labels;        // by atom
+    const double* weights;    // of each layer's forces
     float* atom_potentials;   // of a breakdown
     u32 members[MAX_LAYERS];  // a bit for each label that a layer has, from `first_label` on
     u32 first_label, count;
@@ -52,5 +53,5 @@ DEVICE uint4 record_of(const MeshArguments& args, u32 atom, u32 layer) {
     return {(u32)round_to_i64(s.x), (u32)round_to_i64(s.y), (u32)round_to_i64(s.z), layer << ATOM_BITS | atom};
 }
 
-DEVICE u32 atom_of(uint4 record) { return record.w & ((1u << ATOM_BITS) - 1); }
-DEVICE u32 layer_of(uint4 record) { return record.w >> ATOM_BITS; }
+DEVICE u32 atom_of(uint4 record) { return IS_LAYERED ? record.w & ((1u << ATOM_BITS) - 1) : record.w; }
+DEVICE u32 layer_of(uint4 record) { return IS_LAYERED ? record.w >> ATOM_BITS : 0; }

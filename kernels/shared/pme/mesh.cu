@@ -31,10 +31,13 @@ DEVICE void watch_crowding(const MeshArguments& args, u64 cell, float charge) {
 KERNEL(bin_charges, THREADS, MeshArguments) {
     u32 at = block_index() * THREADS + thread_index();
     if (at >= args.layers.count * args.atoms) return;
-    u32 layer = args.layers.labels ? at / args.atoms : 0, atom = at - layer * args.atoms;
+    u32 layer = IS_LAYERED ? at / args.atoms : 0, atom = at - layer * args.atoms;
     uint4 record = record_of(args, atom, layer);
-    u32 label = args.layers.labels ? args.layers.labels[atom] - args.layers.first_label : 0;
-    if (args.charges[atom] == 0.0f || label >= 32 || !(args.layers.members[layer] >> label & 1)) return;
+    if (args.charges[atom] == 0.0f) return;
+    if constexpr (IS_LAYERED) {
+        u32 label = args.layers.labels[atom] - args.layers.first_label;
+        if (label >= 32 || !(args.layers.members[layer] >> label & 1)) return;
+    }
     u32 x = first_point(record.x, args.grid[0]), y = first_point(record.y, args.grid[1]);
     u32 z = first_point(record.z, args.grid[2]);
     u32 brick = ((layer * args.bricks[0] + x / BRICK) * args.bricks[1] + y / BRICK) * args.bricks[2] + z / BRICK;
@@ -83,6 +86,8 @@ template <class Visit> DEVICE void for_each_tile_point(const u32 (&offsets)[3][T
         }
     }
 }
+
+DEVICE u32 brick_layer(const MeshArguments& args) { return IS_LAYERED ? block_index() / bricks_per_layer(args) : 0; }
 
 DEVICE u32 binned_atoms(const MeshArguments& args) {
     return least(args.counts[block_index() * COUNT_STRIDE], args.capacity);
@@ -161,7 +166,7 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
         });
     });
     block_sync();
-    int* density = args.density + points_before(args, block_index() / bricks_per_layer(args));
+    int* density = args.density + points_before(args, brick_layer(args));
     for_each_tile_point(offsets, [&](u32 in_tile, u32 in_grid) {
         if (int amount = tile[in_tile]) atomic_add(density + in_grid, amount);
     });
@@ -170,11 +175,9 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
 // Adds an atom's force, from potential(i, j, k) at each point of its stencil.
 template <class Potential>
 DEVICE void gather_atom(const MeshArguments& args, uint4 record, const Stencil& s, Potential potential) {
+    if (IS_LAYERED && args.layers.weights[layer_of(record)] == 0.0) return;
     u32 atom = atom_of(record);
-    double weight = args.layers.weights ? args.layers.weights[layer_of(record)] : 1.0,
-           charge = weight * args.charges[atom];
-    if (weight == 0.0) return;
-    float along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
+    float charge = args.charges[atom], along_x = 0.0f, along_y = 0.0f, along_z = 0.0f;
     UNROLL
     for (u32 k = 0; k < ORDER; k++) {
         float plane = 0.0f, plane_x = 0.0f, plane_y = 0.0f;
@@ -197,7 +200,8 @@ DEVICE void gather_atom(const MeshArguments& args, uint4 record, const Stencil& 
         along_z = fmaf(s.z.slopes[k], plane, along_z);
     }
     Vector by_fraction = {along_x * (float)args.grid[0], along_y * (float)args.grid[1], along_z * (float)args.grid[2]};
-    Vector force = -charge * combine(by_fraction, args.frame.geometry->grid_reciprocal);
+    double weight = IS_LAYERED ? args.layers.weights[layer_of(record)] : 1.0;
+    Vector force = -(weight * charge) * combine(by_fraction, args.frame.geometry->grid_reciprocal);
     add_force(args.sums, atom, force.x, force.y, force.z);
 }
 
@@ -220,7 +224,7 @@ KERNEL(gather_forces, THREADS, MeshArguments) {
     map_tile(args, args.potential_pitch, offsets);
     block_sync();
     if (thread_index() == 0) args.counts[block_index() * COUNT_STRIDE] = 0;
-    const float* potential = potential_of(args, block_index() / bricks_per_layer(args));
+    const float* potential = potential_of(args, brick_layer(args));
     for_each_tile_point(offsets, [&](u32 in_tile, u32 in_grid) { tile[in_tile] = load_constant(potential + in_grid); });
     block_sync();
     for_each_binned(args, atoms, [&](uint4 record) {

@@ -42,16 +42,17 @@ struct MeshArguments {
     units_per_charge: f32,
 }
 
-pub fn program(order: usize, brick: usize) -> Program {
-    with_constants("pme/mesh.cu", order).with("BRICK", brick)
+pub fn program(order: usize, brick: usize, is_layered: bool) -> Program {
+    with_constants("pme/mesh.cu", order, is_layered).with("BRICK", brick)
 }
 
 pub fn interpolation_program(order: usize) -> Program {
-    with_constants("pme/interpolate.cu", order)
+    with_constants("pme/interpolate.cu", order, true)
 }
 
-fn with_constants(file: &'static str, order: usize) -> Program {
+fn with_constants(file: &'static str, order: usize, is_layered: bool) -> Program {
     Program::new(file)
+        .with("IS_LAYERED", u32::from(is_layered))
         .with("ORDER", order)
         .with("THREADS", THREADS)
         .with("COUNT_STRIDE", COUNT_STRIDE)
@@ -83,7 +84,10 @@ impl Mesh {
         let mean = atoms * brick.pow(3) / mesh.grid.iter().product::<usize>();
         let capacity = (mean + mean / 2 + 32).max(brick.pow(3) / 5).min(atoms);
         Ok(Self {
-            kernels: gpu.load(&program(mesh.order, brick), ["bin_charges", "spread_charges", "gather_forces"])?,
+            kernels: gpu.load(
+                &program(mesh.order, brick, !matches!(layers, Layers::Plain)),
+                ["bin_charges", "spread_charges", "gather_forces"],
+            )?,
             grid: mesh.grid,
             bricks,
             capacity,

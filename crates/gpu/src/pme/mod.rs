@@ -22,7 +22,7 @@ use mesh::Mesh;
 use solve::Solver;
 
 pub fn sample_programs() -> impl Iterator<Item = Program> {
-    let meshes = (4..=8).map(|order| mesh::program(order, mesh::BRICKS[order % 2]));
+    let meshes = (4..=8).map(|order| mesh::program(order, mesh::BRICKS[order % 2], order % 2 == 0));
     let meshes = meshes.chain([5, 8].map(mesh::interpolation_program));
     meshes.chain([[56, 90, 192], [4, 35, 2048]].map(|grid| solve::program(grid, 132)))
 }
