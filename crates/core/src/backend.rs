@@ -106,8 +106,8 @@ pub trait Streaming {
 /// Why exported forces became NaN.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Failure {
-    /// The sums overflowed, in a cell of this lattice.
-    Overflow(Overflow, Option<Box<Cell>>),
+    /// The sums overflowed, in a cell of this lattice and, in a transformation, with these weights.
+    Overflow(Overflow, Option<Box<Cell>>, State),
     /// Anything else.
     Other(Error),
 }

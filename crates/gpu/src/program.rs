@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = &embed![
     "alchemy/listed.cuh",
     "alchemy/perturbed.cu",
     "alchemy/soft_core.cuh",
+    "alchemy/state.cuh",
     "alchemy/weights.cuh",
     "breakdown/finish.cu",
     "breakdown/pairs.cu",

@@ -107,8 +107,8 @@ pub struct Nonbonded {
     charges: Vec<f64>,
     periodic: bool,
     tail: Option<Tail>,
-    /// That of a transformation's last evaluation.
-    state: State,
+    /// That of a transformation's last evaluation, from which a clash is explained.
+    pub(crate) state: State,
 }
 
 impl Nonbonded {

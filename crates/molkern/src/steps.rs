@@ -194,8 +194,9 @@ impl Evaluator {
         match streaming_of(&mut self.sums)?.take_failure()? {
             None => Ok(()),
             Some(Failure::Other(error)) => Err(error),
-            Some(Failure::Overflow(overflow, cell)) => {
-                // The frame has kept the failed step's positions, but later steps have brought other cells.
+            Some(Failure::Overflow(overflow, cell, state)) => {
+                // The frame has kept the failed step's positions, but later steps have brought other cells and λ.
+                self.plans.nonbonded.state = state;
                 self.frame.fill(cell.as_deref(), |_| Ok(()))?;
                 Err(Pending::resume(&mut self.sums, &self.frame, self.plans.all(), Want::FORCES).explain(overflow))
             }

@@ -1,14 +1,7 @@
 // What the kernels of a transformation share. Core's `alchemy` has the same rules, and the places of the tallies.
 #pragma once
+#include "alchemy/state.cuh"
 #include "common/tally.cuh"
-
-struct Weights {
-    double electrostatic, lj, shift;
-};
-
-struct State {
-    Weights partitions[2];
-};
 
 // They lie in memory and not in the kernels' arguments, so that a changing λ replays the same graph.
 struct Path {

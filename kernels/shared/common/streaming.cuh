@@ -3,6 +3,7 @@
 // No host may be watching. So the first failure is kept on the device, and turns all forces to NaN until the host has
 // taken it. The frame then keeps its positions, from which the host can name the pair at fault.
 #pragma once
+#include "alchemy/state.cuh"
 #include "common/foreign.cuh"
 #include "common/sums.cuh"
 
@@ -11,6 +12,7 @@ struct Watch {
     u64 worst;         // that step's, as in the ledger
     u64 bad_position;  // the complement of the first unusable component's index, then its bits as a float
     Matrix cell;       // the failed step's, reduced
+    State state;       // its weights, in a transformation
 };
 
 struct TransferArguments {
@@ -18,6 +20,7 @@ struct TransferArguments {
     double* own;  // the frame's positions, or the sums' forces
     const Ledger* ledger;
     const Geometry* geometry;
+    const State* state;  // null but in a transformation
     Watch* watch;
     u32* attention;  // on the host
     u32 components;
@@ -45,6 +48,7 @@ KERNEL(export_forces, THREADS, TransferArguments) {
     if (at == 0 && trouble) *args.attention = 1;
     if (at == 0 && fails && !has_failed) {
         watch.failure = trouble, watch.worst = args.ledger->last_worst, watch.cell = args.geometry->cell;
+        if (args.state) watch.state = *args.state;
     }
     if (at >= args.components) return;
     args.foreign.set(at / 3, at % 3, fails || has_failed ? (double)float_of(0x7fc00000u) : args.own[at]);

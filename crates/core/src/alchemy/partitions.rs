@@ -20,7 +20,7 @@ pub struct Partitions {
     pub schedule: Schedule,
 }
 
-/// What becomes of a pair. `kernels/shared/alchemy/weights.cuh` has the same rule.
+/// What becomes of a pair.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pairing {
     /// It does not depend on λ.

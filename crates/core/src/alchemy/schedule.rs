@@ -3,7 +3,7 @@
 /// A progress this near to a kink is at it, so that 1 − 0.7 meets a start of 0.3.
 const AT_KINK: f64 = 1e-12;
 
-/// How strongly a partition is present. `kernels/shared/alchemy/weights.cuh` has the same struct.
+/// How strongly a partition is present. `kernels/shared/alchemy/state.cuh` has the same struct.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub struct Weights {
     /// e.

@@ -11,7 +11,7 @@ use crate::pme::{ChargeTerms, PmeSpec};
 use crate::tally::Tally;
 use crate::{Cell, Energy, Part, Resolved, Topology, Totals};
 
-/// The places of the [`Tally`]s. `kernels/shared/alchemy/weights.cuh` has the same.
+/// The places of the [`Tally`]s.
 pub mod place {
     /// Each grid has its virial and then its energy.
     pub const PER_GRID: usize = 7;

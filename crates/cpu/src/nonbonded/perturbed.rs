@@ -21,6 +21,8 @@ use crate::reference::perturbed::Perturbed;
 use crate::simd::{Floats, Level, MAX_LANES, Simd, dispatch};
 use crate::sums::Sums;
 
+/// The perturbed atoms of a halo for which its block gets one more task.
+const ATOMS_PER_TASK: usize = 128;
 /// Listed pairs per task.
 const LISTED_CHUNK: usize = 512;
 /// The vectors that one [`EnergySum`] takes.
@@ -48,17 +50,18 @@ pub fn add(level: Level, perturbed: Perturbed, list: &List, frame: &Frame, sums:
         let tallies = vec![Tally::default(); place::lj(perturbed.states.len())];
         Partial { ledger: Ledger::default(), tallies, forces: Vec::new() }
     };
-    let Sorted { labels, block_size, .. } = &list.sorted;
-    let near = list.blocks.par_iter().with_max_len(1);
-    let near = near.filter(|block| block.halo.places(*block_size).any(|place| labels[place] != 0)).map(|block| {
-        let mut partial = empty();
-        dispatch!(level, |simd| {
-            let soft_pairs = add_block(&perturbed, list, block, level.lanes(), &mut partial);
-            for (partition, pairs) in soft_pairs.iter().enumerate() {
-                add_foreign(simd.fused(), &perturbed, partition, pairs, &mut partial.tallies);
-            }
-        });
-        partial
+    let near = list.blocks.par_iter().with_max_len(1).filter_map(|block| Surroundings::new(list, block));
+    let near = near.flat_map(|around| {
+        (0..around.tasks).into_par_iter().with_max_len(1).map(move |task| {
+            let mut partial = empty();
+            dispatch!(level, |simd| {
+                let soft_pairs = around.add_clusters(&perturbed, task, level.lanes(), &mut partial);
+                for (partition, pairs) in soft_pairs.iter().enumerate() {
+                    add_foreign(simd.fused(), &perturbed, partition, pairs, &mut partial.tallies);
+                }
+            });
+            partial
+        })
     });
     let listed = (0..perturbed.listed_pairs().div_ceil(LISTED_CHUNK)).into_par_iter().map(|chunk| {
         let (mut partial, atoms) = (empty(), (frame.positions.as_slice(), &frame.images));
@@ -80,47 +83,69 @@ pub fn add(level: Level, perturbed: Perturbed, list: &List, frame: &Frame, sums:
     }
 }
 
-/// Returns each partition's pairs for the foreign λ, if there are any.
-#[inline(always)]
-fn add_block(
-    perturbed: &Perturbed,
-    list: &List,
-    block: &Block,
-    lanes: usize,
-    partial: &mut Partial,
-) -> [Vec<SoftPair>; 2] {
-    let (sorted, halo, cutoff2) = (&list.sorted, &block.halo, squared_cutoff(perturbed.spec.settings.cutoff));
-    let mut slots: Vec<(usize, Vector)> = Vec::with_capacity(halo.members.len());
-    let mut is_perturbed = vec![false; halo.members.len() + CLUSTER];
-    halo.for_each_slot(&sorted.particles, sorted.block_size, &list.images, |slot, place, offset| {
-        slots.push((sorted.atoms[place] as usize, position_of(&offset)));
-        is_perturbed[slot] = sorted.labels[place] != 0;
-    });
-    let (mut forces, mut soft_pairs) = (vec![[0; 3]; slots.len()], [Vec::new(), Vec::new()]);
-    for cluster in 0..block.tiles.ends.len() {
-        let (first, count) = (cluster * CLUSTER, CLUSTER.min(halo.own_atoms() - cluster * CLUSTER));
-        let own = (0..count).fold(0, |bits, i| bits | u32::from(is_perturbed[first + i]) << i);
-        for (j, computed) in block.tiles.entries_of(cluster, lanes) {
-            let mut chosen = computed & if is_perturbed[j] { (1 << count) - 1 } else { own };
-            while chosen != 0 && j < slots.len() {
-                let i = first + chosen.trailing_zeros() as usize;
-                chosen &= chosen - 1;
-                let d = sub(slots[i].1, slots[j].1);
-                if squared_distance([d[0] as f32, d[1] as f32, d[2] as f32]) < cutoff2 {
-                    let atoms = [slots[i].0, slots[j].0];
-                    let (force, soft) = perturbed.pair_force(atoms, d, &mut partial.ledger, &mut partial.tallies);
-                    add_units(&mut forces[i], force);
-                    add_units(&mut forces[j], force.map(i64::wrapping_neg));
-                    if let Some((partition, pair)) = soft.filter(|_| perturbed.states.len() > 1) {
-                        soft_pairs[partition].push(pair);
+/// A block with perturbed atoms in its halo.
+struct Surroundings<'a> {
+    block: &'a Block,
+    /// Each slot's atom and exact offset.
+    slots: Vec<(usize, Vector)>,
+    /// It has room for padding.
+    is_perturbed: Vec<bool>,
+    /// Among how many its clusters are shared out. A large partition would otherwise keep only a few threads busy.
+    tasks: usize,
+}
+
+impl<'a> Surroundings<'a> {
+    fn new(List { sorted, images, .. }: &List, block: &'a Block) -> Option<Self> {
+        let mut count = 0;
+        block.halo.places(sorted.block_size).for_each(|place| count += usize::from(sorted.labels[place] != 0));
+        (count > 0).then(|| {
+            let (len, tasks) = (block.halo.members.len(), count.div_ceil(ATOMS_PER_TASK).min(block.tiles.ends.len()));
+            let (mut slots, mut is_perturbed) = (Vec::with_capacity(len), vec![false; len + CLUSTER]);
+            block.halo.for_each_slot(&sorted.particles, sorted.block_size, images, |slot, place, offset| {
+                slots.push((sorted.atoms[place] as usize, position_of(&offset)));
+                is_perturbed[slot] = sorted.labels[place] != 0;
+            });
+            Self { block, slots, is_perturbed, tasks }
+        })
+    }
+
+    /// Computes one task's clusters. Returns each partition's pairs for the foreign λ, if there are any.
+    #[inline(always)]
+    fn add_clusters(
+        &self,
+        perturbed: &Perturbed,
+        task: usize,
+        lanes: usize,
+        partial: &mut Partial,
+    ) -> [Vec<SoftPair>; 2] {
+        let (Self { block, slots, is_perturbed, tasks }, cutoff2) =
+            (self, squared_cutoff(perturbed.spec.settings.cutoff));
+        let (mut forces, mut soft_pairs) = (vec![[0; 3]; slots.len()], [Vec::new(), Vec::new()]);
+        for cluster in (task..block.tiles.ends.len()).step_by(*tasks) {
+            let (first, count) = (cluster * CLUSTER, CLUSTER.min(block.halo.own_atoms() - cluster * CLUSTER));
+            let own = (0..count).fold(0, |bits, i| bits | u32::from(is_perturbed[first + i]) << i);
+            for (j, computed) in block.tiles.entries_of(cluster, lanes) {
+                let mut chosen = computed & if is_perturbed[j] { (1 << count) - 1 } else { own };
+                while chosen != 0 && j < slots.len() {
+                    let i = first + chosen.trailing_zeros() as usize;
+                    chosen &= chosen - 1;
+                    let d = sub(slots[i].1, slots[j].1);
+                    if squared_distance([d[0] as f32, d[1] as f32, d[2] as f32]) < cutoff2 {
+                        let atoms = [slots[i].0, slots[j].0];
+                        let (force, soft) = perturbed.pair_force(atoms, d, &mut partial.ledger, &mut partial.tallies);
+                        add_units(&mut forces[i], force);
+                        add_units(&mut forces[j], force.map(i64::wrapping_neg));
+                        if let Some((partition, pair)) = soft.filter(|_| perturbed.states.len() > 1) {
+                            soft_pairs[partition].push(pair);
+                        }
                     }
                 }
             }
         }
+        let touched = slots.iter().zip(forces).filter(|(_, force)| *force != [0; 3]);
+        partial.forces.extend(touched.map(|(slot, force)| (slot.0, to_force_units(force))));
+        soft_pairs
     }
-    let touched = slots.iter().zip(forces).filter(|(_, force)| *force != [0; 3]);
-    partial.forces.extend(touched.map(|(slot, force)| (slot.0, to_force_units(force))));
-    soft_pairs
 }
 
 /// [`Perturbed::add_foreign`] for many pairs. A vector with a large energy goes there itself.

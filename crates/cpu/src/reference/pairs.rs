@@ -57,7 +57,9 @@ pub fn round_pair_force(atoms: [usize; 2], d: Vector, force_over_r: f32, want: W
     for atom in atoms {
         ledger.weigh(magnitude_of(scaled) / FORCE_SCALE, Some(atom));
     }
-    let force = scaled.map(|v| v.round_ties_even() as i64);
+    // `map` might not be inlined, and then each rounding would be a call and not the caller's instruction.
+    let [x, y, z] = scaled;
+    let force = [x.round_ties_even() as i64, y.round_ties_even() as i64, z.round_ties_even() as i64];
     if want.has_totals() {
         // A product of integers, so a kernel may instead sum position ⊗ force over atoms, in any grouping.
         for (total, (row, column)) in ledger.totals.iter_mut().zip(TENSOR_ELEMENTS) {

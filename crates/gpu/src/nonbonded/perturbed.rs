@@ -132,8 +132,9 @@ impl Perturbed {
             self.foreign.write(&foreign.iter().map(device_state).collect::<Vec<_>>())?;
             self.uploaded.extend_from_slice(foreign);
         }
+        sums.state = self.own.set(sums, device_state(&self.states[0]))?;
         Ok(Path {
-            own: self.own.set(sums, device_state(&self.states[0]))?,
+            own: sums.state,
             foreign: self.foreign.address(),
             tallies: sums.tallies(),
             soft_core: perturbation.partitions.schedule.soft_core,

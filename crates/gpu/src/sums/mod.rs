@@ -79,6 +79,8 @@ pub struct GpuSums {
     report: Buffer<Report>,
     batch: Batch,
     pub want: Want,
+    /// Where a transformation keeps the weights of its λ, for the record of a failed step. Otherwise it is null.
+    pub state: Address,
     timed: bool,
     times: Vec<(Stage, f64)>,
     /// Set while a batch is unfinished. If one fails midway, the sums are not zero.
@@ -102,6 +104,7 @@ impl GpuSums {
             report: gpu.report()?,
             batch: Batch::default(),
             want: Want::FORCES,
+            state: 0,
             timed: false,
             times: Vec::new(),
             interrupted: false,

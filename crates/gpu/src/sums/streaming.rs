@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use bytemuck::{Pod, Zeroable};
+use molkern_core::alchemy::Weights;
 use molkern_core::backend::{Failure, FrameStore, Overflow, Stage, Streaming, mixed_devices};
 use molkern_core::lattice::MAX_COORDINATE;
 use molkern_core::vector::Matrix;
@@ -26,6 +27,7 @@ struct Watch {
     worst: u64,
     bad_position: u64,
     cell: Matrix,
+    state: [[f64; 3]; 2],
 }
 
 #[repr(C)]
@@ -35,6 +37,7 @@ struct TransferArguments {
     own: Address,
     ledger: Address,
     geometry: Address,
+    state: Address,
     watch: Address,
     attention: Address,
     components: u32,
@@ -95,6 +98,7 @@ impl GpuSums {
             own,
             ledger: self.ledger.address(),
             geometry: frame.view().geometry,
+            state: self.state,
             watch: watcher.watch.address(),
             attention: watcher.attention.address(),
             components: components as u32,
@@ -136,7 +140,7 @@ impl Streaming for GpuSums {
         let Some(watcher) = self.watcher.as_mut().filter(|watcher| watcher.attention.is_raised()) else {
             return Ok(None);
         };
-        let Watch { failure, worst, bad_position, cell } = watcher.watch.first()?;
+        let Watch { failure, worst, bad_position, cell, state } = watcher.watch.first()?;
         watcher.watch.clear()?;
         watcher.attention.clear()?;
         Ok(if bad_position != 0 {
@@ -146,8 +150,9 @@ impl Streaming for GpuSums {
             Some(Failure::Other(Error::outgrown()))
         } else {
             let atom = fixed::Ledger { worst, ..Default::default() }.worst_atom();
+            let state = state.map(|[electrostatic, lj, shift]| Weights { electrostatic, lj, shift });
             // An open system's cell is zero.
-            (failure != 0).then(|| Failure::Overflow(Overflow { atom }, Cell::new(cell).ok().map(Box::new)))
+            (failure != 0).then(|| Failure::Overflow(Overflow { atom }, Cell::new(cell).ok().map(Box::new), state))
         })
     }
 }
