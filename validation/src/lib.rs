@@ -9,6 +9,8 @@ pub use molkern_crosscheck::oracle;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]
 #[doc = include_str!("../../docs/engines.md")]
+#[doc = include_str!("../../docs/alchemy.md")]
+#[doc = include_str!("../../docs/groups.md")]
 #[doc = include_str!("../../docs/pairs.md")]
 #[doc = include_str!("../../docs/rdf.md")]
 #[doc = include_str!("../../docs/surface.md")]
