@@ -31,7 +31,15 @@ pub const REFERENCE: &str = "reference";
 /// Computes an algorithm's expected results, in the caller's rayon pool.
 type Prepare = fn() -> Result<Box<dyn Algorithm>>;
 
-const ALGORITHMS: &[Prepare] = &[forces::prepare, fft::prepare, pairs::prepare, rdf::prepare, surface::prepare];
+const ALGORITHMS: &[Prepare] = &[
+    forces::prepare,
+    forces::alchemy::prepare,
+    forces::groups::prepare,
+    fft::prepare,
+    pairs::prepare,
+    rdf::prepare,
+    surface::prepare,
+];
 
 /// One algorithm's built-in systems, with their expected results.
 trait Algorithm: Send + Sync {

@@ -1,10 +1,10 @@
 //! The assertions that compare results.
 
-use molkern::Result;
+use molkern::{Error, Result, Settings, Want};
 use molkern_core::lattice::{Images, squared_cutoff, squared_distance};
 use molkern_core::nonbonded::exact::FORCE_SCALE;
 use molkern_core::vector::{Vector, combine, dot, sub};
-use molkern_validation::oracle::{Answer, Deviation, Pair, moves, pairs_within};
+use molkern_validation::oracle::{Answer, Deviation, Input, Pair, moves, pairs_within};
 pub use molkern_validation::oracle::{ELECTROSTATIC_TOLERANCE, FORCE_TOLERANCE, LJ_TOLERANCE, VIRIAL_TOLERANCE};
 
 use crate::system::{System, add};
@@ -77,6 +77,14 @@ pub fn pairs_in_range(system: &System, cutoff: f64) -> Vec<Pair> {
     pairs
 }
 
+/// Hands a system to the oracle, for the part of the forces that `want` names.
+pub fn with_input<T>(system: &System, settings: Settings, want: Want, ask: impl FnOnce(Input) -> T) -> T {
+    let (System { topology, positions, cell }, part) = (system, want.part());
+    let settings = settings.resolve(cell.as_ref()).unwrap();
+    let pairs = pairs_in_range(system, settings.cutoff);
+    ask(Input { topology, positions, cell: cell.as_ref(), settings: &settings, pairs: &pairs, part })
+}
+
 /// Both lists are sorted. A pair that is listed twice counts as extra.
 #[track_caller]
 pub fn assert_same_pairs(got: &[[usize; 2]], expected: &[Pair], context: &str) {
@@ -94,4 +102,11 @@ pub fn assert_refused<T>(result: Result<T>, words: &[&str]) {
     let Err(error) = result else { panic!("there should be an error that says {words:?}") };
     let message = error.to_string();
     assert!(words.iter().all(|word| message.contains(word)), "{message:?} should say {words:?}");
+}
+
+/// The same, and that it is [`Error::Invalid`].
+#[track_caller]
+pub fn assert_invalid<T>(result: Result<T>, words: &[&str]) {
+    assert!(matches!(result, Err(Error::Invalid { .. })), "{words:?}: {:?}", result.err());
+    assert_refused(result, words);
 }

@@ -1,5 +1,6 @@
 //! The one suite that every backend runs, through the public API. docs/testing.md says how to run it.
 
+mod alchemy;
 mod arrays;
 mod bad_input;
 mod compare;
@@ -8,6 +9,7 @@ mod data;
 mod engine;
 mod exact;
 mod faults;
+mod groups;
 mod large;
 mod neighbors;
 mod nonbonded;
@@ -51,6 +53,11 @@ macro_rules! cases {
 use cases;
 
 const CASES: &[&[Case]] = &[
+    alchemy::overlaps::CASES,
+    alchemy::plans::CASES,
+    alchemy::refusals::CASES,
+    alchemy::schedules::CASES,
+    alchemy::systems::CASES,
     arrays::CASES,
     bad_input::CASES,
     crosscheck::CASES,
@@ -65,6 +72,9 @@ const CASES: &[&[Case]] = &[
     engine::tables::CASES,
     exact::CASES,
     faults::CASES,
+    groups::atoms::CASES,
+    groups::matrices::CASES,
+    groups::plans::CASES,
     large::CASES,
     neighbors::CASES,
     nonbonded::CASES,

@@ -218,13 +218,21 @@ impl System {
     pub fn renumbered(&self, new_index: &[usize]) -> Self {
         let mut old_index = vec![0; self.atoms()];
         new_index.iter().enumerate().for_each(|(old, &new)| old_index[new] = old);
-        let (old, pair) = (&self.topology, |atoms: [usize; 2]| atoms.map(|atom| new_index[atom]));
-        let types: Vec<usize> = old_index.iter().map(|&atom| old.lj_types()[atom]).collect();
-        let topology = Topology::builder(old_index.iter().map(|&atom| old.charges()[atom]).collect::<Vec<_>>())
+        self.only(&old_index)
+    }
+
+    /// These atoms alone, in this order.
+    pub fn only(&self, atoms: &[usize]) -> Self {
+        let (old, mut new_index) = (&self.topology, vec![None; self.atoms()]);
+        atoms.iter().enumerate().for_each(|(new, &old)| new_index[old] = Some(new));
+        let pair = |[i, j]: [usize; 2]| Some([new_index[i]?, new_index[j]?]);
+        let scaled = |one: &OneFour| Some(OneFour::new(pair(one.atoms)?, one.coulomb_scale, one.lj));
+        let types: Vec<usize> = atoms.iter().map(|&atom| old.lj_types()[atom]).collect();
+        let topology = Topology::builder(atoms.iter().map(|&atom| old.charges()[atom]).collect::<Vec<_>>())
             .lennard_jones(types, old.lj_table().clone())
-            .exclusions(old.exclusions().iter().copied().map(pair))
-            .one_four(old.one_four().iter().map(|one| OneFour::new(pair(one.atoms), one.coulomb_scale, one.lj)));
-        Self::new(topology, old_index.iter().map(|&atom| self.positions[atom]).collect::<Vec<_>>(), self.cell)
+            .exclusions(old.exclusions().iter().copied().filter_map(pair))
+            .one_four(old.one_four().iter().filter_map(scaled));
+        Self::new(topology, atoms.iter().map(|&atom| self.positions[atom]).collect::<Vec<_>>(), self.cell)
     }
 
     pub fn with_charges(&self, charges: &[f64]) -> Self {

@@ -68,6 +68,17 @@ pub fn same_results(got: &Results, expected: &Results) -> Comparison {
     same_forces(got, expected).and_then(|()| same_totals(got, expected))
 }
 
+/// Compares bits. `name` says what an index stands for.
+pub fn same_values(got: &[f64], expected: &[f64], name: impl Fn(usize) -> String) -> Comparison {
+    if got.len() != expected.len() {
+        return Err(format!("there are {} values, but should be {}", got.len(), expected.len()));
+    }
+    let mut differing = (0..got.len()).filter(|&at| got[at].to_bits() != expected[at].to_bits());
+    let Some(at) = differing.next() else { return Ok(()) };
+    let (values, count) = (instead_of(got[at], expected[at]), 1 + differing.count());
+    Err(format!("{} is {values}; {count} of {} differ", name(at), got.len()))
+}
+
 /// Compares values, since the sign of a zero is free.
 pub fn same_grid<T: Value>(what: &str, got: &[T], expected: &[T], mesh: &Mesh, frame: &Frame) -> Comparison {
     let ([_, ny, nz], points) = (mesh.grid, expected.len());
@@ -103,7 +114,7 @@ pub fn near_oracle(got: &[Results], expected: &Answer) -> Result<f64, String> {
     got.iter().try_fold(0.0, |worst, got| Ok(force_error_if_near(got, expected)?.max(worst)))
 }
 
-fn force_error_if_near(got: &Results, expected: &Answer) -> Result<f64, String> {
+pub fn force_error_if_near(got: &Results, expected: &Answer) -> Result<f64, String> {
     let (label, forces) = (got.label(), expected.force_deviation(&got.forces));
     if !forces.is_allowed() {
         let error = |atom: &usize| norm(sub(got.forces[*atom], expected.forces[*atom])).abs();

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::observe::{Mesh, Pairs, Results, Run};
 use super::systems::{Frame, System};
 use crate::REFERENCE;
-use crate::oracle::{Answer, moves, pairs_within};
+use crate::oracle::{Answer, Input, moves, pairs_within};
 
 /// In Å. So near the cutoff, the lattice decides whether a pair counts, and the oracle follows the reference.
 const DOUBT: f64 = 1e-5;
@@ -32,10 +32,23 @@ pub struct Oracle {
     pub answer: Answer,
 }
 
+pub fn reference() -> Device {
+    Device::from_backend(REFERENCE, Arc::new(Reference))
+}
+
+/// Hands the oracle a frame that has no pair in doubt.
+pub fn with_input<T>(system: &System, Frame { positions, cell }: &Frame, ask: impl FnOnce(Input) -> T) -> Result<T> {
+    let (topology, cell) = (&system.topology, cell.as_ref());
+    let settings = system.settings.resolve(cell)?;
+    let pairs = pairs_within(positions, cell, topology.exclusions(), settings.cutoff + DOUBT);
+    assert!(pairs.iter().all(|pair| norm(pair.displacement) < settings.cutoff - DOUBT), "{}", system.name);
+    Ok(ask(Input { topology, positions, cell, settings: &settings, pairs: &pairs, part: Part::Whole }))
+}
+
 impl Expected {
     pub fn new(system: System) -> Result<Self> {
         let settings = system.settings.resolve(system.frames[0].cell.as_ref())?;
-        let device = Device::from_backend(REFERENCE, Arc::new(Reference));
+        let device = reference();
         let run = Run { system: &system, device: &device, precision: Precision::Exact, wants: &[[true; 2]] };
         let pairs = run.pairs()?;
         let ask = |(frame, pairs): (&Frame, &Pairs)| Oracle::new(&system, frame, &settings, &pairs.list);

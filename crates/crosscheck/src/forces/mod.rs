@@ -5,8 +5,10 @@
 //! grid → transform → gather ───┘
 //! ```
 
+pub mod alchemy;
 mod compare;
 mod expected;
+pub mod groups;
 mod large;
 mod observe;
 mod options;

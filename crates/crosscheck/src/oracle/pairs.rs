@@ -2,15 +2,29 @@
 
 use std::f64::consts::PI;
 
-use molkern_core::vector::{Vector, norm, sub};
-use molkern_core::{Cell, LennardJones, Part, Resolved, Switch, Topology};
+use molkern_core::vector::Vector;
+use molkern_core::{Cell, LennardJones, Part, Resolved, Topology};
 
-use super::potentials::{coulomb, lennard_jones, slope, tabulated, tail_integrals};
-use super::{Answer, Lattice, Pair};
+use super::potentials::{slope, tail_integrals};
+use super::terms::{Kind, Term};
+use super::{Answer, Input, Pair};
 
 /// Whether either atom of a pair is not fixed.
 pub fn moves(topology: &Topology, atoms: [usize; 2]) -> bool {
     !atoms.iter().all(|atom| topology.fixed().contains(atom))
+}
+
+/// How strongly a pair counts.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Weights {
+    pub coulomb: f64,
+    pub lj: f64,
+    /// What the soft core adds to r².
+    pub shift: f64,
+}
+
+impl Weights {
+    pub const PLAIN: Self = Self { coulomb: 1.0, lj: 1.0, shift: 0.0 };
 }
 
 impl Answer {
@@ -36,73 +50,67 @@ impl Answer {
         settings: &Resolved,
         pairs: &[Pair],
     ) {
-        let Resolved { cutoff, switch, coulomb_constant, mesh, .. } = *settings;
-        let (has_fast, alpha) =
-            (part != Part::Slow, mesh.filter(|_| part != Part::Fast).map_or(0.0, |mesh| mesh.alpha));
-        let product = |[i, j]: [usize; 2]| coulomb_constant * topology.charges()[i] * topology.charges()[j];
-        for pair in pairs {
-            let (types, distance) = (pair.atoms.map(|atom| topology.lj_types()[atom]), norm(pair.displacement));
-            let (table, charges) = (topology.tabulated(types).filter(|_| has_fast), product(pair.atoms));
-            let lj = topology.lj_table().get(types[0], types[1]).filter(|_| has_fast && table.is_none());
-            let (lj, beyond) = (lj.unwrap_or_default(), switch.distance().is_some_and(|on| distance > on));
-            self.energy.lj_pairs += match table {
-                Some(table) => self.add_potential(pair, |r| tabulated(table, distance, r)),
-                None => self.add_potential(pair, |r| lennard_jones(lj, switch, cutoff, beyond, r)),
-            };
-            self.energy.direct += self.add_potential(pair, |r| charges * coulomb(settings, part, r));
-            self.add_squares(pair, lj, charges);
+        let input = Input { topology, positions, cell, settings, pairs, part };
+        for term in input.terms().filter(|term| moves(topology, term.pair.atoms)) {
+            self.add_term(&input, &term, Weights::PLAIN);
         }
-        let lattice = Lattice::new(cell);
-        let nearest = |atoms: [usize; 2]| {
-            let [from, to] = atoms.map(|atom| positions[atom]);
-            Pair { atoms, displacement: lattice.nearest_image(sub(to, from)) }
-        };
-        for scaled in topology.one_four().iter().filter(|scaled| has_fast && moves(topology, scaled.atoms)) {
-            let (pair, charges) = (nearest(scaled.atoms), scaled.coulomb_scale * product(scaled.atoms));
-            let plain = |r| lennard_jones(scaled.lj, Switch::None, cutoff, false, r);
-            self.energy.lj_one_four += self.add_potential(&pair, plain);
-            self.energy.coulomb_one_four += self.add_potential(&pair, |r| charges / r);
-            self.add_squares(&pair, scaled.lj, charges);
+        self.add_tail(&input, |_| true);
+    }
+
+    /// What has no weight adds nothing, even where it is infinite.
+    pub(super) fn add_term<'a>(&mut self, input: &Input<'a>, term: &Term<'a>, weights: Weights) {
+        let (charges, r) = (weights.coulomb * input.charge_product(term), term.distance);
+        if charges != 0.0 {
+            let energy = self.add_potential(term, |r| charges * input.coulomb(term, r));
+            match term.kind {
+                Kind::Ordinary => self.energy.direct += energy,
+                Kind::OneFour { .. } => self.energy.coulomb_one_four += energy,
+                Kind::Excluded => self.energy.exclusion += energy,
+            }
+            let square = (charges * input.bare_coulomb(term)).powi(2);
+            self.squares.coulomb += square;
+            self.squares.force += if square > 0.0 { 2.0 * square / (r * r) } else { 0.0 };
         }
-        for pair in topology.exclusions().iter().filter(|&&atoms| moves(topology, atoms)).map(|&atoms| nearest(atoms)) {
-            self.energy.exclusion -= if norm(pair.displacement) < 1e-6 {
-                product(pair.atoms) * 2.0 * alpha / PI.sqrt()
-            } else {
-                -self.add_potential(&pair, |r| -product(pair.atoms) * libm::erf(alpha * r) / r)
-            };
-        }
-        if let Some(cell) = cell.filter(|_| settings.tail_correction && has_fast) {
-            self.add_tail(topology, cell, settings);
+        if weights.lj != 0.0 && (term.table.is_some() || term.lj != LennardJones::default()) {
+            let potential = input.short_range(term, weights.shift);
+            let energy = self.add_potential(term, |r| weights.lj * potential(r, weights.shift));
+            match term.kind {
+                Kind::Ordinary => self.energy.lj_pairs += energy,
+                _ => self.energy.lj_one_four += energy,
+            }
+            let [repulsion, attraction] = term.lj_squares(weights.shift).map(|square| weights.lj.powi(2) * square);
+            self.squares.lj += repulsion + attraction;
+            self.squares.force += 2.0 * (144.0 * repulsion + 36.0 * attraction) * (r / (r * r + weights.shift)).powi(2);
         }
     }
 
-    fn add_tail(&mut self, topology: &Topology, cell: &Cell, settings: &Resolved) {
-        let mut sum = LennardJones::default();
-        for types in topology.lj_types().iter().flat_map(|&i| topology.lj_types().iter().map(move |&j| [i, j])) {
-            let lj = topology.lj_table().get(types[0], types[1]).filter(|_| topology.tabulated(types).is_none());
-            sum = lj.map_or(sum, |lj| LennardJones::new(sum.a + lj.a, sum.b + lj.b));
-        }
-        let integrals = tail_integrals(sum, settings.switch, settings.cutoff);
-        let [energy, virial] = integrals.map(|integral| 2.0 * PI / cell.volume() * integral);
+    /// Adds the tail of the ordered pairs that count, each atom with itself among them.
+    pub(super) fn add_tail(&mut self, input: &Input, counts: impl Fn([usize; 2]) -> bool) {
+        let Some(cell) = input.cell.filter(|_| input.settings.tail_correction) else { return };
+        let atoms = input.topology.atoms();
+        let pairs = (0..atoms).flat_map(|i| (0..atoms).map(move |j| [i, j])).filter(|&pair| counts(pair));
+        let sum = pairs
+            .map(|pair| input.lj_between(pair))
+            .fold(LennardJones::default(), |sum, lj| LennardJones::new(sum.a + lj.a, sum.b + lj.b));
+        let [energy, virial] = tail(sum, cell, input.settings);
         self.energy.lj_tail += energy;
         self.add_virial([0.0; 3], 0.0, virial);
     }
 
-    /// Adds the forces and the virial of one potential, and returns its energy.
-    fn add_potential(&mut self, pair: &Pair, potential: impl Fn(f64) -> f64) -> f64 {
-        let r = norm(pair.displacement);
-        let slope = slope(&potential, r);
-        self.add_force(pair.atoms[0], pair.displacement, slope / r);
-        self.add_force(pair.atoms[1], pair.displacement, -slope / r);
-        self.add_virial(pair.displacement, -slope / r, 0.0);
+    /// Adds the forces and the virial of one potential, and returns its energy. Atoms on one point push in no direction.
+    fn add_potential(&mut self, term: &Term, potential: impl Fn(f64) -> f64) -> f64 {
+        let (Pair { atoms, displacement }, r) = (term.pair, term.distance);
+        if r >= 1e-6 {
+            let slope = slope(&potential, r);
+            self.add_force(atoms[0], displacement, slope / r);
+            self.add_force(atoms[1], displacement, -slope / r);
+            self.add_virial(displacement, -slope / r, 0.0);
+        }
         potential(r)
     }
+}
 
-    fn add_squares(&mut self, pair: &Pair, lj: LennardJones, charges: f64) {
-        let r = norm(pair.displacement);
-        let [repulsion, attraction, coulomb] = [lj.a / r.powi(12), lj.b / r.powi(6), charges / r].map(|u| u * u);
-        self.squares.lj += repulsion + attraction;
-        self.squares.coulomb += coulomb;
-        self.squares.force += 2.0 * (144.0 * repulsion + 36.0 * attraction + coulomb) / (r * r);
-    }
+/// The tail's energy, and its virial's diagonal element, for one ordered pair.
+pub(super) fn tail(lj: LennardJones, cell: &Cell, settings: &Resolved) -> [f64; 2] {
+    tail_integrals(lj, settings.switch, settings.cutoff).map(|integral| 2.0 * PI / cell.volume() * integral)
 }

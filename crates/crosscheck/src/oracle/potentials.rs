@@ -3,8 +3,14 @@
 use molkern_core::{LennardJones, Part, Resolved, Switch, TabulatedPotential};
 
 /// Lennard-Jones at r, on the given side of the switch distance, so that a derivative never straddles it.
-pub fn lennard_jones(LennardJones { a, b, .. }: LennardJones, switch: Switch, c: f64, beyond: bool, r: f64) -> f64 {
-    let plain = a / r.powi(12) - b / r.powi(6);
+fn lennard_jones(lj: LennardJones, switch: Switch, c: f64, beyond: bool, r: f64) -> f64 {
+    soft_lennard_jones(lj, switch, c, beyond, r, r)
+}
+
+/// The same with a soft core: all but a potential switch takes the distance to be `soft`.
+pub fn soft_lennard_jones(lj: LennardJones, switch: Switch, c: f64, beyond: bool, r: f64, soft: f64) -> f64 {
+    let LennardJones { a, b, .. } = lj;
+    let plain = a / soft.powi(12) - b / soft.powi(6);
     match (switch, beyond) {
         (Switch::None, _) | (Switch::Charmm(_) | Switch::Quintic(_), false) => plain,
         (Switch::Charmm(on), true) => {
@@ -16,7 +22,7 @@ pub fn lennard_jones(LennardJones { a, b, .. }: LennardJones, switch: Switch, c:
         }
         (Switch::Force(on), false) => plain - a / (on * c).powi(6) + b / (on * c).powi(3),
         (Switch::Force(on), true) => {
-            let power = |n: i32| c.powi(n) / (c.powi(n) - on.powi(n)) * (r.powi(-n) - c.powi(-n)).powi(2);
+            let power = |n: i32| c.powi(n) / (c.powi(n) - on.powi(n)) * (soft.powi(-n) - c.powi(-n)).powi(2);
             a * power(6) - b * power(3)
         }
         _ => unreachable!("the oracle has no formula for {switch:?}"),

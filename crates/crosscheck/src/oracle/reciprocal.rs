@@ -86,6 +86,17 @@ impl Answer {
     ///
     /// An even grid has waves that could point either way. In a skewed cell, programs may differ by their weight.
     pub fn add_mesh_terms(&mut self, charges: &[f64], positions: &[Vector], cell: &Cell, settings: &Resolved) {
+        self.add_mesh(charges, positions, cell, settings);
+    }
+
+    /// The same, and returns the mesh's potential at each position.
+    pub(super) fn add_mesh(
+        &mut self,
+        charges: &[f64],
+        positions: &[Vector],
+        cell: &Cell,
+        settings: &Resolved,
+    ) -> Vec<f64> {
         let splitting = self.add_charge_terms(charges, cell, settings);
         let (grid, order) = settings.mesh.map(|mesh| (mesh.grid, mesh.order)).unwrap();
         let reciprocal = splitting.lattice.reciprocal;
@@ -107,15 +118,18 @@ impl Answer {
             })
         };
         let mut values = vec![Complex64::ZERO; grid.iter().product()];
-        for (charge, &position) in charges.iter().zip(positions) {
+        for (charge, &position) in charges.iter().zip(positions).filter(|(charge, _)| **charge != 0.0) {
             stencil(position).for_each(|(at, weight, _)| values[at] += charge * weight);
         }
         self.convolve(&splitting, grid, order, &mut values);
+        let mut potentials = vec![0.0; charges.len()];
         for (atom, (charge, &position)) in charges.iter().zip(positions).enumerate() {
-            for (at, _, slopes) in stencil(position) {
+            for (at, weight, slopes) in stencil(position) {
                 self.add_force(atom, combine(slopes, &reciprocal), -charge * values[at].re);
+                potentials[atom] += weight * values[at].re;
             }
         }
+        potentials
     }
 
     /// Turns a density into its potential, and adds its energy and virial.

@@ -10,6 +10,8 @@ pub const FORCE_TOLERANCE: f64 = 1e-5;
 pub const ELECTROSTATIC_TOLERANCE: f64 = 3e-6;
 /// For each Lennard-Jones term, against their sum.
 pub const LJ_TOLERANCE: f64 = 1e-5;
+/// For Lennard-Jones of a few pairs. The lattice can move a distance of 2 Å by 5e-6 Å, and so its repulsion by this.
+pub(super) const FEW_PAIRS_TOLERANCE: f64 = 3e-5;
 /// Relative RMS.
 pub const VIRIAL_TOLERANCE: f64 = 1e-4;
 /// Lets sums that should be nearly zero differ by a few units of their fixed point.
@@ -67,12 +69,19 @@ impl Answer {
         Deviation::between("forces", forces.as_flattened(), self.forces.as_flattened(), parts, FORCE_TOLERANCE)
     }
 
+    pub(super) fn lj_scale(&self) -> f64 {
+        self.energy.lj().abs().max(self.squares.lj.sqrt())
+    }
+
+    pub(super) fn electrostatic_scale(&self) -> f64 {
+        self.energy.electrostatic().abs().max(self.energy.reciprocal.abs()).max(self.squares.coulomb.sqrt())
+    }
+
     /// How far each of these terms is from this answer's.
     pub fn energy_deviations(&self, got: &molkern_core::Energy) -> [Deviation; 10] {
-        let (expected, squares) = (&self.energy, self.squares);
-        let scale = expected.lj().abs().max(squares.lj.sqrt());
+        let (expected, scale) = (&self.energy, self.lj_scale());
         let lj = |what, error| Deviation { what, error, scale, tolerance: LJ_TOLERANCE };
-        let scale = expected.electrostatic().abs().max(expected.reciprocal.abs()).max(squares.coulomb.sqrt());
+        let scale = self.electrostatic_scale();
         let coulomb = |what, error| Deviation { what, error, scale, tolerance: ELECTROSTATIC_TOLERANCE };
         [
             lj("lj_pairs", got.lj_pairs - expected.lj_pairs),

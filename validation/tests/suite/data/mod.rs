@@ -1,5 +1,6 @@
 //! The reference cases in the folder that MOLKERN_TEST_DATA names.
 
+mod groups;
 mod lattice_sums;
 mod proteins;
 mod rdf;
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use crate::compare::assert_small;
 use crate::targets::Target;
+use groups::*;
 use lattice_sums::{data_large_madelung, data_large_nist};
 use rdf::{data_large_rdf_cobrotoxin, data_large_rdf_tz2_truncoct, data_rdf_ace_tip3p};
 use surfaces::{data_large_slow_surface_2src, data_large_slow_surface_4lzt, data_surface_densities_at_points};
@@ -33,6 +35,9 @@ macro_rules! protein_cases {
             }
         )*
         crate::cases![
+            data_large_slow_groups_amber_tz2_truncoct,
+            data_large_slow_groups_charmm_ala3_nbfix,
+            data_large_slow_groups_sum_to_the_total,
             data_large_madelung,
             data_large_nist,
             data_rdf_ace_tip3p,

@@ -19,7 +19,7 @@ pub struct Protein {
     name: &'static str,
     folder: PathBuf,
     expected: Value,
-    system: System,
+    pub system: System,
 }
 
 impl Protein {
@@ -45,7 +45,7 @@ impl Protein {
         number(&self.expected["cutoff"])
     }
 
-    fn production(&self) -> Settings {
+    pub fn production(&self) -> Settings {
         let settings = &self.expected["elec_production"]["settings"];
         let grid = [0, 1, 2].map(|axis| number(&settings["grid"][axis]) as usize);
         Settings::new(self.cutoff()).alpha(number(&settings["alpha"])).grid(grid).order(5)

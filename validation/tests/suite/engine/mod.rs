@@ -14,12 +14,12 @@ use molkern::{LennardJones, Settings, TabulatedPotential, TopologyBuilder};
 use crate::system::*;
 
 /// With [`with_table`], they take the GPU kernels that `molkern validate` has compiled.
-fn switched() -> Settings {
+pub fn switched() -> Settings {
     smooth(SWITCHES[2])
 }
 
 /// The same with no PME.
-fn switched_without_mesh() -> Settings {
+pub fn switched_without_mesh() -> Settings {
     Settings::new(CUTOFF).switch(SWITCHES[2])
 }
 
@@ -39,11 +39,11 @@ fn soft_table() -> TabulatedPotential {
     sampled(1.0, CUTOFF, 40, |r| (0.02 * (CUTOFF - r).powi(4), 0.08 * (CUTOFF - r).powi(3)))
 }
 
-fn changed(system: &System, change: impl FnOnce(TopologyBuilder) -> TopologyBuilder) -> System {
+pub fn changed(system: &System, change: impl FnOnce(TopologyBuilder) -> TopologyBuilder) -> System {
     System::new(change(system.topology.clone().into_builder()), system.positions.clone(), system.cell)
 }
 
 /// Gives types 1 and 3, of which the second has no Lennard-Jones, the soft table.
-fn with_table(system: &System) -> System {
+pub fn with_table(system: &System) -> System {
     changed(system, |topology| topology.tabulated([3, 1], soft_table()))
 }
