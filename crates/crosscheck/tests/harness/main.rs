@@ -1,6 +1,7 @@
 //! The harness passes what is right, and finds what is planted.
 
 mod planted;
+mod planted_energies;
 mod planted_surface;
 
 use std::sync::{Arc, LazyLock};
@@ -9,11 +10,12 @@ use molkern::{Device, Precision};
 use molkern_crosscheck::{Check, Harness};
 
 use planted::{ATOM, Fault, Planted};
+use planted_energies::{CHARGED_ATOM, EnergyFault};
 use planted_surface::SurfaceFault;
 
 static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new(2).unwrap());
 
-/// The checks that fail. Of the small systems only one has the fault, and the run goes on after it.
+/// The checks that fail. The run goes on after them.
 fn failures(fault: Fault, precision: Precision) -> Vec<Check> {
     let checks = HARNESS.check(&Device::from_backend("planted", Arc::new(Planted::new(fault))), precision);
     assert!(checks.last().is_some_and(|check| check.passed && !check.name.starts_with("triclinic/")));
@@ -123,6 +125,38 @@ fn a_fault_of_a_surface_is_traced_to_its_point_vertex_or_triangle() {
         found(SurfaceFault::VertexColor, precision, &["mesh"], &["colour", "vertex 5"]);
         found(SurfaceFault::TurnedAtSeam, precision, &["slabs"], &["triangle 5 is", "1 of"]);
     }
+}
+
+/// These systems fail, in that stage alone, each with all its words.
+#[track_caller]
+fn assert_each_found(fault: EnergyFault, stage: &str, expected: &[(&str, &[&str])]) {
+    let precision = if stage.starts_with("exact/") { Precision::Exact } else { Precision::Fast };
+    let failures = failures(Fault::Energy(fault), precision);
+    let is_found = |(check, (system, words)): (&Check, &(&str, &[&str]))| {
+        check.name == format!("{system}/{stage}") && words.iter().all(|word| check.detail.contains(word))
+    };
+    assert!(failures.len() == expected.len() && failures.iter().zip(expected).all(is_found), "{failures:#?}");
+}
+
+#[test]
+fn a_fault_of_alchemy_is_traced_to_its_slope_its_lambda_or_the_forces() {
+    let each = |words| ["alchemy_2", "alchemy_3", "alchemy_3d", "alchemy_5"].map(|system| (system, words));
+    assert_each_found(EnergyFault::SlopeUnit, "exact/whole", &each(&["frame 1, dU/dλ vanishing_lj is", "(0x"][..]));
+    assert_each_found(
+        EnergyFault::ForeignSoftCore,
+        "fast/oracle",
+        &each(&["frame 1, at λ = 0.", "the energy: off by"]),
+    );
+    assert_each_found(EnergyFault::GridWeights, "fast/oracle", &each(&["forces: off by", "Furthest off is atom"]));
+}
+
+#[test]
+fn a_fault_of_a_share_is_traced_to_its_element_and_its_atom() {
+    let expected = [("groups", &["row 0, column 0, lj is", "2 of 54 differ"][..]), ("atoms", &["atom 0, lj is"])];
+    assert_each_found(EnergyFault::ShareUnit, "exact/whole", &expected);
+    let atom = format!("atom {CHARGED_ATOM}, electrostatic: off by");
+    let expected = [("groups", &["row ", "electrostatic: off by"][..]), ("atoms", &[&atom])];
+    assert_each_found(EnergyFault::WrongCharge, "fast/oracle", &expected);
 }
 
 #[test]

@@ -17,6 +17,7 @@ use molkern_core::vector::Vector;
 use molkern_core::{Error, Result, Want};
 use molkern_cpu::CpuBackend;
 
+use crate::planted_energies::{Breakdown, CHARGED_ATOM, EnergyFault};
 use crate::planted_surface::{PlantedSurface, SurfaceFault};
 
 const ATOMS: usize = 541;
@@ -48,6 +49,7 @@ pub enum Fault {
     /// Full lists of explicit pairs reach 1% too far.
     LongCutoff,
     Surface(SurfaceFault),
+    Energy(EnergyFault),
 }
 
 pub struct Planted {
@@ -59,6 +61,10 @@ pub struct Planted {
 impl Planted {
     pub fn new(fault: Fault) -> Self {
         Self { cpu: CpuBackend::new(), fault, pair_plans: AtomicUsize::new(0) }
+    }
+
+    fn among<const N: usize>(&self, faults: [EnergyFault; N]) -> Option<Fault> {
+        faults.map(Fault::Energy).contains(&self.fault).then_some(self.fault)
     }
 
     fn fault_for(&self, charges: &[f64]) -> Option<Fault> {
@@ -89,7 +95,7 @@ impl Backend for Planted {
             Some(Fault::FickleForceBit) if self.pair_plans.fetch_add(1, Ordering::Relaxed) % 2 == 1 => {
                 fault = Some(Fault::PairForceBit);
             }
-            _ => {}
+            _ => fault = self.among([EnergyFault::SlopeUnit, EnergyFault::ForeignSoftCore]),
         }
         Ok(Box::new(Plan { inner: self.cpu.plan_nonbonded(&Arc::new(spec), &charges)?, fault }))
     }
@@ -111,11 +117,18 @@ impl Backend for Planted {
         charges: &[f64],
         partitions: &Arc<Partitions>,
     ) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(Plan { inner: self.cpu.plan_alchemical_pme(spec, charges, partitions)?, fault: None }))
+        let fault = self.among([EnergyFault::GridWeights]);
+        Ok(Box::new(Plan { inner: self.cpu.plan_alchemical_pme(spec, charges, partitions)?, fault }))
     }
 
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {
-        Ok(Box::new(Plan { inner: self.cpu.plan_breakdown(spec, charges)?, fault: None }))
+        let mut charges = charges.to_vec();
+        if self.fault == Fault::Energy(EnergyFault::WrongCharge) {
+            charges[CHARGED_ATOM] *= 1.001;
+        }
+        let plan =
+            Plan { inner: self.cpu.plan_breakdown(spec, &charges)?, fault: self.among([EnergyFault::ShareUnit]) };
+        Ok(Box::new(Breakdown { plan, sums: Vec::new() }))
     }
 
     fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
@@ -186,8 +199,10 @@ impl SumStore for Sums {
 
     fn wait(&mut self) -> Result<RawTotals> {
         let mut totals = self.inner.wait()?;
-        if self.fault == Some(Fault::EnergyBit) {
-            flip(&mut totals.energy.direct);
+        match self.fault {
+            Some(Fault::EnergyBit) => flip(&mut totals.energy.direct),
+            Some(Fault::Energy(fault)) => fault.change_tallies(&mut totals.tallies),
+            _ => {}
         }
         Ok(totals)
     }
@@ -201,9 +216,9 @@ impl SumStore for Sums {
     }
 }
 
-struct Plan<P: ?Sized> {
-    inner: Box<P>,
-    fault: Option<Fault>,
+pub struct Plan<P: ?Sized> {
+    pub inner: Box<P>,
+    pub fault: Option<Fault>,
 }
 
 impl<P: ForcePlan + ?Sized> ForcePlan for Plan<P> {
@@ -212,7 +227,10 @@ impl<P: ForcePlan + ?Sized> ForcePlan for Plan<P> {
     }
 
     fn set_states(&mut self, states: &Arc<[State]>) {
-        self.inner.set_states(states);
+        match self.fault {
+            Some(Fault::Energy(fault)) => self.inner.set_states(&fault.changed_states(states)),
+            _ => self.inner.set_states(states),
+        }
     }
 
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
@@ -233,16 +251,6 @@ impl NonbondedPlan for Plan<dyn NonbondedPlan> {
 
     fn list_mut(&mut self) -> &mut dyn NeighborList {
         self.inner.list_mut()
-    }
-}
-
-impl BreakdownPlan for Plan<dyn BreakdownPlan> {
-    fn set_sources(&mut self, sources: std::ops::Range<usize>) {
-        self.inner.set_sources(sources);
-    }
-
-    fn sums(&mut self) -> Result<&[[i64; 2]]> {
-        self.inner.sums()
     }
 }
 
