@@ -30,7 +30,9 @@ fn every_backend_present_passes_and_the_absent_are_named() {
         for stage in ["exact/list", "exact/pairs", "exact/grid", "exact/transform", "exact/gather", "fast/oracle"] {
             assert!(own.iter().any(|check| check["name"] == format!("salt_water/{stage}")), "{stage}");
         }
-        assert!(own.iter().any(|check| check["name"] == "surf_auto/exact/mesh"));
+        for name in ["surf_auto/exact/mesh", "alchemy_5/exact/whole", "groups/fast/oracle", "atoms/exact/whole"] {
+            assert!(own.iter().any(|check| check["name"] == name), "{name}");
+        }
     }
 }
 

@@ -77,7 +77,9 @@ impl Algorithm for Alchemy {
 impl Expected {
     /// The partitions alternate with the environment along a row of sites, and so have listed pairs of every kind.
     fn new(name: &'static str, present: [bool; 2], decouple: bool) -> Result<Self> {
-        let (system, atom_at) = options::smaller(name, false)?;
+        let (mut system, atom_at) = options::smaller(name, false)?;
+        // A foreign energy is one number, in which the rounding of full charges would hide a wrong soft core.
+        system.settings = system.settings.coulomb_constant(10.0);
         let sites = [[0, 1, 2, 5, 6, 8, 12, 16, 19, 30, 31, 77], [3, 9, 10, 20, 21, 22, 24, 26, 29, 32, 36, 101]];
         let atoms = |partition: usize| sites[partition].iter().filter(move |_| present[partition]);
         let partitions = [0, 1].map(|partition| atoms(partition).map(|&site| atom_at[site]).collect());

@@ -1,9 +1,10 @@
 //! Atoms that overlap because they hardly see each other.
 
-use molkern::{Error, Want};
+use molkern::{Error, Precision, Topology, Want};
 
 use super::Mutation;
-use crate::engine::{changed, switched_without_mesh};
+use crate::engine::{changed, switched, switched_without_mesh};
+use crate::exact::reference;
 use crate::rig::everything;
 use crate::system::*;
 use crate::targets::Target;
@@ -27,7 +28,7 @@ fn lined_up(places: [f64; 4]) -> Mutation {
     let edge = droplet.positions.iter().map(|position| position[2]).fold(0.0, f64::max).ceil();
     let positions = [droplet.positions, places.map(|x| [x, 0.0, edge + 2.0]).to_vec()].concat();
     let old = &droplet.topology;
-    let topology = molkern::Topology::builder([old.charges(), &[0.5, 0.4, -0.5, 0.3]].concat())
+    let topology = Topology::builder([old.charges(), &[0.5, 0.4, -0.5, 0.3]].concat())
         .lennard_jones([old.lj_types(), &[0, 1, 0, 0]].concat(), old.lj_table().clone());
     let system = System::new(topology, positions, Some(cube(24.0))).snapped();
     Mutation::of(system, [vec![APPEARING], vec![VANISHING]], false).with(switched_without_mesh().reaction_field(80.0))
@@ -37,7 +38,7 @@ fn alchemy_soft_core_is_finite_on_one_point(target: &Target) {
     let mutation = Mutation { foreign: vec![0.0, 0.25, 0.5, 0.75, 1.0], ..lined_up([1.0, 8.0, 1.0, 4.0]) };
     let scaled = changed(&mutation.system, |topology| topology.one_four([one_four([APPEARING, HOST])]));
     for (kind, mutation) in [
-        ("an ordinary pair, with PME", mutation.with(crate::engine::switched())),
+        ("an ordinary pair, with PME", mutation.with(switched())),
         ("a 1-4 pair", Mutation { system: scaled, ..mutation.clone() }),
     ] {
         let got = mutation.check(target, &[0.25], kind).remove(0);
@@ -67,7 +68,7 @@ fn alchemy_foreign_energies_may_be_huge(target: &Target) {
 
 fn alchemy_partitions_may_share_a_point(target: &Target) {
     let mut mutation = lined_up([1.0, 1.0, -2.0, 4.0]).scheduled(0.0, 1.0, 5.0);
-    mutation.with(crate::engine::switched()).check(target, &[0.5], "with PME");
+    mutation.with(switched()).check(target, &[0.5], "with PME");
     mutation.check(target, &[0.0, 1.0], "at the ends");
     mutation.system = changed(&mutation.system, |topology| topology.one_four([one_four([APPEARING, VANISHING])]));
     mutation.perturbation.decouple = true;
@@ -75,7 +76,7 @@ fn alchemy_partitions_may_share_a_point(target: &Target) {
 }
 
 fn alchemy_names_a_real_clash_beside_a_ghost(target: &Target) {
-    let apart = lined_up([1.0, 8.0, -2.0, 4.0]).with(crate::engine::switched());
+    let apart = lined_up([1.0, 8.0, -2.0, 4.0]).with(switched());
     let mut clashes = vec![
         // The ghost is nearer to each of the two than they are to each other.
         ([1.0, 8.0, 1.0, 1.125], 0.25, [HOST, GUEST]),
@@ -94,8 +95,8 @@ fn alchemy_names_a_real_clash_beside_a_ghost(target: &Target) {
         let (places, lambda, pair) = clashes[0];
         let result = lined_up(places).run(&mut plan, lambda, everything());
         assert!(matches!(result, Err(Error::Clash { atoms, .. }) if atoms == pair), "{places:?}: {result:?}");
-        if precision == molkern::Precision::Exact {
-            let expected = apart.once(&crate::exact::reference(), precision, 0.7);
+        if precision == Precision::Exact {
+            let expected = apart.once(&reference(), precision, 0.7);
             apart.run(&mut plan, 0.7, everything()).unwrap().assert_same_bits(&expected, "after the clashes");
         }
     }

@@ -106,8 +106,9 @@ fn with_foreign(count: usize) -> Mutation {
     Mutation { foreign, ..Mutation::in_fluid(9, [9, 7], false) }
 }
 
+/// Weak charges hide no error of Lennard-Jones.
 fn alchemy_with_many_foreign_lambdas(target: &Target) {
-    let mutation = with_foreign(70).with(crate::engine::switched_without_mesh().reaction_field(50.0));
+    let mutation = with_foreign(70).with(switched().coulomb_constant(1.0));
     let foreign = &mutation.check(target, &[0.25], "70 foreign λ")[0].totals.foreign;
     assert_eq!(foreign[..5], foreign[65..]);
 }

@@ -1,11 +1,11 @@
 //! Alchemy with each option, and in systems of every size.
 
-use molkern::{Device, Precision, Settings, Switch, Want};
-use molkern_validation::oracle::Answer;
+use molkern::{Device, Precision, Settings, Switch, Topology, Want};
 
 use super::Mutation;
 use crate::compare::{assert_matches, assert_small, distance, magnitude};
 use crate::engine::{changed, switched, switched_without_mesh, with_table};
+use crate::rig::everything;
 use crate::system::*;
 use crate::targets::Target;
 
@@ -82,7 +82,7 @@ fn alchemy_in_wide_clusters(target: &Target) {
     let partitions = [(0..80).step_by(7).collect(), (1..80).step_by(7).collect()];
     let mutation = Mutation::of(System::dipoles(6, 40, cube(90.0)), partitions, false).scheduled(0.2, 1.0, 5.0);
     let settings = ewald(4.0 * CUTOFF).alpha(0.65 / 4.0).switch(Switch::Force(4.0 * SWITCH_START));
-    mutation.with(settings).check_each(target, &[(0.4, crate::rig::everything()), (1.0, Want::FORCES)], "sparse");
+    mutation.with(settings).check_each(target, &[(0.4, everything()), (1.0, Want::FORCES)], "sparse");
 }
 
 fn alchemy_of_few_atoms(target: &Target) {
@@ -93,7 +93,7 @@ fn alchemy_of_few_atoms(target: &Target) {
         mutation.check(target, &[0.6], &format!("{atoms} atoms"));
     }
     // One ion and no environment. Its energy is that with its images and the background, times e.
-    let ion = System::new(molkern::Topology::builder([1.0]), [[1.0, 2.0, 3.0]], Some(cube(13.0)));
+    let ion = System::new(Topology::builder([1.0]), [[1.0, 2.0, 3.0]], Some(cube(13.0)));
     let got = Mutation::of(ion, [vec![0], Vec::new()], false).check(target, &[0.75], "an ion").remove(0);
     assert_small("an ion", got.energy() + 0.5 * 471.08 / 13.0, 18.0, 1e-3);
 }
@@ -115,7 +115,7 @@ fn large_alchemy_matches_the_cpu(target: &Target) {
         let expected = mutation.once(&Device::cpu(), Precision::Exact, 0.4);
         mutation.once(target.device(), Precision::Exact, 0.4).assert_same_bits(&expected, "exact, against the CPU");
 
-        let (got, whole): (_, Answer) = (mutation.once(target.device(), Precision::Fast, 0.4), expected.answer());
+        let (got, whole) = (mutation.once(target.device(), Precision::Fast, 0.4), expected.answer());
         assert_matches(&got.answer(), &whole, "fast, against the CPU");
         // Against the total, a small partition's errors would vanish.
         let [got, expected] = [got, expected].map(|one| {

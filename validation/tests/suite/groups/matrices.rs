@@ -1,11 +1,13 @@
 //! The values of a matrix.
 
 use molkern::{COULOMB_CONSTANT, Device, Settings, Switch, Topology};
+use molkern_validation::oracle::Deviation;
 
 use super::*;
 use crate::compare::{ELECTROSTATIC_TOLERANCE, assert_small};
 use crate::engine::{changed, switched, switched_without_mesh, with_table};
 use crate::system::*;
+use crate::targets::Kind;
 
 crate::cases![
     groups_are_symmetric_and_sum_to_the_total,
@@ -101,7 +103,7 @@ fn groups_may_overlap_be_empty_and_leave_atoms_out(target: &Target) {
 fn groups_of_thousands_of_atoms_and_of_one(target: &Target) {
     let system = with_table(&System::bulk(6, 2600));
     let columns: Vec<_> = [(0..2300).collect()].into_iter().chain((2300..2590).map(|atom| vec![atom])).collect();
-    let settings = if target.kind == crate::targets::Kind::Emulator {
+    let settings = if target.kind == Kind::Emulator {
         switched_without_mesh().reaction_field(80.0)
     } else {
         Settings::new(CUTOFF).switch(SWITCHES[2]).alpha(0.65).grid([45, 45, 49])
@@ -164,7 +166,7 @@ fn large_groups_match_the_cpu(target: &Target) {
         ("the atoms' lj", &fast_atoms.lj, &atoms.lj),
         ("potentials", &fast_atoms.potential, &atoms.potential),
     ] {
-        let deviation = molkern_validation::oracle::Deviation::between(what, fast, exact, 0.0, 3e-6);
+        let deviation = Deviation::between(what, fast, exact, 0.0, 3e-6);
         assert!(deviation.is_allowed(), "fast against exact: {deviation}");
     }
 }
