@@ -1,6 +1,7 @@
 //! Atoms that overlap because they hardly see each other.
 
-use molkern::{Error, Precision, Topology, Want};
+use molkern::{Error, Precision, Stream, Topology, Want};
+use molkern_crosscheck::caller::CallerArray;
 
 use super::Mutation;
 use crate::engine::{changed, switched, switched_without_mesh};
@@ -13,7 +14,9 @@ crate::cases![
     alchemy_soft_core_is_finite_on_one_point,
     alchemy_foreign_energies_may_be_huge,
     alchemy_partitions_may_share_a_point,
+    alchemy_of_pairs_that_nearly_clash,
     alchemy_names_a_real_clash_beside_a_ghost,
+    alchemy_names_the_clash_of_an_earlier_step,
 ];
 
 const APPEARING: usize = 60;
@@ -75,6 +78,13 @@ fn alchemy_partitions_may_share_a_point(target: &Target) {
     mutation.check(target, &[0.5], "decoupled, as a 1-4 pair");
 }
 
+fn alchemy_of_pairs_that_nearly_clash(target: &Target) {
+    lined_up([2.0, 0.0, 1.0, 4.0]).with(switched()).check(target, &[1.0, 0.0, 0.9], "forces of 1e5");
+    let mut excluded = lined_up([1.0, 8.0, 1.0, 4.0]).with(switched());
+    excluded.system = changed(&excluded.system, |topology| topology.exclusions([[APPEARING, HOST]]));
+    excluded.check(target, &[0.75], "excluded, on one point");
+}
+
 fn alchemy_names_a_real_clash_beside_a_ghost(target: &Target) {
     let apart = lined_up([1.0, 8.0, -2.0, 4.0]).with(switched());
     let mut clashes = vec![
@@ -99,5 +109,23 @@ fn alchemy_names_a_real_clash_beside_a_ghost(target: &Target) {
             let expected = apart.once(&reference(), precision, 0.7);
             apart.run(&mut plan, 0.7, everything()).unwrap().assert_same_bits(&expected, "after the clashes");
         }
+    }
+}
+
+/// At the later step's λ, the ghost's overlap would be the worse clash.
+fn alchemy_names_the_clash_of_an_earlier_step(target: &Target) {
+    let steps = [(lined_up([1.0, 8.0, 1.0, 1.125]), 0.25), (lined_up([1.0, 8.0, -2.0, 4.0]), 1.0)];
+    let array =
+        |(step, _): &(Mutation, f64)| CallerArray::new(target.device(), step.system.positions.concat()).unwrap();
+    let mut arrays = steps.each_ref().map(|step| [array(step), array(step)]);
+    let mut plan = steps[0].0.plan(target.device(), Precision::Exact);
+    for count in [1, 2] {
+        steps[1].0.run(&mut plan, 1.0, Want::FORCES).unwrap();
+        let enqueued = steps[..count].iter().zip(&mut arrays).try_for_each(|((step, lambda), [positions, forces])| {
+            let (positions, forces) = (positions.vectors(64, [3, 1]), forces.vectors_mut(64, [3, 1]));
+            plan.enqueue(positions, step.system.cell.as_ref(), *lambda, Want::FORCES, forces, Stream::DEFAULT)
+        });
+        let result = enqueued.and_then(|()| plan.finish());
+        assert!(matches!(result, Err(Error::Clash { atoms: [HOST, GUEST], .. })), "{count} steps: {result:?}");
     }
 }

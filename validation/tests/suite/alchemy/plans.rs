@@ -1,6 +1,6 @@
 //! One evaluator through changes, and what `exact` must not depend on.
 
-use molkern::{Device, Precision, Stream, Want};
+use molkern::{Device, Precision, Settings, Stream, Want};
 use molkern_crosscheck::caller::CallerArray;
 use molkern_validation::oracle::Alchemical;
 use rand::seq::SliceRandom;
@@ -15,6 +15,7 @@ use crate::targets::{Kind, Target};
 
 crate::cases![
     alchemy_after_any_change_equals_a_fresh_plan,
+    alchemy_counts_once_when_the_list_grows,
     alchemy_in_exact_ignores_threads_order_and_skin,
     alchemy_steps_run_ahead_with_changing_lambda,
     large_alchemy_in_fast_repeats_its_bits_and_survives_pruning,
@@ -44,6 +45,17 @@ fn alchemy_after_any_change_equals_a_fresh_plan(target: &Target) {
     mutation.foreign.clear();
     plan.set_foreign_lambdas(&[]).unwrap();
     compare(&mutation, &mut plan, 0.1, "another cell, and no foreign λ");
+}
+
+fn alchemy_counts_once_when_the_list_grows(target: &Target) {
+    let open = System::droplet(5, 900, None);
+    let dense = Mutation::of(open, [(0..300).collect(), (300..320).collect()], false);
+    let dense = dense.with(Settings::new(20.0).switch(SWITCHES[2]));
+    let mut plan = dense.plan(target.device(), Precision::Exact);
+    let sparse = Mutation { system: dense.system.transformed(&scaling([8.0; 3])), ..dense.clone() };
+    sparse.run(&mut plan, 0.7, everything()).unwrap();
+    let expected = dense.once(&reference(), Precision::Exact, 0.7);
+    dense.run(&mut plan, 0.7, everything()).unwrap().assert_same_bits(&expected, "after the atoms crowded");
 }
 
 fn alchemy_in_exact_ignores_threads_order_and_skin(target: &Target) {

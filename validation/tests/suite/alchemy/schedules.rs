@@ -14,14 +14,14 @@ use crate::targets::Target;
 
 crate::cases![
     alchemy_end_states_equal_plain_runs,
-    large_alchemy_end_states_of_every_grid_count,
+    large_slow_alchemy_end_states_of_every_grid_count,
     alchemy_with_every_grid_count,
     large_slow_alchemy_at_many_lambdas,
     alchemy_skips_no_grid_that_has_weight,
     alchemy_with_many_foreign_lambdas,
     large_slow_alchemy_with_the_most_foreign_lambdas,
-    large_alchemy_matches_finite_differences,
-    large_alchemy_slope_at_a_kink_is_the_mean_of_both_sides,
+    large_slow_alchemy_matches_finite_differences,
+    large_slow_alchemy_slope_at_a_kink_is_the_mean_of_both_sides,
     alchemy_defaults_are_the_documented_ones: Cpu,
 ];
 
@@ -63,7 +63,7 @@ fn alchemy_end_states_equal_plain_runs(target: &Target) {
     check_end_states(target, &Mutation::in_fluid(1, [9, 7], false), Precision::Fast);
 }
 
-fn large_alchemy_end_states_of_every_grid_count(target: &Target) {
+fn large_slow_alchemy_end_states_of_every_grid_count(target: &Target) {
     for ((sizes, decouple), precision) in LAYOUTS.into_iter().zip([Precision::Fast, Precision::Exact].repeat(3)) {
         check_end_states(target, &Mutation::in_fluid(2, sizes, decouple), precision);
     }
@@ -119,7 +119,7 @@ fn large_slow_alchemy_with_the_most_foreign_lambdas(target: &Target) {
     assert!(most.iter().eq(few.iter().cycle().take(4096)));
 }
 
-fn large_alchemy_matches_finite_differences(target: &Target) {
+fn large_slow_alchemy_matches_finite_differences(target: &Target) {
     let mut rng = seeded(10);
     for (switch, (decouple, lambda)) in SWITCHES.into_iter().zip([(false, 0.4), (true, 0.65), (true, 0.1)]) {
         let mutation = Mutation::in_fluid(10, [9, 7], decouple).scheduled(0.2, 0.75, 5.0);
@@ -149,7 +149,7 @@ fn large_alchemy_matches_finite_differences(target: &Target) {
 }
 
 /// In f64, 1 − 0.7 is not 0.3, nor is 1 − 0.9 a tenth.
-fn large_alchemy_slope_at_a_kink_is_the_mean_of_both_sides(target: &Target) {
+fn large_slow_alchemy_slope_at_a_kink_is_the_mean_of_both_sides(target: &Target) {
     let mutation = Mutation::in_fluid(11, [9, 7], false).scheduled(0.3, 0.1, 5.0);
     for (part, kink) in [0.3, 0.1, 0.7, 0.9].into_iter().enumerate() {
         let outcomes = mutation.check(target, &[kink - 1e-9, kink, kink + 1e-13, kink + 1e-9], "about a kink");

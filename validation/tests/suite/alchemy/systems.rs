@@ -13,8 +13,9 @@ crate::cases![
     large_alchemy_with_every_lj_form,
     alchemy_without_a_mesh,
     large_alchemy_beside_tables_and_fixed_atoms,
+    alchemy_with_many_and_distant_listed_pairs,
     alchemy_of_the_fast_part,
-    large_alchemy_fast_and_slow_add_up_to_the_whole,
+    large_slow_alchemy_parts_add_up_to_the_whole,
     alchemy_in_wide_clusters,
     alchemy_of_few_atoms,
     alchemy_of_most_atoms_in_several_blocks,
@@ -32,6 +33,10 @@ fn large_alchemy_with_every_lj_form(target: &Target) {
         let got = uncharged.with(settings).check(target, &[0.4], &format!("no charges, {settings:?}")).remove(0);
         assert_eq!(got.totals.energy.unwrap().electrostatic(), 0.0);
     }
+    // The polynomials end before the cutoff.
+    charged.with(Settings::new(CUTOFF).alpha(0.9).grid([45, 45, 49])).check(target, &[0.7], "a large α");
+    let open = Mutation::about_first_atom(&System::droplet(1, 150, None), [9, 7], true);
+    open.with(Settings::new(f64::INFINITY)).check(target, &[0.7], "no cutoff");
 }
 
 fn alchemy_without_a_mesh(target: &Target) {
@@ -56,12 +61,20 @@ fn large_alchemy_beside_tables_and_fixed_atoms(target: &Target) {
     }
 }
 
+fn alchemy_with_many_and_distant_listed_pairs(target: &Target) {
+    let mut mutation = Mutation::of(System::fluid(10, 150, triclinic()), [vec![0, 1], vec![2, 3]], false);
+    let (plain, scaled) = ((1..150).map(|atom| [0, atom]), (1..150).step_by(2).map(|atom| one_four([2, atom])));
+    mutation.system = changed(&mutation.system, |topology| topology.exclusions(plain).one_four(scaled));
+    mutation.system = mutation.system.rewrapped(&mut seeded(10), 3);
+    mutation.scheduled(0.2, 1.0, 5.0).check(target, &[0.6], "listed pairs all over the cell");
+}
+
 fn alchemy_of_the_fast_part(target: &Target) {
     let mutation = Mutation { part: Want::FAST, ..Mutation::in_fluid(4, [9, 7], true).scheduled(0.2, 1.0, 5.0) };
     mutation.with(switched().tail_correction(true)).check(target, &[0.4], "the fast part");
 }
 
-fn large_alchemy_fast_and_slow_add_up_to_the_whole(target: &Target) {
+fn large_slow_alchemy_parts_add_up_to_the_whole(target: &Target) {
     let field = switched_without_mesh().reaction_field(20.0);
     for (settings, decouple) in [(switched().tail_correction(true), true), (switched(), false), (field, false)] {
         let mutation = Mutation::in_fluid(5, [9, 7], decouple).scheduled(0.2, 1.0, 5.0).with(settings);

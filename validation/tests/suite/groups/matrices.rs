@@ -1,6 +1,6 @@
 //! The values of a matrix.
 
-use molkern::{COULOMB_CONSTANT, Device, Settings, Switch, Topology};
+use molkern::{COULOMB_CONSTANT, Device, Error, Settings, Switch, Topology};
 use molkern_validation::oracle::Deviation;
 
 use super::*;
@@ -96,6 +96,12 @@ fn groups_may_overlap_be_empty_and_leave_atoms_out(target: &Target) {
     let got = check_matrix(target, &system, switched().tail_correction(true), [&rows, &columns], "odd groups");
     for at in (5..10).chain([3, 13]) {
         assert_eq!([got.lj[at], got.electrostatic[at]], [0.0; 2], "element {at}");
+    }
+    for groups in [[&rows[..], &[]], [&[], &columns[..]], [&rows[1..2], &columns[3..4]]] {
+        match matrix(target.device(), &system, switched(), groups) {
+            Ok(got) => assert!(got.lj.iter().chain(&got.electrostatic).all(|&element| element == 0.0), "{got:?}"),
+            Err(error) => assert!(groups.iter().any(|all| all.is_empty()) && matches!(error, Error::Invalid { .. })),
+        }
     }
 }
 

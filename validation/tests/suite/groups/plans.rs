@@ -11,6 +11,7 @@ use crate::targets::Kind;
 
 crate::cases![
     groups_after_any_change_equal_a_fresh_plan,
+    groups_count_once_when_the_list_grows,
     groups_in_exact_ignore_threads_order_and_skin,
     groups_name_a_clash_and_stay_usable,
     groups_refuse_bad_input: Cpu,
@@ -37,6 +38,15 @@ fn groups_after_any_change_equal_a_fresh_plan(target: &Target) {
     assert_same_matrix(&groups.compute_frame(&frame).unwrap(), &expected, "other charges, positions and cell");
     let expected = per_atom(&reference(), &second, settings).unwrap();
     assert_same_atoms(&atoms.compute_frame(&frame).unwrap(), &expected, "other charges, positions and cell");
+}
+
+fn groups_count_once_when_the_list_grows(target: &Target) {
+    let dense = with_table(&System::droplet(5, 900, None));
+    let (settings, groups) = (exact(Settings::new(20.0).switch(SWITCHES[2])), dealt(900, 9));
+    let mut plan = target.device().plan_groups(&dense.topology, None, &settings, &groups, &groups).unwrap();
+    plan.compute(&dense.transformed(&scaling([8.0; 3])).positions, None).unwrap();
+    let expected = matrix(&reference(), &dense, settings, [&groups; 2]).unwrap();
+    assert_same_matrix(&plan.compute(&dense.positions, None).unwrap(), &expected, "after the atoms crowded");
 }
 
 fn groups_in_exact_ignore_threads_order_and_skin(target: &Target) {
