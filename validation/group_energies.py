@@ -35,7 +35,11 @@ class Case:
 # At cutoffs of 12 Å and more, the Reference platform misses pairs in the truncated octahedron.
 CASES = {
     "amber_tz2_truncoct": Case(
-        9.0, None, 0.4444, 180, {"Glu5": (75, 90), "Lys8": (111, 133), "Trp9 to NHE13": (133, 220), "water": (220, 5827)}
+        9.0,
+        None,
+        0.4444,
+        180,
+        {"Glu5": (75, 90), "Lys8": (111, 133), "Trp9 to NHE13": (133, 220), "water": (220, 5827)},
     ),
     "charmm_ala3_nbfix": Case(
         12.0, 10.0, 0.3333, 120, {"Ala3": (0, 33), "water": (33, 2736), "K+": (2736, 2756), "Cl-": (2756, 2776)}
@@ -98,7 +102,9 @@ def restricted(whole: mm.System, case: Case, atoms: set[int], term: str) -> mm.S
             for pair in range(force.getNumExceptions()):
                 i, j, product, sigma, epsilon = force.getExceptionParameters(pair)
                 weight = float({i, j} <= atoms)
-                force.setExceptionParameters(pair, i, j, product * weight * has_charges, sigma, epsilon * weight * has_lj)
+                force.setExceptionParameters(
+                    pair, i, j, product * weight * has_charges, sigma, epsilon * weight * has_lj
+                )
         elif isinstance(force, mm.CustomNonbondedForce) and has_lj:
             # With NBFIX, Lennard-Jones is a force of its own.
             force.setUseLongRangeCorrection(False)
