@@ -19,7 +19,7 @@ pub const PLOTS: &[&str] = &["xvg", "svg"];
 #[group(skip)]
 #[command(next_help_heading = "Output")]
 pub struct Options {
-    /// Also write the result to .csv or .json, pairs to .npz, an RDF to .xvg or .svg, a surface to .png and more; repeatable
+    /// Also write the result to .csv or .json, pairs to .npz, curves to .xvg or .svg, a surface to .png, a map to .dx and more; repeatable
     #[arg(short, long, value_name = "FILE")]
     output: Vec<PathBuf>,
     /// Print one JSON document instead of the table
