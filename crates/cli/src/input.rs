@@ -60,6 +60,12 @@ impl Options {
         Stream::start(run, self.slice(), threads)
     }
 
+    /// The first frame's cell, if `--cell none` is to drop it. Errors are left for the stream to report.
+    pub fn dropped_cell(&self, run: &Run) -> Option<Cell> {
+        let Some(CellChoice(None)) = self.cell else { return None };
+        run.frames(self.slice(), 0).next()?.ok()?.cell
+    }
+
     /// Applies the options to a system that has only its first frame.
     pub fn apply(&self, mut input: Input) -> Result<Input> {
         if self.slice().indices(1).len() == 0 {

@@ -35,6 +35,8 @@ const ALGORITHMS: &[Prepare] = &[
     forces::prepare,
     forces::alchemy::prepare,
     forces::groups::prepare,
+    forces::potential::prepare_periodic,
+    forces::potential::prepare_open,
     fft::prepare,
     pairs::prepare,
     rdf::prepare,

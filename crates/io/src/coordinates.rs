@@ -107,7 +107,11 @@ pub fn survey(
         notices.extend(settle_role(&mut previews, at));
     }
     notices.extend(compare_columns(&previews, "radii", |columns| &columns.radii));
-    notices.extend(compare_columns(&previews, "charges", |columns| &columns.charges));
+    let from_topology = charges.as_deref().filter(|charges| !charges.is_empty());
+    notices.extend(match from_topology {
+        Some(charges) => compare_charges(&previews, charges),
+        None => compare_columns(&previews, "charges", |columns| &columns.charges),
+    });
     let labels = labels.unwrap_or_else(|| Labels {
         path: previews[0].path().clone(),
         atoms: vec![Atom::default(); previews[0].atom_count],
@@ -234,6 +238,14 @@ fn compare_columns(files: &[Preview], name: &str, column: fn(&Columns) -> &[f64]
     let other = with_column.find(|file| column(&file.columns) != column(&first.columns))?;
     let [first, other] = [first, other].map(|file| file.path().display());
     Some(format!("{other}: its {name} differ from those of {first}, which hold for every frame"))
+}
+
+/// Warns of a file whose charges a topology overrides. A PQR file has four decimals.
+fn compare_charges(files: &[Preview], topology: &[f64]) -> Option<String> {
+    let differs =
+        |file: &&Preview| file.columns.charges.iter().zip(topology).any(|(own, used)| (own - used).abs() > 1e-3);
+    let path = files.iter().find(differs)?.path().display();
+    Some(format!("{path}: its charges differ from those of the topology, which are the ones used"))
 }
 
 impl Part {

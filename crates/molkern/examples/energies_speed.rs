@@ -16,6 +16,7 @@ const SPELL: Duration = Duration::from_millis(250);
 const JUMP: f64 = 2.0;
 
 type Failure = Box<dyn Error>;
+type Groups<'a> = &'a [&'a [usize]];
 type Positions = Vec<[f64; 3]>;
 
 /// The medians of a plain evaluation, which the other rows are divided by.
@@ -96,7 +97,7 @@ fn main() -> Result<(), Failure> {
 
     let (both, largest) =
         ([&protein[..], &water[..]], *residues.iter().max_by_key(|atoms| atoms.len()).ok_or("no atoms")?);
-    let groups: [(&str, &[&[usize]], &[&[usize]]); 4] = [
+    let groups: [(&str, Groups, Groups); 4] = [
         ("protein and water, the whole matrix", &both, &both),
         ("protein against every residue", &both[..1], &residues),
         ("water against every residue", &both[1..], &residues),

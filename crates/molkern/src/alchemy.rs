@@ -70,7 +70,7 @@ impl AlchemicalEvaluator {
         self.inner.settings()
     }
 
-    /// How many PME grids it has: 2, 3 or 5, or none without PME. Forces alone skip those whose weight is zero.
+    /// How many PME grids an evaluation of the energy solves, which its cost follows. It is zero without PME.
     pub fn grids(&self) -> usize {
         self.settings().mesh.map_or(0, |_| self.partitions.grids().len())
     }
@@ -108,7 +108,7 @@ impl AlchemicalEvaluator {
         self.evaluate(lambda, want, |inner| inner.evaluate(positions, cell, want))
     }
 
-    /// Copies out the forces of the last [`Self::compute`], in kcal/mol/Å.
+    /// Copies out the forces of the last evaluation that has finished, in kcal/mol/Å.
     pub fn read_forces(&self, forces: &mut (impl VectorsMut + ?Sized)) -> Result<()> {
         self.inner.sums.read_forces(forces)
     }

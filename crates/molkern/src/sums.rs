@@ -191,7 +191,7 @@ impl<'a> Pending<'a> {
         let Some(atom) = overflow.atom else { return Error::overflow("the energy or the virial is too large to sum") };
         let clash = self.plans.iter().find_map(|plan| plan.report_clash(self.frame, atom).err());
         clash.unwrap_or_else(|| {
-            Error::overflow(format!("the forces are too large to sum, most of all on atom index {atom}"))
+            Error::overflow(format!("the forces or energies are too large to sum, most of all on atom index {atom}"))
         })
     }
 }

@@ -3,7 +3,7 @@
 #include "alchemy/state.cuh"
 #include "common/tally.cuh"
 
-// They lie in memory and not in the kernels' arguments, so that a changing λ replays the same graph.
+// They lie in memory and not in the kernels' arguments, so that not every λ needs a graph of its own.
 struct Path {
     const State* own;
     const State* foreign;

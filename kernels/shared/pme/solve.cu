@@ -36,8 +36,8 @@ struct SolveArguments {
 template <u32 ALL, u32 PER_BLOCK> struct Share {
     static constexpr u32 BLOCKS = (ALL + PER_BLOCK - 1) / PER_BLOCK;
 
-    DEVICE static u32 layer() { return block_index() / BLOCKS; }
-    DEVICE static u32 first_line() { return block_index() % BLOCKS * PER_BLOCK; }
+    DEVICE static u32 layer() { return IS_LAYERED ? block_index() / BLOCKS : 0; }
+    DEVICE static u32 first_line() { return (block_index() - layer() * BLOCKS) * PER_BLOCK; }
     DEVICE static Complex* spectrum(const SolveArguments& args) {
         return args.spectrum + (u64)layer() * (NX * NY * HALF_Z);
     }
@@ -158,7 +158,7 @@ template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
         }
         u64 total = group_sum_eight(totals);
         if (u32 lane = lane_index(); lane < 7) {
-            if (args.tallies.count) tally_units(args.tallies, 7 * ShareX::layer() + lane, total);
+            if (IS_LAYERED && args.tallies.count) tally_units(args.tallies, 7 * ShareX::layer() + lane, total);
             else add_fixed_total(args.ledger, total_word(lane, RECIPROCAL), total);
         }
         block_sync();

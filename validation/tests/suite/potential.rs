@@ -1,11 +1,8 @@
 //! The smoothed potential, against direct sums in f64. Every plan here has the mesh [`GRID`], so no kernel is new.
 
-use std::f64::consts::{PI, TAU};
-
-use molkern::{
-    COULOMB_CONSTANT, Cell, Device, NUMERICS_VERSION, Potential, PotentialMap, PotentialSettings, Precision,
-};
-use molkern_core::vector::{Vector, combine, dot, norm, sub};
+use molkern::{Cell, Device, NUMERICS_VERSION, Potential, PotentialMap, PotentialSettings, Precision};
+use molkern_core::vector::{Vector, combine, norm, sub};
+use molkern_validation::oracle::smoothed_potential;
 use rand::Rng;
 
 use crate::compare::{assert_refused, assert_small};
@@ -15,7 +12,7 @@ use crate::targets::Target;
 
 crate::cases![
     potential_matches_direct_ewald_on_and_between_its_points,
-    potential_averages_frames_about_the_middle_of_their_mean_cell,
+    potential_averages_frames_at_equal_fractional_coordinates,
     potential_of_an_open_system_has_no_images,
     potential_in_exact_has_the_bits_of_the_reference_in_any_order,
     potential_refuses_bad_input_and_stays_usable,
@@ -58,21 +55,7 @@ impl Cloud {
     }
 
     fn direct_sum(&self) -> Box<dyn Fn(Vector) -> f64 + '_> {
-        let atoms = || self.charges.iter().zip(&self.positions);
-        let Some(cell) = self.cell else {
-            let smoothed = |r: f64| COULOMB_CONSTANT * libm::erf(ALPHA * r) / r;
-            return Box::new(move |point| atoms().map(|(q, &at)| q * smoothed(norm(sub(point, at)))).sum());
-        };
-        // The waves left out are weaker than 1e-8.
-        let numbers = (0..23i32.pow(3)).map(|n| [n % 23, n / 23 % 23, n / 529].map(|digit| f64::from(digit - 11)));
-        let waves = numbers.map(|numbers| combine(numbers, cell.reciprocal()).map(|v| TAU * v));
-        let with_amplitudes = |k: Vector| {
-            let strength = (-dot(k, k) / (4.0 * ALPHA * ALPHA)).exp() / dot(k, k);
-            let sum = |wave: fn(f64) -> f64| atoms().map(|(q, &at)| q * wave(dot(k, at))).sum::<f64>();
-            (k, [sum(f64::cos), sum(f64::sin)].map(|sum| 4.0 * PI * COULOMB_CONSTANT / cell.volume() * strength * sum))
-        };
-        let waves: Vec<_> = waves.filter(|&k| norm(k) > 0.0 && norm(k) < 2.15).map(with_amplitudes).collect();
-        Box::new(move |at| waves.iter().map(|&(k, [c, s])| c * dot(k, at).cos() + s * dot(k, at).sin()).sum())
+        smoothed_potential(&self.charges, &self.positions, self.cell.as_ref(), ALPHA)
     }
 }
 
@@ -115,7 +98,7 @@ fn potential_matches_direct_ewald_on_and_between_its_points(target: &Target) {
     assert!(moved.iter().all(|cells| cells.abs() < 0.25), "{moved:?}");
 }
 
-fn potential_averages_frames_about_the_middle_of_their_mean_cell(target: &Target) {
+fn potential_averages_frames_at_equal_fractional_coordinates(target: &Target) {
     let (cells, mean) = ([skewed([1.0; 3]), skewed([1.06, 0.96, 1.02])], skewed([1.03, 0.98, 1.01]));
     let clouds = [0, 1].map(|frame| Cloud::new(2 + frame as u64, Some(cells[frame])));
     let middle = [110.0, 5.0, 20.0];
@@ -127,8 +110,7 @@ fn potential_averages_frames_about_the_middle_of_their_mean_cell(target: &Target
     }
     let (map, sums) = (plan.result().unwrap(), clouds.each_ref().map(Cloud::direct_sum));
     assert!(map.frames() == 2 && norm(sub(map.cell().unwrap().lengths(), mean.lengths())) < 1e-12);
-    let in_frame =
-        |frame: usize, at| sums[frame](add(middle, cells[frame].cartesian(mean.fractional(sub(at, middle)))));
+    let in_frame = |frame: usize, at| sums[frame](cells[frame].cartesian(mean.fractional(at)));
     assert_map(target, &map, |at| 0.5 * (in_frame(0, at) + in_frame(1, at)), TOLERANCE);
 }
 

@@ -36,6 +36,9 @@ pub fn check(outputs: &Outputs, options: &Options, states: &States) -> Result<()
     if options.temperature.is_none() && !outputs.own.is_empty() {
         console::notice(format_args!("the tables are for {} K; --temperature gives another", options.kelvin()));
     }
+    if options.frame_time.is_none() && named("xvg").is_some() {
+        console::notice("the .xvg file takes frames to be 1 ps apart; --frame-time gives another time");
+    }
     Ok(())
 }
 

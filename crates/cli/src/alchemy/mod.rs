@@ -70,7 +70,7 @@ pub fn run(Options { system, change, splits }: &Options) -> Result<()> {
         }
         let totals =
             evaluator.compute(&frame.positions, frame.cell.as_ref(), states.own, system.want()).map_err(locate)?;
-        records.push(Record::new(frame, change.frame_time, evaluator.settings(), &states, totals)?);
+        records.push(Record::new(frame, change.picoseconds_per_frame(), evaluator.settings(), &states, totals)?);
         if !forces.is_empty() {
             evaluator.read_forces(&mut forces).map_err(locate)?;
         }

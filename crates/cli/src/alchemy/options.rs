@@ -14,13 +14,13 @@ const DEFAULT_TEMPERATURE: f64 = 300.0;
 
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(next_help_heading = "Alchemy")]
+#[command(next_help_heading = "Alchemy", group = clap::ArgGroup::new("partitions").required(true).multiple(true))]
 pub struct Options {
     /// The atoms that are absent at λ = 0 and whole at λ = 1
-    #[arg(long, value_name = "SELECTION", required_unless_present = "vanish")]
+    #[arg(long, value_name = "SELECTION", group = "partitions")]
     appear: Option<String>,
     /// The atoms that are whole at λ = 0 and absent at λ = 1
-    #[arg(long, value_name = "SELECTION")]
+    #[arg(long, value_name = "SELECTION", group = "partitions")]
     vanish: Option<String>,
     /// The state to evaluate, from 0 to 1: for free energies, the one that the frames were sampled in
     #[arg(long, value_parser = lambdas::one)]
@@ -43,9 +43,9 @@ pub struct Options {
     /// In K, for the reduced potentials of -o FILE.npy and the heading of -o FILE.xvg [default: 300]
     #[arg(long, value_name = "T", value_parser = positive)]
     pub temperature: Option<f64>,
-    /// The time between the input's frames, in ps, which is not read from the files
-    #[arg(long, value_name = "TIME", default_value_t = 1.0, value_parser = positive)]
-    pub frame_time: f64,
+    /// The time between the input's frames, in ps, which is not read from the files [default: 1]
+    #[arg(long, value_name = "TIME", value_parser = positive)]
+    pub frame_time: Option<f64>,
 }
 
 impl Options {
@@ -73,6 +73,10 @@ impl Options {
         self.temperature.unwrap_or(DEFAULT_TEMPERATURE)
     }
 
+    pub fn picoseconds_per_frame(&self) -> f64 {
+        self.frame_time.unwrap_or(1.0)
+    }
+
     pub fn describe(&self) -> String {
         let Self { electrostatic_start, lj_end, soft_core, .. } = self;
         let inside = if self.decouple { "decoupled" } else { "not decoupled" };
@@ -91,7 +95,7 @@ impl Options {
             "lj_end": self.lj_end,
             "soft_core": self.soft_core,
             "temperature": self.kelvin(),
-            "frame_time": self.frame_time,
+            "frame_time": self.picoseconds_per_frame(),
         });
         used.as_object().into_iter().flatten().for_each(|(key, value)| settings[key] = value.clone());
     }

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::matrix::{Entry, Matrix};
 use super::residues::Residues;
 use super::{Options, files, json, table};
+use crate::console;
 use crate::energy::planner::Planner;
 use crate::members::{self, Members};
 use crate::output::{self, Outputs};
@@ -25,12 +26,18 @@ pub struct Groups<'a> {
     /// It has a last group for the rest, in case any frame has one.
     pairs: Matrix,
     has_rest: bool,
+    /// The sums over the frames of each group's net charge, and of the rest's.
+    charges: Vec<f64>,
+    /// Whether a group that moves has been seen to take part of a residue.
+    has_cut_residue: bool,
     residues: Option<(Residues<'a>, Matrix)>,
 }
 
 struct Plans {
     /// The atoms of each group, and then those of the rest if there are any.
     groups: Vec<Vec<usize>>,
+    /// The net charge of each.
+    charges: Vec<f64>,
     pairs: GroupEnergies,
     residues: Option<GroupEnergies>,
 }
@@ -55,7 +62,18 @@ impl<'a> Groups<'a> {
             (residues, matrix)
         });
         let pairs = Matrix::of_pairs([&options.group[..], &[REST.into()]].concat(), outputs.spool_folder());
-        Ok(Some(Self { options, run, members, plans: None, pairs, has_rest: false, residues }))
+        let charges = vec![0.0; selections.len() + 1];
+        Ok(Some(Self {
+            options,
+            run,
+            members,
+            plans: None,
+            pairs,
+            has_rest: false,
+            charges,
+            has_cut_residue: false,
+            residues,
+        }))
     }
 
     pub fn add(&mut self, frame: &Snapshot, planner: &Planner, is_refined: bool) -> Result<()> {
@@ -66,6 +84,7 @@ impl<'a> Groups<'a> {
         let plans = self.plans.take().filter(is_current);
         let plans = plans.map_or_else(|| self.plan(frame.index, planner), Ok)?;
         let plans = self.plans.insert(plans);
+        self.charges.iter_mut().zip(&plans.charges).for_each(|(sum, charge)| *sum += charge);
 
         let compute = |plan: &mut GroupEnergies| {
             let energies = plan.compute(&frame.positions, frame.cell.as_ref());
@@ -82,6 +101,12 @@ impl<'a> Groups<'a> {
 
     fn plan(&mut self, frame: usize, planner: &Planner) -> Result<Plans> {
         let owners = members::owners(&self.members, self.run.atoms(), frame)?;
+        if !self.has_cut_residue
+            && let Some(notice) = self.cut_residue(&owners, frame)
+        {
+            console::notice(notice);
+            self.has_cut_residue = true;
+        }
         let mut groups: Vec<_> = self.members.iter().map(|members| members.current.clone()).collect();
         let plan = |rows: &[Vec<usize>], columns: &[Vec<usize>]| {
             planner
@@ -99,12 +124,30 @@ impl<'a> Groups<'a> {
             self.has_rest = true;
             groups.push(rest);
         }
-        Ok(Plans { residues: residues.transpose()?, pairs: plan(&groups, &groups)?, groups })
+        let of_atoms = planner.input.topology.charges();
+        let charges = groups.iter().map(|atoms| atoms.iter().map(|&atom| of_atoms[atom]).sum()).collect();
+        Ok(Plans { residues: residues.transpose()?, pairs: plan(&groups, &groups)?, groups, charges })
+    }
+
+    /// A selection by distance cuts neutral molecules into charged pieces, whose energies dwarf what was asked for.
+    fn cut_residue(&self, owners: &[Option<usize>], frame: usize) -> Option<String> {
+        let atoms = self.run.atoms();
+        (1..atoms.len()).filter(|&at| owners[at] != owners[at - 1]).find_map(|at| {
+            atoms[at].residue_index.filter(|&residue| atoms[at - 1].residue_index == Some(residue))?;
+            let mut sides =
+                [owners[at - 1], owners[at]].into_iter().flatten().map(|group| self.members[group].selection);
+            let moving = sides.find(|selection| selection.is_dynamic())?;
+            Some(format!(
+                "in frame {frame}, --group `{moving}` cuts a residue in two, before {}; such pieces are charged, and \
+                 `same residue as (…)` keeps residues whole",
+                atoms[at]
+            ))
+        })
     }
 
     /// Adds the results to the report, and stages the files that hold them.
     pub fn finish(self, report: &mut Report, outputs: &mut Outputs) -> Result<()> {
-        let Self { options, run, members, mut pairs, has_rest, residues, .. } = self;
+        let Self { options, run, members, mut pairs, has_rest, charges, residues, .. } = self;
         let mut sizes = members.iter().map(|members| members.finish(pairs.frames.len())).collect::<Result<Vec<_>>>()?;
         if has_rest {
             sizes.push(run.atoms().len() as f64 - sizes.iter().sum::<f64>());
@@ -113,7 +156,7 @@ impl<'a> Groups<'a> {
         }
         report.json["settings"]["groups"] = json!(options.group);
         report.json["settings"]["per_residue"] = json!(options.per_residue);
-        table::add_pairs(report, &pairs, &sizes)?;
+        table::add_pairs(report, &pairs, &sizes, &charges)?;
         if let Some((residues, matrix)) = &residues {
             table::add_residues(report, matrix, options.strongest);
             report.json["residues"] = residues.to_json();

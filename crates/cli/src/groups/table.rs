@@ -11,13 +11,15 @@ const MOST_COLUMNS: usize = 6;
 /// In characters. The list of groups has their whole selections.
 const LONGEST_NAME: usize = 16;
 
-/// `sizes` are the mean numbers of atoms.
-pub fn add_pairs(report: &mut Report, pairs: &Matrix, sizes: &[f64]) -> Result<()> {
+/// `sizes` are the mean numbers of atoms, and `charges` the net charges summed over the frames.
+pub fn add_pairs(report: &mut Report, pairs: &Matrix, sizes: &[f64], charges: &[f64]) -> Result<()> {
     report.line("");
     for ((name, &size), number) in pairs.rows.iter().zip(sizes).zip(1..) {
         let atoms =
             if size.fract() == 0.0 { counted(size as usize, "atom") } else { format!("{size:.2} atoms on average") };
-        report.labelled(&format!("Group {number}"), format!("{name}; {atoms}"));
+        // Adding zero turns −0 into 0.
+        let charge = (charges[number - 1] / pairs.frames.len() as f64 * 1e3).round() / 1e3 + 0.0;
+        report.labelled(&format!("Group {number}"), format!("{name}; {atoms}, net charge {charge} e"));
     }
     if pairs.frames.len() > 1 {
         add_frames(report, pairs)?;

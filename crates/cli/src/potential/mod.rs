@@ -61,15 +61,18 @@ pub fn run(options: &Options) -> Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     let (backend, run) = common.backend.open_during(|| molkern::io::open(files))?;
     let mut run = run?;
+    let dropped_cell = options.input.dropped_cell(&run);
     let stream = options.input.stream(&mut run, threads)?;
     let (charges, members) = (quantity::charges_of(&run)?, Members::new("--select", &selection, &run)?);
 
     let (first, cell) = (stream.first(), stream.first().cell);
-    if cell.is_none() && run.atoms().iter().any(|atom| atom.residue_kind == ResidueKind::Water) {
+    let surrounded = atoms_to_surround(&selection, &run, first)?;
+    let is_wet = surrounded.iter().any(|&atom| run.atoms()[atom].residue_kind == ResidueKind::Water);
+    if cell.is_none() && dropped_cell.is_none() && is_wet {
         console::notice("there is water but no cell, so the system has no images; --cell supplies one");
     }
-    let mut around = atoms_to_surround(&selection, &run, first)?;
-    let cubic = placement.cubic_grid(&around, cell.is_some())?;
+    let mut around: Vec<_> = surrounded.into_iter().map(|atom| first.positions[atom]).collect();
+    let cubic = placement.cubic_grid(&around, cell)?;
     around.extend(
         cubic.iter().filter(|_| cell.is_none()).flat_map(|grid| [0, grid.points() - 1].map(|at| grid.position(at))),
     );
@@ -77,7 +80,7 @@ pub fn run(options: &Options) -> Result<()> {
     let plan = plan.map_err(|error| blame(error, &run, first))?;
     check_formats(&maps, &cubic.unwrap_or(plan.grid()))?;
     let mesh = *plan.mesh();
-    let average = average::over(stream, plan, &run, charges, members)?;
+    let average = average::over(stream, plan, &run, charges, members, dropped_cell)?;
 
     let grid = cubic.unwrap_or(average.map.grid());
     let mut values = if cubic.is_some() { placement::sample(&average.map, &grid)? } else { average.map.values() };
@@ -107,13 +110,13 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// The selected atoms of the first frame, or all if later frames may select others.
-fn atoms_to_surround(selection: &Selection, run: &Run, first: &Snapshot) -> Result<Vec<[f64; 3]>> {
+fn atoms_to_surround(selection: &Selection, run: &Run, first: &Snapshot) -> Result<Vec<usize>> {
     check_positions(&first.positions).map_err(|error| input::locate(run.atoms(), first.index, error))?;
     if selection.is_dynamic() {
-        return Ok(first.positions.clone());
+        return Ok((0..first.positions.len()).collect());
     }
     let selected = selection.resolve(run.atoms()).and_then(|selector| selector.select(&first.positions, None));
-    Ok(selected.context("--select")?.into_iter().map(|atom| first.positions[atom]).collect())
+    selected.context("--select")
 }
 
 /// A grid that is too large is wrong usage, and a bad charge is not.

@@ -1,7 +1,7 @@
 //! The points at which the potential is written.
 
 use anyhow::{Context, Result, ensure};
-use molkern::{AffineGrid, Grid, PotentialMap, PotentialSettings};
+use molkern::{AffineGrid, Cell, Grid, PotentialMap, PotentialSettings};
 use molkern_core::bounds::Bounds;
 use molkern_core::pme::accuracy::MAX_GRID_POINTS;
 use molkern_core::vector::norm;
@@ -13,6 +13,8 @@ use crate::{console, parse, usage};
 
 /// Past this spacing times α, the waves that a grid cannot hold keep over 1% of their unsmoothed strength.
 const COARSE_SPACING: f64 = 0.73;
+/// One cell with its padding stays below this many.
+const MANY_CELLS: f64 = 8.0;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -52,7 +54,11 @@ impl Options {
     }
 
     /// The cubic grid that replaces the plan's own, if there is one.
-    pub fn cubic_grid(&self, atoms: &[[f64; 3]], is_periodic: bool) -> Result<Option<AffineGrid>> {
+    pub fn cubic_grid(&self, atoms: &[[f64; 3]], cell: Option<Cell>) -> Result<Option<AffineGrid>> {
+        let is_periodic = cell.is_some();
+        if self.padding.is_some() && is_periodic && self.grid.is_some() {
+            return Err(usage("--padding has no effect on a --grid of your own, since the system has a cell"));
+        }
         if self.padding.is_some() && !self.uses_padding(is_periodic) {
             return Err(usage("--padding needs --cubic or --cell none, since the system has a cell"));
         }
@@ -62,6 +68,12 @@ impl Options {
         let grid = Grid::new(origin, self.spacing, shape).map_err(blame_options)?;
         if grid.points() > MAX_GRID_POINTS {
             return Err(usage(format!("the grid has {shape:?} points, above the limit of {MAX_GRID_POINTS}")));
+        }
+        let cells = cell.map_or(0.0, |cell| grid.points() as f64 * self.spacing.powi(3) / cell.volume());
+        if automatic.is_some() && cells > MANY_CELLS {
+            console::notice(format_args!(
+                "the grid is as large as {cells:.0} cells; if the atoms are not wrapped, place it with --grid and --origin"
+            ));
         }
         Ok(Some(grid.into()))
     }

@@ -98,7 +98,8 @@ impl Options {
 
 pub fn charges_of(run: &Run) -> Result<&[f64]> {
     run.charges().context(
-        "the files give no charges; add a PSF or a prmtop that is not polarisable, or use a PQR file, as PDB2PQR makes",
+        "the files give no charges that can be used; these come only from a PSF, a prmtop that is not polarisable, or a \
+         PQR file, as PDB2PQR makes",
     )
 }
 

@@ -74,8 +74,8 @@ pub fn unplaced(frame: &Snapshot, atoms: &[Atom], selected: &[usize]) -> Option<
 }
 
 /// Looks for successive atoms of a molecule that are neighbours only through the cell's boundary.
-pub fn split(frame: &Snapshot, atoms: &[Atom], selected: &[usize]) -> Option<String> {
-    let cell = frame.cell.filter(|cell| cell.max_cutoff() > LONGEST_BOND)?;
+pub fn split(frame: &Snapshot, cell: Option<molkern::Cell>, atoms: &[Atom], selected: &[usize]) -> Option<String> {
+    let cell = cell.filter(|cell| cell.max_cutoff() > LONGEST_BOND)?;
     let is_short = |step| dot(step, step) < LONGEST_BOND * LONGEST_BOND;
     let is_cut = |pair: &&[usize]| {
         let step = sub(frame.positions[pair[0]], frame.positions[pair[1]]);

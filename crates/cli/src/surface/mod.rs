@@ -1,6 +1,6 @@
 //! `molkern surface`.
 
-mod cautions;
+pub mod cautions;
 pub mod coloring;
 mod electrostatics;
 mod files;

@@ -89,7 +89,7 @@ impl<'a> Pass<'a> {
         let locate = |error| locate(error, frame, atoms, selected);
         let positions: Vec<_> = selected.iter().map(|&atom| frame.positions[atom]).collect();
         cautions.check(Caution::Unplaced, progress, || cautions::unplaced(frame, atoms, selected));
-        cautions.check(Caution::Split, progress, || cautions::split(frame, atoms, selected));
+        cautions.check(Caution::Split, progress, || cautions::split(frame, frame.cell, atoms, selected));
         cautions.check(Caution::OutsideGrid, progress, || cautions::outside_grid(frame.index, &positions, &settings));
 
         // The whole density needs the most memory, so it is the first to be tried.

@@ -95,6 +95,15 @@ fn the_parts_sum_to_the_total_with_pme_and_follow_its_grid() {
 }
 
 #[test]
+fn a_group_by_distance_that_cuts_a_residue_gets_a_notice() {
+    let (sandbox, _) = salt();
+    let (table, notices) = sandbox.succeed(&format!("{OPEN} --group 'within 1 of index 0'"));
+    assert!(notices.matches("cuts a residue in two").count() == 1 && table.contains("net charge 0.7 e"), "{notices}");
+    let (table, notices) = sandbox.succeed(&format!("{OPEN} --group 'same residue as (within 1 of index 0)'"));
+    assert!(!notices.contains("cuts") && table.contains("net charge 0.5 e") && table.contains("net charge 0.6 e"));
+}
+
+#[test]
 fn a_group_by_distance_is_chosen_in_each_frame() {
     let sandbox = Sandbox::new();
     sandbox.write_frames("path", &[8.0, 4.0, 8.0].map(|x| ([x, 0.0, 0.0], None)));

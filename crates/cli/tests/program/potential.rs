@@ -107,7 +107,15 @@ fn doubtful_maps_get_a_notice_and_impossible_ones_an_error() {
         "polar",
         sandbox.read("amber").replace("%FLAG IPOL\n%FORMAT(10I8)\n       0", "%FLAG IPOL\n%FORMAT(10I8)\n       1"),
     );
+    sandbox.write("flipped", pqr(&[("NA", 0.0, -1.0), ("CL", 4.0, 1.0)]));
+    sandbox.write_frames("unwrapped", &[([4.0, 200.0, 0.0], Some(20.0))]);
+    let split = pqr(&[("LIG", 0.5, 1.0), ("LIG", 29.0, -1.0)]).replace("LIG     2", "LIG     1");
+    sandbox.write("split", format!("CRYST1   30.000   30.000   30.000  90.00  90.00  90.00 P 1           1\n{split}"));
+    assert!(!sandbox.succeed("potential wet --select 'not water'").1.contains("water but no cell"));
     for (line, notice) in [
+        ("split --cell none", "split across the cell"),
+        ("psf flipped", "those of the topology"),
+        ("psf unwrapped --cubic", "as large as"),
         ("ion --spacing 4", "too coarse"),
         ("ion", "no map is written"),
         ("wet", "water but no cell"),

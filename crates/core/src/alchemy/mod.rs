@@ -87,8 +87,8 @@ impl Alchemy {
         // Nearer to the ends, a ramp would be no wider than its kinks.
         const MARGIN: f64 = 1e-9;
         let Schedule { electrostatic_start: start, lj_end: end, soft_core } = self.schedule;
-        require("start of electrostatics", start, (0.0..=1.0 - MARGIN).contains(&start), "from 0 to under 1")?;
-        require("end of Lennard-Jones", end, (MARGIN..=1.0).contains(&end), "above 0 and at most 1")?;
+        require("start of electrostatics", start, (0.0..=1.0 - MARGIN).contains(&start), "from 0 to 1 − 1e-9")?;
+        require("end of Lennard-Jones", end, (MARGIN..=1.0).contains(&end), "from 1e-9 to 1")?;
         require("soft core", soft_core, (0.0..=100.0).contains(&soft_core), "from 0 to 100 Å²")?;
         let refuse = |reason: String| Err(Error::invalid("alchemy", reason));
         let (mut labels, types) = (vec![0; topology.atoms()], topology.lj_table().types());

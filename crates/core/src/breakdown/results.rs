@@ -19,7 +19,7 @@ pub struct EnergyMatrix {
     pub numerics_version: Option<u32>,
 }
 
-/// Each atom's share of the energy, and the potential that it feels.
+/// Each atom's share of the energy, and the potential that it feels. The totals are those with no atom fixed.
 #[derive(Debug, Clone, PartialEq, Default)]
 #[non_exhaustive]
 pub struct PerAtom {

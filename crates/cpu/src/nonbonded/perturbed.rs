@@ -2,6 +2,8 @@
 //!
 //! There are few of them, so they go one by one through the reference. Only the foreign λ take vectors.
 
+use std::sync::{Mutex, PoisonError};
+
 use molkern_core::alchemy::Weights;
 use molkern_core::alchemy::pairs::{SoftPair, shifted_end, shifted_form};
 use molkern_core::alchemy::totals::place;
@@ -46,40 +48,47 @@ struct Partial {
 
 /// Adds the perturbed pairs of the list, and the scaled 1-4 pairs and exclusions.
 pub fn add(level: Level, perturbed: Perturbed, list: &List, frame: &Frame, sums: &mut Sums) {
-    let empty = || {
+    // The sums are integers, so tasks may add to them in any order. Keeping each task's own would take much memory.
+    let sums = Mutex::new(sums);
+    let run = |task: &dyn Fn(&mut Partial)| {
         let tallies = vec![Tally::default(); place::lj(perturbed.states.len())];
-        Partial { ledger: Ledger::default(), tallies, forces: Vec::new() }
-    };
-    let near = list.blocks.par_iter().with_max_len(1).filter_map(|block| Surroundings::new(list, block));
-    let near = near.flat_map(|around| {
-        (0..around.tasks).into_par_iter().with_max_len(1).map(move |task| {
-            let mut partial = empty();
-            dispatch!(level, |simd| {
-                let soft_pairs = around.add_clusters(&perturbed, task, level.lanes(), &mut partial);
-                for (partition, pairs) in soft_pairs.iter().enumerate() {
-                    add_foreign(simd.fused(), &perturbed, partition, pairs, &mut partial.tallies);
-                }
-            });
-            partial
-        })
-    });
-    let listed = (0..perturbed.listed_pairs().div_ceil(LISTED_CHUNK)).into_par_iter().map(|chunk| {
-        let (mut partial, atoms) = (empty(), (frame.positions.as_slice(), &frame.images));
-        for pair in chunk * LISTED_CHUNK..perturbed.listed_pairs().min((chunk + 1) * LISTED_CHUNK) {
-            let ([i, j], force) = perturbed.listed_force(pair, atoms, &mut partial.ledger, &mut partial.tallies);
-            for (atom, force) in [(i, force), (j, force.map(|v| -v))] {
-                let mut units = [0; 3];
-                partial.ledger.add_force(&mut units, atom, force);
-                partial.forces.push((atom, units));
-            }
-        }
-        partial
-    });
-    for partial in near.chain(listed).collect::<Vec<_>>() {
+        let mut partial = Partial { ledger: Ledger::default(), tallies, forces: Vec::new() };
+        task(&mut partial);
+        let mut sums = sums.lock().unwrap_or_else(PoisonError::into_inner);
         sums.tallies.iter_mut().zip(&partial.tallies).for_each(|(sum, part)| sum.merge(part));
         let (forces, ledger) = sums.scattered();
         ledger.merge(&partial.ledger);
         partial.forces.into_iter().for_each(|(atom, units)| add_units(&mut forces[atom], units));
+    };
+    let add_block = |around: Surroundings| {
+        (0..around.tasks).into_par_iter().with_max_len(1).for_each(|task| {
+            run(&|partial| {
+                dispatch!(level, |simd| {
+                    let soft_pairs = around.add_clusters(&perturbed, task, level.lanes(), partial);
+                    for (partition, pairs) in soft_pairs.iter().enumerate() {
+                        add_foreign(simd.fused(), &perturbed, partition, pairs, &mut partial.tallies);
+                    }
+                })
+            });
+        });
+    };
+    let blocks = list.blocks.par_iter().with_max_len(1).filter_map(|block| Surroundings::new(list, block));
+    let listed = (0..perturbed.listed_pairs()).into_par_iter().chunks(LISTED_CHUNK);
+    rayon::join(
+        || blocks.for_each(add_block),
+        || listed.for_each(|pairs| run(&|partial| add_listed(&perturbed, &pairs, frame, partial))),
+    );
+}
+
+fn add_listed(perturbed: &Perturbed, pairs: &[usize], frame: &Frame, partial: &mut Partial) {
+    let atoms = (frame.positions.as_slice(), &frame.images);
+    for &pair in pairs {
+        let ([i, j], force) = perturbed.listed_force(pair, atoms, &mut partial.ledger, &mut partial.tallies);
+        for (atom, force) in [(i, force), (j, force.map(|v| -v))] {
+            let mut units = [0; 3];
+            partial.ledger.add_force(&mut units, atom, force);
+            partial.forces.push((atom, units));
+        }
     }
 }
 

@@ -12,6 +12,7 @@ pub mod groups;
 mod large;
 mod observe;
 mod options;
+pub mod potential;
 mod systems;
 
 use std::sync::OnceLock;

@@ -14,6 +14,7 @@ mod mesh;
 mod pairs;
 mod potentials;
 mod reciprocal;
+mod smoothed;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ pub use isosurface::Samples;
 pub use mesh::{agreement_of_normals, check_closed, check_distinct, check_measures};
 pub use pairs::moves;
 pub use reciprocal::potential_of;
+pub use smoothed::smoothed_potential;
 pub use terms::Input;
 pub use tolerances::{Deviation, ELECTROSTATIC_TOLERANCE, FORCE_TOLERANCE, LJ_TOLERANCE, VIRIAL_TOLERANCE};
 

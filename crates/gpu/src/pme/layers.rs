@@ -53,6 +53,11 @@ impl Layers {
         Ok(Self::Sources { batch, labels: upload(gpu, labels)?, chosen: 0..1, interpolate, potentials })
     }
 
+    /// The kernels' `IS_LAYERED`.
+    pub fn is_layered(&self) -> bool {
+        !matches!(self, Self::Plain)
+    }
+
     /// The most that an evaluation has.
     pub fn capacity(&self) -> usize {
         match self {

@@ -85,7 +85,7 @@ impl Mesh {
         let capacity = (mean + mean / 2 + 32).max(brick.pow(3) / 5).min(atoms);
         Ok(Self {
             kernels: gpu.load(
-                &program(mesh.order, brick, !matches!(layers, Layers::Plain)),
+                &program(mesh.order, brick, layers.is_layered()),
                 ["bin_charges", "spread_charges", "gather_forces"],
             )?,
             grid: mesh.grid,

@@ -24,7 +24,7 @@ use solve::Solver;
 pub fn sample_programs() -> impl Iterator<Item = Program> {
     let meshes = (4..=8).map(|order| mesh::program(order, mesh::BRICKS[order % 2], order % 2 == 0));
     let meshes = meshes.chain([5, 8].map(mesh::interpolation_program));
-    meshes.chain([[56, 90, 192], [4, 35, 2048]].map(|grid| solve::program(grid, 132)))
+    meshes.chain([solve::program([56, 90, 192], 132, true), solve::program([4, 35, 2048], 132, false)])
 }
 
 pub struct GpuPme {
@@ -42,7 +42,7 @@ impl GpuPme {
     pub fn new(gpu: &Gpu, spec: &PmeSpec, charges: &[f64], layers: Layers) -> Result<Self> {
         let mut plan = Self {
             density: Density::new(gpu, layers.capacity() * spec.mesh.grid.iter().product::<usize>())?,
-            solver: Solver::new(gpu, spec, layers.capacity())?,
+            solver: Solver::new(gpu, spec, &layers)?,
             mesh: Mesh::new(gpu, &spec.mesh, charges.len(), &layers)?,
             layers,
             tabulated: None,

@@ -8,6 +8,7 @@ use molkern_core::pme::fft::twiddles;
 use molkern_core::pme::splines::deconvolution_factors;
 
 use super::density::Density;
+use super::layers::Layers;
 use crate::frame::GpuFrame;
 use crate::gpu::{Address, Buffer, Gpu};
 use crate::neighbors::LANES;
@@ -58,10 +59,12 @@ fn passes([nx, ny, nz]: [usize; 3], multiprocessors: usize) -> [Pass; 3] {
     })
 }
 
-pub fn program(grid: [usize; 3], multiprocessors: usize) -> Program {
+pub fn program(grid: [usize; 3], multiprocessors: usize, is_layered: bool) -> Program {
     let names = [["NX", "LINES_X", "THREADS_X"], ["NY", "LINES_Y", "THREADS_Y"], ["NZ", "LINES_Z", "THREADS_Z"]];
     let axes = names.into_iter().zip(grid).zip(passes(grid, multiprocessors));
-    axes.fold(Program::new("pme/solve.cu").with("FILL_THREADS", FILL_THREADS), |program, ((names, size), pass)| {
+    let program =
+        Program::new("pme/solve.cu").with("FILL_THREADS", FILL_THREADS).with("IS_LAYERED", u32::from(is_layered));
+    axes.fold(program, |program, ((names, size), pass)| {
         program.with(names[0], size).with(names[1], pass.lines_per_block).with(names[2], pass.threads)
     })
 }
@@ -77,7 +80,7 @@ pub struct Solver {
 }
 
 impl Solver {
-    pub fn new(gpu: &Gpu, spec: &PmeSpec, layers: usize) -> Result<Self> {
+    pub fn new(gpu: &Gpu, spec: &PmeSpec, layers: &Layers) -> Result<Self> {
         const WHAT: &str = "the PME grid";
         let grid @ [nx, ny, nz] = spec.mesh.grid;
         let waves = nx * ny * (nz / 2 + 1);
@@ -92,11 +95,11 @@ impl Solver {
         let factors = |size| gpu.upload(&deconvolution_factors(spec.mesh.order, size), WHAT);
         Ok(Self {
             spec: *spec,
-            spectrum: gpu.zeros(layers * waves, WHAT)?,
+            spectrum: gpu.zeros(layers.capacity() * waves, WHAT)?,
             influence: gpu.zeros(waves, WHAT)?,
             twiddles: grid.into_iter().map(|size| gpu.upload(&twiddles(size), WHAT)).collect::<Result<_>>()?,
             deconvolution: grid.into_iter().map(factors).collect::<Result<_>>()?,
-            kernels: gpu.load(&program(grid, gpu.multiprocessors()), names)?,
+            kernels: gpu.load(&program(grid, gpu.multiprocessors(), layers.is_layered()), names)?,
             passes: passes(grid, gpu.multiprocessors()),
         })
     }

@@ -22,9 +22,8 @@ const COARSEST_MESH_SPACING: f64 = 0.45;
 pub struct Layout {
     /// The planned cell, or the box of an open system.
     pub cell: Cell,
-    /// The mesh's origin. A cell that changes is scaled about it, so atoms in the middle stay sharp however far from
-    /// zero they lie.
-    pub centre: Vector,
+    /// The middle of the grid in that cell, and the mesh's origin.
+    centre: Vector,
     pub mesh: [usize; 3],
     /// That of the result's grid.
     pub shape: [usize; 3],
@@ -53,6 +52,11 @@ impl Layout {
         Ok(Self { cell, centre, mesh: mesh_for(&cell, alpha)?, shape, region })
     }
 
+    /// The point with the centre's fractional coordinates.
+    pub fn centre_in(&self, cell: &Cell) -> Vector {
+        if *cell == self.cell { self.centre } else { cell.cartesian(self.cell.fractional(self.centre)) }
+    }
+
     /// The cell to solve a frame in.
     pub fn cell_of_frame(&self, cell: Option<&Cell>, alpha: f64) -> Result<Cell> {
         check_periodicity(self.region.is_none(), &Images::new(cell))?;
@@ -70,7 +74,7 @@ impl Layout {
         if let Some(region) = &self.region {
             return region.grid;
         }
-        let (counts, centre) = (self.shape.map(|count| count as f64), cell.fractional(self.centre));
+        let (counts, centre) = (self.shape.map(|count| count as f64), self.cell.fractional(self.centre));
         let steps = from_fn(|axis| cell.vectors()[axis].map(|component| component / counts[axis]));
         let first = from_fn(|axis| (centre[axis] * counts[axis] - 0.5 * (counts[axis] - 1.0)).round());
         // Adding zero turns −0 into 0.

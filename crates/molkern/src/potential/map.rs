@@ -87,6 +87,6 @@ impl PotentialMap {
     }
 
     fn fractional(&self, point: Vector) -> Vector {
-        self.cell.fractional(sub(point, self.layout.centre))
+        self.cell.fractional(sub(point, self.layout.centre_in(&self.cell)))
     }
 }

@@ -90,6 +90,7 @@ impl Potential {
     }
 
     /// The PME mesh that the potential is solved on. It follows from α, and is not the result's grid.
+    #[doc(hidden)]
     pub fn mesh(&self) -> &Mesh {
         self.pme.mesh()
     }
@@ -108,7 +109,7 @@ impl Potential {
 
     /// Adds a frame: a position for each charge, in Å. A frame that is refused changes nothing.
     ///
-    /// The cell may change, and frames then meet at equal fractional coordinates about the grid's middle; one that is
+    /// The cell may change, and frames then meet at equal fractional coordinates; one that is
     /// over 1.5 times as long as planned may be refused. The charged atoms of an open system must stay within its grid.
     pub fn add(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<()> {
         let (positions, layout) = (positions.rows_as_f64()?, &self.layout);
@@ -116,7 +117,8 @@ impl Potential {
         check_positions(&positions)?;
         let cell = layout.cell_of_frame(cell, self.settings.alpha)?;
         let sources = layout.region.map(|region| region.sources(&self.charges, &positions)).transpose()?;
-        let centred: Vec<_> = positions.iter().map(|&position| sub(position, layout.centre)).collect();
+        let centre = layout.centre_in(&cell);
+        let centred: Vec<_> = positions.iter().map(|&position| sub(position, centre)).collect();
         self.frame.set(&centred, Some(&cell))?;
         self.sums.enqueue(&self.frame, [&mut self.pme], Want::FORCES)?.finish()?;
         let mesh = self.pme.potential()?;

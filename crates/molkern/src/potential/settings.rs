@@ -66,6 +66,7 @@ impl PotentialSettings {
     }
 
     /// Fails on an α, a spacing or a padding outside its range, as planning would.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         require("alpha", self.alpha, 0.01..=10.0, "per Å")?;
         require("spacing", self.spacing, 0.01..=100.0, "Å")?;
