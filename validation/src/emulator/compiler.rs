@@ -47,7 +47,7 @@ pub fn sanitized() -> bool {
 
 fn flags() -> Vec<&'static str> {
     let mut flags: Vec<_> = FLAGS.split_whitespace().collect();
-    flags.extend(if sanitized() { SANITIZER_FLAGS } else { "-O2" }.split_whitespace());
+    flags.extend(if sanitized() { SANITIZER_FLAGS } else { "-O1" }.split_whitespace());
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("fma") {
         flags.push("-mfma");

@@ -6,6 +6,7 @@ mod json;
 mod matrix;
 mod pass;
 mod residues;
+mod solver;
 mod table;
 mod time_plot;
 

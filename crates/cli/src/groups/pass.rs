@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use molkern::io::{Run, Selection, Snapshot};
-use molkern::{EnergyMatrix, GroupEnergies};
 use serde_json::json;
 
-use super::matrix::{Entry, Matrix};
+use super::matrix::Matrix;
 use super::residues::Residues;
+use super::solver::Solver;
 use super::{Options, files, json, table};
 use crate::console;
 use crate::energy::planner::Planner;
@@ -38,8 +38,7 @@ struct Plans {
     groups: Vec<Vec<usize>>,
     /// The net charge of each.
     charges: Vec<f64>,
-    pairs: GroupEnergies,
-    residues: Option<GroupEnergies>,
+    solver: Solver,
 }
 
 impl<'a> Groups<'a> {
@@ -86,15 +85,11 @@ impl<'a> Groups<'a> {
         let plans = self.plans.insert(plans);
         self.charges.iter_mut().zip(&plans.charges).for_each(|(sum, charge)| *sum += charge);
 
-        let compute = |plan: &mut GroupEnergies| {
-            let energies = plan.compute(&frame.positions, frame.cell.as_ref());
-            energies.map_err(|error| planner.input.locate(frame.index, error))
-        };
-        let energies = compute(&mut plans.pairs)?;
-        self.pairs.add(frame.index, |entry| element(&energies, entry))?;
-        if let Some((plan, (_, matrix))) = plans.residues.as_mut().zip(self.residues.as_mut()) {
-            let energies = compute(plan)?;
-            matrix.add(frame.index, |entry| element(&energies, entry))?;
+        let solver = &mut plans.solver;
+        solver.solve(frame).map_err(|error| planner.input.locate(frame.index, error))?;
+        self.pairs.add(frame.index, |entry| solver.between_groups(entry.row, entry.column))?;
+        if let Some((_, matrix)) = &mut self.residues {
+            matrix.add(frame.index, |entry| solver.with_residue(entry.row, entry.column))?;
         }
         Ok(())
     }
@@ -108,16 +103,11 @@ impl<'a> Groups<'a> {
             self.has_cut_residue = true;
         }
         let mut groups: Vec<_> = self.members.iter().map(|members| members.current.clone()).collect();
-        let plan = |rows: &[Vec<usize>], columns: &[Vec<usize>]| {
-            planner
-                .plan(|device, topology, cell, settings| device.plan_groups(topology, cell, settings, rows, columns))
-                .map_err(|error| planner.input.locate(frame, error))
-        };
         let residues = self.residues.as_mut().map(|(residues, matrix)| {
             for entry in &mut matrix.entries {
                 entry.is_internal |= residues.members[entry.column].iter().any(|&atom| owners[atom] == Some(entry.row));
             }
-            plan(&groups, &residues.members)
+            residues.members.as_slice()
         });
         let rest: Vec<_> = (0..owners.len()).filter(|&atom| owners[atom].is_none()).collect();
         if !rest.is_empty() {
@@ -126,7 +116,8 @@ impl<'a> Groups<'a> {
         }
         let of_atoms = planner.input.topology.charges();
         let charges = groups.iter().map(|atoms| atoms.iter().map(|&atom| of_atoms[atom]).sum()).collect();
-        Ok(Plans { residues: residues.transpose()?, pairs: plan(&groups, &groups)?, groups, charges })
+        let solver = Solver::new(planner, &groups, residues).map_err(|error| planner.input.locate(frame, error))?;
+        Ok(Plans { groups, charges, solver })
     }
 
     /// A selection by distance cuts neutral molecules into charged pieces, whose energies dwarf what was asked for.
@@ -166,10 +157,4 @@ impl<'a> Groups<'a> {
         json::add_to(report, pairs, residues.map(|(_, matrix)| matrix));
         Ok(())
     }
-}
-
-/// A frame in which the rest is empty has no column for it.
-fn element(energies: &EnergyMatrix, entry: &Entry) -> [f64; 2] {
-    let place = entry.row * energies.columns + entry.column;
-    if entry.column < energies.columns { [energies.lj[place], energies.electrostatic[place]] } else { [0.0; 2] }
 }

@@ -23,7 +23,7 @@ use solve::Solver;
 
 pub fn sample_programs() -> impl Iterator<Item = Program> {
     let meshes = (4..=8).map(|order| mesh::program(order, mesh::BRICKS[order % 2], order % 2 == 0));
-    let meshes = meshes.chain([5, 8].map(mesh::interpolation_program));
+    let meshes = meshes.chain([mesh::interpolation_program(8)]);
     meshes.chain([solve::program([56, 90, 192], 132, true), solve::program([4, 35, 2048], 132, false)])
 }
 

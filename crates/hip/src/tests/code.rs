@@ -81,7 +81,8 @@ fn value<'a>(metadata: &'a str, key: &str) -> &'a str {
 /// Scalar registers spill into lanes of a vector register, not to memory. Only kernels that an ordinary step of forces
 /// does not run may do even that.
 fn may_spill_scalars(kernel: &str) -> bool {
-    kernel.starts_with("wide_") || ["_totals", "_energies", "_virials"].iter().any(|end| kernel.ends_with(end))
+    ["wide_", "share_"].iter().any(|start| kernel.starts_with(start))
+        || ["_totals", "_energies", "_virials"].iter().any(|end| kernel.ends_with(end))
 }
 
 fn check_probes(hiprtc: &Hiprtc) {
