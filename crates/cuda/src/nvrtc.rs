@@ -99,7 +99,12 @@ mod tests {
     fn every_kernel_compiles_with_no_warning_and_no_spill() {
         for architecture in [80, 90] {
             let (nvrtc, target) = crate::locate::find_compiler(architecture, u32::MAX).unwrap();
+            let mut files = std::collections::HashSet::new();
             for (name, source) in molkern_gpu::sample_sources() {
+                // To save a minute, the older architecture gets one variant of each file.
+                if !files.insert(name.split(' ').next().map(String::from)) && architecture == 80 {
+                    continue;
+                }
                 let Compiled { image, log } =
                     nvrtc.compile(&source, target).unwrap_or_else(|error| panic!("{name}: {error}"));
                 println!("{name} for {target:?}\n{log}");

@@ -19,7 +19,8 @@ const PRELUDE: &str = concat!(
 );
 const FLAGS: &str = "-std=c++17 -shared -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -fno-strict-aliasing \
                      -fno-math-errno -ffp-contract=off -Wall -Wextra -Werror=return-type";
-const SANITIZER_FLAGS: &str = "-O1 -g1 -DEMULATOR_SANITIZED -fsanitize=address,alignment,bounds \
+/// With the checks, compiling at -O1 takes twice as long, and longer than the tests run.
+const SANITIZER_FLAGS: &str = "-Og -g1 -DEMULATOR_SANITIZED -fsanitize=address,alignment,bounds \
                                -fno-sanitize-recover=all --param=asan-use-after-return=0";
 
 /// The host's C++ compiler: `$CXX`, or else g++.
@@ -47,7 +48,7 @@ pub fn sanitized() -> bool {
 
 fn flags() -> Vec<&'static str> {
     let mut flags: Vec<_> = FLAGS.split_whitespace().collect();
-    flags.extend(if sanitized() { SANITIZER_FLAGS } else { "-O1" }.split_whitespace());
+    flags.extend(if sanitized() { SANITIZER_FLAGS } else { "-O2" }.split_whitespace());
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("fma") {
         flags.push("-mfma");

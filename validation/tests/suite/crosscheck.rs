@@ -7,7 +7,14 @@ use molkern_crosscheck::{Check, Harness};
 
 use crate::targets::Target;
 
-crate::cases![validate_exact, validate_fast, large_validate: Gpu];
+// The program's own tests cover the CPU.
+crate::cases![
+    validate_exact: Emulator,
+    validate_exact: Gpu,
+    validate_fast: Emulator,
+    validate_fast: Gpu,
+    large_validate: Gpu,
+];
 
 static HARNESS: LazyLock<Harness> = LazyLock::new(|| Harness::new(2).unwrap());
 
