@@ -14,7 +14,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let outputs = options.common.output.check(&[], None)?;
+    let outputs = options.common.output.check_with(&[], &[])?;
     let backend = options.common.backend.open_quietly()?;
     let mut report = Report::new(&backend, json!({}));
     for probe in Device::probe() {

@@ -23,6 +23,7 @@ mod report;
 mod settings;
 mod stream;
 mod surface;
+mod units;
 mod validate;
 
 use std::path::PathBuf;
@@ -87,12 +88,8 @@ struct Job {
 }
 
 impl Job {
-    fn check_outputs(&self, inputs: &[PathBuf]) -> anyhow::Result<output::Outputs> {
-        self.common.output.check(inputs, self.forces.as_deref())
-    }
-
-    /// The same, for a command that itself writes the files with these extensions.
-    fn check_own_outputs(&self, inputs: &[PathBuf], own: &[&str]) -> anyhow::Result<output::Outputs> {
+    /// The command itself writes the files with the extensions `own`.
+    fn check_outputs(&self, inputs: &[PathBuf], own: &[&str]) -> anyhow::Result<output::Outputs> {
         self.common.output.check_own(inputs, self.forces.as_deref(), own)
     }
 }

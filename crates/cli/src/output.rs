@@ -52,11 +52,7 @@ pub struct Outputs {
 }
 
 impl Options {
-    pub fn check(&self, inputs: &[PathBuf], forces: Option<&Path>) -> Result<Outputs> {
-        self.check_own(inputs, forces, &[])
-    }
-
-    /// For a command that has more formats than `.csv` and `.json`. It must write all but those of [`PLOTS`] itself.
+    /// `extensions` are the formats beside `.csv` and `.json`. The command must write all but those of [`PLOTS`] itself.
     pub fn check_with(&self, inputs: &[PathBuf], extensions: &[&str]) -> Result<Outputs> {
         self.check_formats(inputs, None, extensions, &[])
     }

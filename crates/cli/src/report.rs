@@ -131,8 +131,12 @@ impl Serialize for Frames<'_> {
 }
 
 pub fn describe_charge(charge: f64) -> String {
+    format!("net charge {} e", rounded_charge(charge))
+}
+
+pub fn rounded_charge(charge: f64) -> f64 {
     // Adding zero turns −0 into 0.
-    format!("net charge {} e", (charge * 1e3).round() / 1e3 + 0.0)
+    (charge * 1e3).round() / 1e3 + 0.0
 }
 
 fn describe_cell(cell: &Cell) -> String {

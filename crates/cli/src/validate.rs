@@ -34,7 +34,7 @@ struct Candidate {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let outputs = options.output.check(&[], None)?;
+    let outputs = options.output.check_with(&[], &[])?;
     let threads = options.threads.count();
     let candidates = candidates(&options.backend, threads)?;
     let precisions = options.precision.map_or(vec![Precision::Exact, Precision::Fast], |only| vec![only]);

@@ -37,14 +37,12 @@ pub trait Backend: Any + Send + Sync {
     fn sums(&self, atoms: usize) -> Result<Box<dyn SumStore>>;
     /// Plans pair forces and their neighbour list.
     fn plan_nonbonded(&self, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Box<dyn NonbondedPlan>>;
-    /// Plans the mesh part of PME.
-    fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>>;
-    /// The same for the grids of a transformation. Their energies and virials go to the tallies, and are not weighted.
-    fn plan_alchemical_pme(
+    /// Plans the mesh part of PME. With `partitions`, each grid's energy and virial go to the tallies, not weighted.
+    fn plan_pme(
         &self,
         spec: &PmeSpec,
         charges: &[f64],
-        partitions: &Arc<Partitions>,
+        partitions: Option<&Arc<Partitions>>,
     ) -> Result<Box<dyn PmePlan>>;
     /// Plans energies by group or by atom.
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>>;

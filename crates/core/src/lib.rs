@@ -55,6 +55,8 @@ pub use lennard_jones::{LennardJones, LjTable};
 pub use neighbors::ListStatistics;
 pub use pairs::{Boundary, PairAddresses, PairSettings, PairSystem, Pairs};
 pub use rdf::{Distribution, RdfBins, RdfPairs};
+#[doc(hidden)]
+pub use settings::require;
 pub use settings::{COULOMB_CONSTANT, Mesh, NUMERICS_VERSION, Precision, Resolved, Settings, Switch};
 pub use surface::{Density, Grid, MeshAddresses, ResolvedSurface, SurfaceSettings, TriangleMesh};
 pub use tabulated::TabulatedPotential;

@@ -226,7 +226,8 @@ impl Settings {
     }
 }
 
-pub(crate) fn require(name: &'static str, value: f64, holds: bool, expected: &str) -> Result<()> {
+/// Refuses a setting unless its condition `holds`.
+pub fn require(name: &'static str, value: f64, holds: bool, expected: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::invalid(name, format!("it is {value}, but must be {expected}"))) }
 }
 

@@ -89,17 +89,13 @@ impl Backend for CpuBackend {
         nonbonded::plan(&self.host, spec, charges)
     }
 
-    fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(pme::Pme::new(&self.host, spec, charges)?))
-    }
-
-    fn plan_alchemical_pme(
+    fn plan_pme(
         &self,
         spec: &PmeSpec,
         charges: &[f64],
-        partitions: &Arc<Partitions>,
+        partitions: Option<&Arc<Partitions>>,
     ) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(pme::Pme::new(&self.host, spec, charges)?.perturbed(partitions)))
+        Ok(Box::new(pme::Pme::new(&self.host, spec, charges, partitions)?))
     }
 
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {

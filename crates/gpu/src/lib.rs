@@ -61,17 +61,14 @@ impl Backend for GpuBackend {
         Ok(Box::new(nonbonded::GpuNonbonded::new(&self.gpu, spec, charges)?))
     }
 
-    fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges, pme::Layers::Plain)?))
-    }
-
-    fn plan_alchemical_pme(
+    fn plan_pme(
         &self,
         spec: &PmeSpec,
         charges: &[f64],
-        partitions: &Arc<Partitions>,
+        partitions: Option<&Arc<Partitions>>,
     ) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges, pme::Layers::of_partitions(&self.gpu, partitions)?)?))
+        let layers = partitions.map_or(Ok(pme::Layers::Plain), |all| pme::Layers::of_partitions(&self.gpu, all))?;
+        Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges, layers)?))
     }
 
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {

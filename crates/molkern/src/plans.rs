@@ -236,10 +236,8 @@ impl Pme {
         spec: PmeSpec,
         partitions: Option<&Arc<Partitions>>,
     ) -> Result<Self> {
-        let (plan, charge_terms) = match partitions {
-            Some(partitions) => (device.backend.plan_alchemical_pme(&spec, charges, partitions)?, None),
-            None => (device.backend.plan_pme(&spec, charges)?, Some(ChargeTerms::new(&spec, charges))),
-        };
+        let plan = device.backend.plan_pme(&spec, charges, partitions)?;
+        let charge_terms = partitions.is_none().then(|| ChargeTerms::new(&spec, charges));
         Ok(Self { device: device.clone(), plan, spec, atoms: charges.len(), charge_terms })
     }
 

@@ -9,13 +9,11 @@ use super::lambdas::States;
 use super::options::Options;
 use super::record::Record;
 use crate::output::{self, Outputs};
+use crate::units::{GAS_CONSTANT, KJ_PER_KCAL};
 use crate::{console, usage};
 
 pub const FORMATS: &[&str] = &["xvg", "npy"];
 
-const KJ_PER_KCAL: f64 = 4.184;
-/// In kJ/(mol·K), exact in the SI.
-const GAS_CONSTANT: f64 = 8.314_462_618_153_24e-3;
 /// Grace's escapes for λ and Δ, by which readers find the columns.
 const LAMBDA: &str = r"\xl\f{}";
 const DELTA: &str = r"\xD\f{}";
@@ -81,7 +79,7 @@ fn write_xvg(file: &mut impl Write, kelvin: f64, states: &States, records: &[Rec
 fn write_npy(file: &mut impl Write, kelvin: f64, states: &States, records: &[Record]) -> io::Result<()> {
     let shape = [states.foreign.len(), records.len()].map(|size| size as u64);
     let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
-    let beta = KJ_PER_KCAL / (GAS_CONSTANT * kelvin);
+    let beta = KJ_PER_KCAL / (GAS_CONSTANT / 1e3 * kelvin);
     for place in 0..states.foreign.len() {
         writer.extend(records.iter().map(|record| beta * record.foreign[place]))?;
     }

@@ -1,7 +1,7 @@
 //! The values of λ.
 
-/// As many as the library takes.
-const MOST: usize = 4096;
+use molkern_core::alchemy::MAX_FOREIGN;
+
 /// A λ this near a foreign one is the same state, written with other rounding.
 const SAME_STATE: f64 = 1e-9;
 
@@ -23,16 +23,17 @@ pub fn list(text: &str) -> Result<Lambdas, String> {
             [start, stop, count] => lambdas.extend(range(one(start)?, one(stop)?, count)?),
             _ => return Err(format!("expected a number or START:STOP:COUNT, not `{item}`")),
         }
-        if lambdas.len() > MOST {
-            return Err(format!("expected at most {MOST} values"));
+        if lambdas.len() > MAX_FOREIGN {
+            return Err(format!("expected at most {MAX_FOREIGN} values"));
         }
     }
     Ok(Lambdas(lambdas))
 }
 
 fn range(start: f64, stop: f64, count: &str) -> Result<impl Iterator<Item = f64>, String> {
-    let count = count.trim().parse().ok().filter(|count| (2..=MOST).contains(count));
-    let count = count.ok_or_else(|| format!("in START:STOP:COUNT, expected a whole number from 2 to {MOST} last"))?;
+    let count = count.trim().parse().ok().filter(|count| (2..=MAX_FOREIGN).contains(count));
+    let count =
+        count.ok_or_else(|| format!("in START:STOP:COUNT, expected a whole number from 2 to {MAX_FOREIGN} last"))?;
     Ok((0..count).map(move |step| {
         let lambda = start + (stop - start) * step as f64 / (count - 1) as f64;
         // Rounding gives the 0.3 that a user would type, not 0.30000000000000004.

@@ -41,7 +41,7 @@ pub struct Options {
 pub fn run(Options { system, change, splits }: &Options) -> Result<()> {
     splits.refuse()?;
     let (selections, states) = (change.selections()?, Rc::new(change.states()));
-    let mut outputs = system.job.check_own_outputs(&system.files, files::FORMATS)?;
+    let mut outputs = system.job.check_outputs(&system.files, files::FORMATS)?;
     files::check(&outputs, change, &states)?;
     let (backend, input, stream) = system.open()?;
     let mut planner = system.planner(&backend, &input)?;

@@ -37,7 +37,7 @@ pub fn run(options: &Options) -> Result<()> {
     if options.job.forces.is_some() && options.files.is_empty() && options.atoms.len() > 1 {
         return Err(usage("--forces needs a single system: give files, or one size with --atoms"));
     }
-    let mut outputs = options.job.check_outputs(&options.files)?;
+    let mut outputs = options.job.check_outputs(&options.files, &[])?;
     let backend = options.job.common.backend.open()?;
     let mut report = Report::new(&backend, json!({"seconds": options.seconds}));
     report.labelled("Backend", backend.describe());

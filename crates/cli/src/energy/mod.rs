@@ -34,7 +34,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let system = &options.system;
     let selections = options.groups.selections()?;
-    let mut outputs = system.job.check_own_outputs(&system.files, options.groups.formats())?;
+    let mut outputs = system.job.check_outputs(&system.files, options.groups.formats())?;
     options.groups.reserve(&mut outputs)?;
     let mut per_atom = options.per_atom.as_deref().map(|path| PerAtomFile::new(path, &mut outputs)).transpose()?;
     let (backend, input, stream) = system.open()?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::matrix::{self, Entry, Matrix, TERMS, TOTAL};
 use crate::console::{counted, with_commas};
-use crate::report::Report;
+use crate::report::{Report, describe_charge};
 
 /// More pairs than this do not fit across a terminal.
 const MOST_COLUMNS: usize = 6;
@@ -17,9 +17,8 @@ pub fn add_pairs(report: &mut Report, pairs: &Matrix, sizes: &[f64], charges: &[
     for ((name, &size), number) in pairs.rows.iter().zip(sizes).zip(1..) {
         let atoms =
             if size.fract() == 0.0 { counted(size as usize, "atom") } else { format!("{size:.2} atoms on average") };
-        // Adding zero turns −0 into 0.
-        let charge = (charges[number - 1] / pairs.frames.len() as f64 * 1e3).round() / 1e3 + 0.0;
-        report.labelled(&format!("Group {number}"), format!("{name}; {atoms}, net charge {charge} e"));
+        let charge = describe_charge(charges[number - 1] / pairs.frames.len() as f64);
+        report.labelled(&format!("Group {number}"), format!("{name}; {atoms}, {charge}"));
     }
     if pairs.frames.len() > 1 {
         add_frames(report, pairs)?;

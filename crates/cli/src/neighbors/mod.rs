@@ -9,13 +9,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use molkern::PairSettings;
-use molkern::io::{self, Run, Selection};
+use molkern::io::{self, Run};
 use serde_json::json;
 
 use crate::backend::blame_options;
 use crate::console::counted;
 use crate::report::Report;
-use crate::{Common, console, input, parse, usage};
+use crate::{Common, console, input, members, parse};
 use archive::{Archive, Quantities};
 use pass::Pass;
 use periodicity::Axes;
@@ -79,7 +79,7 @@ impl Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let selection = Selection::parse(&options.select).map_err(|error| usage(format!("--select: {error}")))?;
+    let selection = members::parse("--select", &options.select)?;
     let mut outputs = options.common.output.check_with(&options.files, &["npz"])?;
     let (paths, threads) = (outputs.own.clone(), options.common.backend.threads());
     let mut archive = paths.first().map(|path| Archive::new(options.quantities.clone(), path)).transpose()?;

@@ -14,8 +14,8 @@ use molkern_core::vector::norm;
 use serde_json::json;
 
 use crate::console::{self, counted};
-use crate::members::Members;
-use crate::report::Report;
+use crate::members::{self, Members};
+use crate::report::{Report, rounded_charge};
 use crate::{Common, input, output, usage};
 use average::Average;
 use quantity::rounded;
@@ -52,7 +52,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let Options { files, quantity, placement, common, .. } = options;
-    let selection = Selection::parse(&options.select).map_err(|error| usage(format!("--select: {error}")))?;
+    let selection = members::parse("--select", &options.select)?;
     let settings = placement.apply(quantity.settings(common.backend.precision().into())?, quantity.alpha())?;
     let mut outputs = common.output.check_with(files, &EXTENSIONS)?;
     let format_of = |path: &PathBuf| Some((path.clone(), GridFormat::from_extension(&output::extension(path))?));
@@ -148,7 +148,7 @@ fn describe_input(report: &mut Report, run: &Run, selection: &Selection, average
     report.json["net_charge"] = json!(net_charge);
     report.json["cell"] = json!(map.cell().map(|cell| cell.vectors()));
     report.labelled("System", format!("{}, {}", counted(atoms, "atom"), counted(map.frames(), "frame")));
-    let (count, charge) = (counted(selected.round() as usize, "atom"), (net_charge * 1e3).round() / 1e3 + 0.0);
+    let (count, charge) = (counted(selected.round() as usize, "atom"), rounded_charge(*net_charge));
     let on_average = if selection.is_dynamic() && map.frames() > 1 { " on average" } else { "" };
     report.labelled("Charges", format!("{selection}: {count} and a net charge of {charge} e{on_average}"));
     report.describe_cell(map.cell().as_ref());

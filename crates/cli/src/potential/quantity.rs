@@ -5,13 +5,9 @@ use molkern::io::Run;
 use molkern::{COULOMB_CONSTANT, PotentialSettings, Precision};
 use serde_json::{Value, json};
 
+use crate::units::{FARADAY_CONSTANT, GAS_CONSTANT, JOULES_PER_KCAL, KJ_PER_KCAL};
 use crate::{parse, usage};
 
-/// In kcal/(mol·K).
-const GAS_CONSTANT: f64 = 8.314_462_618_153_24 / JOULES_PER_KCAL;
-/// In C/mol.
-const FARADAY_CONSTANT: f64 = 96_485.332_123_310_02;
-const JOULES_PER_KCAL: f64 = 4184.0;
 const DEFAULT_TEMPERATURE: f64 = 300.0;
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -66,8 +62,8 @@ impl Options {
     pub fn scale(&self) -> f64 {
         match self.units.unwrap_or_default() {
             Unit::Kcal => 1.0,
-            Unit::Kilojoule => JOULES_PER_KCAL / 1e3,
-            Unit::Thermal => 1.0 / (GAS_CONSTANT * self.temperature.unwrap_or(DEFAULT_TEMPERATURE)),
+            Unit::Kilojoule => KJ_PER_KCAL,
+            Unit::Thermal => 1.0 / (GAS_CONSTANT / JOULES_PER_KCAL * self.temperature.unwrap_or(DEFAULT_TEMPERATURE)),
             Unit::Volt => JOULES_PER_KCAL / FARADAY_CONSTANT,
             Unit::Millivolt => 1e3 * JOULES_PER_KCAL / FARADAY_CONSTANT,
         }

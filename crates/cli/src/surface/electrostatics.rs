@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::cautions::{Caution, Cautions};
 use super::coloring::{OFF_WHITE, gradient};
 use crate::backend::Backend;
-use crate::members::Members;
+use crate::members::{self, Members};
 use crate::picture::color::{BLUE, RED};
 use crate::potential::quantity::{self, rounded};
 use crate::stream::Progress;
@@ -39,8 +39,7 @@ impl Options {
             return Err(usage("--charges, --periodic, --alpha, --units and --temperature need --color potential"));
         }
         let _ = self.quantity.settings(Precision::Fast)?;
-        let selection = self.charges.as_deref().map(Selection::parse).transpose();
-        selection.map_err(|error| usage(format!("--charges: {error}")))
+        self.charges.as_deref().map(|text| members::parse("--charges", text)).transpose()
     }
 }
 

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::console::{self, counted};
 use crate::report::Report;
-use crate::{Common, input, picture, usage};
+use crate::{Common, input, members, picture};
 use electrostatics::Shader;
 use files::Files;
 use pass::{Outcome, Pass};
@@ -63,8 +63,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let given = options.select.as_deref().map(Selection::parse).transpose();
-    let given = given.map_err(|error| usage(format!("--select: {error}")))?;
+    let given = options.select.as_deref().map(|text| members::parse("--select", text)).transpose()?;
     let settings = options.settings.settings(options.common.backend.precision().into())?;
     options.coloring.check()?;
     let charged = options.electrostatics.check(options.coloring.is_potential())?;

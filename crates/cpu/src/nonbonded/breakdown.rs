@@ -54,7 +54,7 @@ impl Breakdown {
         let (pairs, atoms) = (&spec.pairs, charges.len());
         let (types, atom_types) = LjTypes::new(pairs)?;
         let list = List::new(host.level, pairs, atom_types, types.inert)?;
-        let pme = PmeSpec::of(&pairs.settings).map(|pme| Pme::new(host, &pme, charges)).transpose()?;
+        let pme = PmeSpec::of(&pairs.settings).map(|pme| Pme::new(host, &pme, charges, None)).transpose()?;
         let mut plan = Self {
             spec: spec.clone(),
             charges: charges.to_vec(),

@@ -2,7 +2,9 @@
 
 use crate::simd::{Floats, Ints, IntsOf, MAX_LANES, Simd};
 
-/// While the squares of what one lane of a tile adds stay below this, an [`EnergySum`] holds 64 tiles.
+/// A cluster's 32-bit sums are emptied after this many tiles.
+pub const TILES_PER_FLUSH: usize = 64;
+/// While the squares of what one lane of a tile adds stay below this, an [`EnergySum`] holds that many tiles.
 pub const SQUARED_ENERGY_LIMIT: f32 = 1000.0 * 1000.0;
 
 #[inline(always)]

@@ -7,7 +7,7 @@ use molkern_core::lattice::STEPS_PER_ANGSTROM;
 use molkern_core::nonbonded::exact::FORCE_SCALE;
 use molkern_core::vector::{Vector, sub};
 
-use super::energy_sum::{EnergySum, SQUARED_ENERGY_LIMIT, sum_of_lanes};
+use super::energy_sum::{EnergySum, SQUARED_ENERGY_LIMIT, TILES_PER_FLUSH, sum_of_lanes};
 use super::formulas::inverse_root;
 use super::tiles::{Cluster, HALF, HaloReader, Pairs, Tile, TileQueue};
 use super::{BlockTask, PairSums};
@@ -18,8 +18,6 @@ use crate::reference::pairs::{pair_force, to_force_units};
 use crate::simd::{Floats, IntsOf, Simd, WideQuad, dispatch};
 use crate::sums::{ForceChunk, Sums};
 
-/// A cluster's 32-bit sums are emptied after this many tiles.
-const TILES_PER_FLUSH: usize = 64;
 /// While a lane's squared forces add up to less than this, no 64 of them add up to 2³¹ units.
 const SQUARED_FORCE_LIMIT: f32 = 255.0 * FORCE_SCALE * 255.0 * FORCE_SCALE;
 

@@ -5,7 +5,7 @@ use molkern_core::lattice::squared_distance;
 use molkern_core::vector::{Vector, sub};
 
 use super::BlockTask;
-use super::energy_sum::{EnergySum, SQUARED_ENERGY_LIMIT};
+use super::energy_sum::{EnergySum, SQUARED_ENERGY_LIMIT, TILES_PER_FLUSH};
 use super::exact::set_aside;
 use super::formulas::inverse_root;
 use super::tiles::{Cluster, HaloReader, Pairs, Tile, TileQueue};
@@ -13,9 +13,6 @@ use crate::neighbors::CLUSTER;
 use crate::neighbors::halo::position_of;
 use crate::reference::breakdown::Source;
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch};
-
-/// A cluster's 32-bit sums are emptied after this many tiles.
-const TILES_PER_FLUSH: usize = 64;
 
 /// For each slot of a halo's tables.
 pub struct Slots<'a> {

@@ -77,7 +77,12 @@ pub struct Pme {
 }
 
 impl Pme {
-    pub fn new(host: &Arc<Host>, spec: &PmeSpec, charges: &[f64]) -> Result<Self> {
+    pub fn new(
+        host: &Arc<Host>,
+        spec: &PmeSpec,
+        charges: &[f64],
+        partitions: Option<&Arc<Partitions>>,
+    ) -> Result<Self> {
         let layout = Layout::new(&spec.mesh);
         let pencil_points: u64 = (0..layout.pencils()).map(|index| Pencil::len(&layout, index) as u64).sum();
         check_room(4 * pencil_points + Transform::bytes_for(layout.grid), WHAT)?;
@@ -87,7 +92,7 @@ impl Pme {
         let mut plan = Self {
             engine,
             charges: vec![0.0; charges.len()],
-            partitions: None,
+            partitions: partitions.map(|partitions| (partitions.clone(), State::default())),
             units: 0.0,
             atoms_per_bin,
             bins: std::iter::repeat_with(Bins::default).take(charges.len().div_ceil(atoms_per_bin)).collect(),
@@ -102,11 +107,6 @@ impl Pme {
         plan.set_charges(charges)?;
         plan.count_memory();
         Ok(plan)
-    }
-
-    /// Makes it the plan of a transformation.
-    pub fn perturbed(self, partitions: &Arc<Partitions>) -> Self {
-        Self { partitions: Some((partitions.clone(), State::default())), ..self }
     }
 
     fn evaluate(&mut self, frame: &Frame, sums: &mut Sums) -> Result<()> {

@@ -48,7 +48,7 @@ struct Outcome {
 /// Takes one plan through all the steps.
 fn evaluate(backend: &dyn Backend, spec: &PmeSpec, steps: &[Step]) -> Vec<Outcome> {
     let atoms = steps[0].charges.len();
-    let mut plan = backend.plan_pme(spec, &steps[0].charges).unwrap();
+    let mut plan = backend.plan_pme(spec, &steps[0].charges, None).unwrap();
     let (mut frame, mut sums) = (backend.frame(atoms).unwrap(), backend.sums(atoms).unwrap());
     let outcome = |(index, step): (usize, &Step)| {
         if index > 0 {

@@ -51,17 +51,13 @@ impl Backend for Reference {
         Ok(Box::new(pairs::Pairs::new(spec, charges)))
     }
 
-    fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(mesh::Mesh::new(spec, charges, None)))
-    }
-
-    fn plan_alchemical_pme(
+    fn plan_pme(
         &self,
         spec: &PmeSpec,
         charges: &[f64],
-        partitions: &Arc<Partitions>,
+        partitions: Option<&Arc<Partitions>>,
     ) -> Result<Box<dyn PmePlan>> {
-        Ok(Box::new(mesh::Mesh::new(spec, charges, Some(partitions))))
+        Ok(Box::new(mesh::Mesh::new(spec, charges, partitions)))
     }
 
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {

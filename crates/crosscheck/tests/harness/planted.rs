@@ -100,25 +100,20 @@ impl Backend for Planted {
         Ok(Box::new(Plan { inner: self.cpu.plan_nonbonded(&Arc::new(spec), &charges)?, fault }))
     }
 
-    fn plan_pme(&self, spec: &PmeSpec, charges: &[f64]) -> Result<Box<dyn PmePlan>> {
+    fn plan_pme(
+        &self,
+        spec: &PmeSpec,
+        charges: &[f64],
+        partitions: Option<&Arc<Partitions>>,
+    ) -> Result<Box<dyn PmePlan>> {
         let (mut charges, mut fault) = (charges.to_vec(), None);
         match self.fault_for(&charges) {
             Some(Fault::SpreadChargeBit) => charges[ATOM] = f32::from_bits((charges[ATOM] as f32).to_bits() ^ 1).into(),
             Some(Fault::MeshPanics) => panic!("planted"),
             Some(Fault::MeshForceBit | Fault::PotentialBit | Fault::ScaledPotential) => fault = Some(self.fault),
-            _ => {}
+            _ => fault = self.among([EnergyFault::GridWeights]),
         }
-        Ok(Box::new(Plan { inner: self.cpu.plan_pme(spec, &charges)?, fault }))
-    }
-
-    fn plan_alchemical_pme(
-        &self,
-        spec: &PmeSpec,
-        charges: &[f64],
-        partitions: &Arc<Partitions>,
-    ) -> Result<Box<dyn PmePlan>> {
-        let fault = self.among([EnergyFault::GridWeights]);
-        Ok(Box::new(Plan { inner: self.cpu.plan_alchemical_pme(spec, charges, partitions)?, fault }))
+        Ok(Box::new(Plan { inner: self.cpu.plan_pme(spec, &charges, partitions)?, fault }))
     }
 
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {

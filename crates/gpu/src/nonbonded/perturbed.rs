@@ -57,7 +57,7 @@ struct PerturbedArguments {
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-struct ListedArguments {
+struct PerturbedListedArguments {
     frame: FrameView,
     sums: SumsView,
     listed: ListedView,
@@ -120,7 +120,8 @@ impl Perturbed {
 
         let listed = self.listed.view(perturbation.listed.share(part, spec.alpha()), &walker.listed_charges);
         let (frame, types, blocks) = (frame.view(), walker.list.types(), (listed.pairs as usize).div_ceil(THREADS));
-        let arguments = ListedArguments { frame, sums: sums.view(), listed, types, path, has_totals, padding: 0 };
+        let arguments =
+            PerturbedListedArguments { frame, sums: sums.view(), listed, types, path, has_totals, padding: 0 };
         Ok((in_list, (blocks > 0).then(|| self.kernels[1].launch(Stage::Listed, blocks, THREADS, &arguments))))
     }
 

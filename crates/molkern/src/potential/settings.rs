@@ -1,8 +1,8 @@
 //! How to smooth a potential, and where to tabulate it.
 
-use std::ops::RangeInclusive;
+use molkern_core::require;
 
-use crate::{COULOMB_CONSTANT, Error, Precision, Result};
+use crate::{COULOMB_CONSTANT, Precision, Result};
 
 /// The settings of a [`Potential`](crate::Potential). They are checked when a plan is made.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -68,13 +68,9 @@ impl PotentialSettings {
     /// Fails on an α, a spacing or a padding outside its range, as planning would.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
-        require("alpha", self.alpha, 0.01..=10.0, "per Å")?;
-        require("spacing", self.spacing, 0.01..=100.0, "Å")?;
-        require("padding", self.padding, 0.0..=1000.0, "Å")
+        let Self { alpha, spacing, padding, .. } = *self;
+        require("alpha", alpha, (0.01..=10.0).contains(&alpha), "from 0.01 to 10 per Å")?;
+        require("spacing", spacing, (0.01..=100.0).contains(&spacing), "from 0.01 to 100 Å")?;
+        require("padding", padding, (0.0..=1000.0).contains(&padding), "from 0 to 1000 Å")
     }
-}
-
-fn require(name: &'static str, value: f64, range: RangeInclusive<f64>, unit: &str) -> Result<()> {
-    let reason = || format!("it is {value}, but must be from {} to {} {unit}", range.start(), range.end());
-    if range.contains(&value) { Ok(()) } else { Err(Error::invalid(name, reason())) }
 }
