@@ -19,11 +19,14 @@ use std::sync::Arc;
 
 use crate::alchemy::{Partitions, State};
 use crate::breakdown::{BreakdownPlan, BreakdownSpec};
+use crate::fixed::Ledger;
 use crate::nonbonded::{NonbondedPlan, NonbondedSpec};
 use crate::pairs::{PairPlan, PairSettings};
+use crate::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
 use crate::pme::{PmePlan, PmeSpec};
 use crate::rdf::{RdfBins, RdfPlan};
 use crate::surface::SurfacePlan;
+use crate::tally::Tally;
 use crate::vector::Vector;
 use crate::{Cell, DeviceVectors, DeviceVectorsMut, Energy, Error, Result, Stream, Want};
 
@@ -44,6 +47,14 @@ pub trait Backend: Any + Send + Sync {
         charges: &[f64],
         partitions: Option<&Arc<Partitions>>,
     ) -> Result<Box<dyn PmePlan>>;
+    /// Plans the spread and the gather on a part of the grid.
+    fn plan_patch(&self, _spec: &PatchSpec) -> Result<Box<dyn PatchPlan>> {
+        Err(whole_systems_only())
+    }
+    /// Plans the transforms of a part of the grid.
+    fn plan_pencil(&self, _spec: &PencilSpec) -> Result<Box<dyn PencilPlan>> {
+        Err(whole_systems_only())
+    }
     /// Plans energies by group or by atom.
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>>;
     /// Plans a search for explicit pairs.
@@ -66,7 +77,7 @@ pub trait FrameStore: Any + Send + Sync {
 
 /// Forces, energies and the virial, on the device.
 pub trait SumStore: Any + Send + Sync {
-    /// Makes room for so many [`Tally`](crate::tally::Tally)s in later evaluations. No work is running.
+    /// Makes room for so many [`Tally`]s in later evaluations. No work is running.
     fn set_tallies(&mut self, count: usize) -> Result<()>;
     /// Starts from zero. With `timed`, stages run one after another and their times are kept.
     fn begin(&mut self, want: Want, timed: bool) -> Result<()>;
@@ -76,6 +87,13 @@ pub trait SumStore: Any + Send + Sync {
     fn wait(&mut self) -> Result<RawTotals>;
     /// Copies out the last evaluation's forces, in the caller's atom order.
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()>;
+    /// Makes later evaluations serve [`Self::read_integers`], and no longer `read_forces` or the totals' tallies. It comes
+    /// before any `set_tallies`.
+    fn keep_integers(&mut self) {}
+    /// Copies out the last evaluation's forces as they were summed, and returns its totals likewise.
+    fn read_integers(&self, _forces: &mut [[i64; 3]]) -> Result<Integers> {
+        Err(whole_systems_only())
+    }
     /// The way to a caller's memory, unless the device is the host.
     fn streaming(&mut self) -> Option<&mut dyn Streaming> {
         None
@@ -159,6 +177,15 @@ pub struct RawTotals {
     pub times: Vec<(Stage, f64)>,
 }
 
+/// The same before any rounding, so that those of several evaluations add up exactly.
+#[derive(Debug, Clone, Default)]
+pub struct Integers {
+    /// The energies, the virial and the load.
+    pub ledger: Ledger,
+    /// Those of a transformation, from the first on. The last may be left out if they are zero.
+    pub tallies: Vec<Tally>,
+}
+
 /// Where the largest contribution to an overflowed sum went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Overflow {
@@ -233,6 +260,11 @@ pub fn downcast<'a, F: FrameStore, S: SumStore>(
     sums: &'a mut dyn SumStore,
 ) -> Result<(&'a F, &'a mut S)> {
     (frame as &dyn Any).downcast_ref().zip((sums as &mut dyn Any).downcast_mut()).ok_or_else(mixed_devices)
+}
+
+/// Only backends that serve tests give it.
+fn whole_systems_only() -> Error {
+    Error::invalid("device", "it computes only whole systems")
 }
 
 /// The error for objects of two devices in one evaluation.

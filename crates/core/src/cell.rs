@@ -77,6 +77,30 @@ impl Cell {
         dot(a, cross(b, c)).abs()
     }
 
+    /// A cell of the same lattice that is at least as wide, with short and nearly perpendicular vectors.
+    ///
+    /// Ties keep the vectors as they are, so that a truncated octahedron does not flip between equivalent cells.
+    pub fn reduced(&self) -> Self {
+        let mut rows = self.vectors;
+        let mut shortened = true;
+        while std::mem::take(&mut shortened) {
+            for k in 0..3 {
+                let (u, v) = (rows[(k + 1) % 3], rows[(k + 2) % 3]);
+                let along = |w: Vector| (dot(rows[k], w) / dot(w, w)).round();
+                for (m, n) in [(along(u), 0.0), (0.0, along(v)), (1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)] {
+                    let candidate = sub(rows[k], combine([m, n, 0.0], &[u, v, u]));
+                    if dot(candidate, candidate) < (1.0 - 1e-4) * dot(rows[k], rows[k]) {
+                        rows[k] = candidate;
+                        shortened = true;
+                        break;
+                    }
+                }
+            }
+        }
+        let reduced = Self::from_independent(rows);
+        if reduced.least_width() >= self.least_width() * (1.0 - 1e-9) { reduced } else { *self }
+    }
+
     /// The longest cutoff that the cell allows: half the least width of the most compact cell of the same lattice.
     pub fn max_cutoff(&self) -> f64 {
         0.5 * self.reduced().least_width()
@@ -108,30 +132,6 @@ impl Cell {
 
     pub fn least_width(&self) -> f64 {
         self.widths().into_iter().fold(f64::INFINITY, f64::min)
-    }
-
-    /// A cell of the same lattice that is at least as wide, with short and nearly perpendicular vectors.
-    ///
-    /// Ties keep the vectors as they are, so that a truncated octahedron does not flip between equivalent cells.
-    pub fn reduced(&self) -> Self {
-        let mut rows = self.vectors;
-        let mut shortened = true;
-        while std::mem::take(&mut shortened) {
-            for k in 0..3 {
-                let (u, v) = (rows[(k + 1) % 3], rows[(k + 2) % 3]);
-                let along = |w: Vector| (dot(rows[k], w) / dot(w, w)).round();
-                for (m, n) in [(along(u), 0.0), (0.0, along(v)), (1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)] {
-                    let candidate = sub(rows[k], combine([m, n, 0.0], &[u, v, u]));
-                    if dot(candidate, candidate) < (1.0 - 1e-4) * dot(rows[k], rows[k]) {
-                        rows[k] = candidate;
-                        shortened = true;
-                        break;
-                    }
-                }
-            }
-        }
-        let reduced = Self::from_independent(rows);
-        if reduced.least_width() >= self.least_width() * (1.0 - 1e-9) { reduced } else { *self }
     }
 }
 

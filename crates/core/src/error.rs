@@ -114,6 +114,15 @@ pub enum Error {
         /// What is missing, and how to get it.
         reason: String,
     },
+    /// Another rank of a distributed evaluation failed, and has the error itself.
+    #[error("rank {rank} failed: {reason}")]
+    #[non_exhaustive]
+    Remote {
+        /// The lowest rank that did.
+        rank: usize,
+        /// Its message.
+        reason: String,
+    },
     /// A driver or compiler call failed.
     #[error("device failure: {reason}")]
     #[non_exhaustive]
@@ -131,6 +140,27 @@ impl Error {
 
     pub fn bad_atom(atom: usize, quantity: &'static str, value: f64, limit: f64) -> Self {
         Self::BadAtom { atom, quantity, value, limit }
+    }
+
+    pub fn clash(atoms: [usize; 2], distance: f64) -> Self {
+        Self::Clash { atoms, distance }
+    }
+
+    pub fn remote(rank: usize, reason: String) -> Self {
+        Self::Remote { rank, reason }
+    }
+
+    /// Replaces the indices of the atoms at fault.
+    pub fn renumbered(mut self, new_index: impl Fn(usize) -> usize) -> Self {
+        match &mut self {
+            Self::BadAtom { atom, .. } => *atom = new_index(*atom),
+            Self::Clash { atoms, .. } | Self::BelowTable { atoms, .. } => {
+                *atoms = atoms.map(new_index);
+                atoms.sort_unstable();
+            }
+            _ => {}
+        }
+        self
     }
 
     pub fn outgrown() -> Self {

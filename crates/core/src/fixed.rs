@@ -26,6 +26,16 @@ pub fn from_fixed(sum: i64) -> f64 {
     sum as f64 / SCALE
 }
 
+/// Splits a total into upper·2³² + lower, so that many such add up with no carry between them.
+pub fn to_halves(total: i128) -> [i64; 2] {
+    [(total >> 32) as i64, i64::from(total as u32)]
+}
+
+/// The reverse, for any sum of such halves.
+pub fn from_halves([upper, lower]: [i64; 2]) -> i128 {
+    (i128::from(upper) << 32) + i128::from(lower)
+}
+
 /// Rounds to the nearest unit, ties to even. A value that is too large for that has filled the load.
 #[inline(always)]
 fn to_fixed(value: f64, large: bool) -> i64 {
@@ -139,6 +149,12 @@ impl Ledger {
         self.totals.iter_mut().zip(other.totals).for_each(|(sum, part)| *sum = sum.wrapping_add(part));
         self.load = self.load.saturating_add(other.load);
         self.worst = self.worst.max(other.worst);
+    }
+
+    /// The sum of two.
+    pub fn merged(mut self, other: Self) -> Self {
+        self.merge(&other);
+        self
     }
 
     /// The atom that took the largest force, if any was large.

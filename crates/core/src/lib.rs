@@ -43,6 +43,8 @@ pub mod surface;
 pub mod tally;
 #[doc(hidden)]
 pub mod vector;
+#[doc(hidden)]
+pub mod zones;
 
 pub use affine_grid::AffineGrid;
 pub use alchemy::Alchemy;
@@ -54,6 +56,7 @@ pub use interop::{DeviceVectors, DeviceVectorsMut, Real, Stream};
 pub use lennard_jones::{LennardJones, LjTable};
 pub use neighbors::ListStatistics;
 pub use pairs::{Boundary, PairAddresses, PairSettings, PairSystem, Pairs};
+pub use pme::parts::GridBox;
 pub use rdf::{Distribution, RdfBins, RdfPairs};
 #[doc(hidden)]
 pub use settings::require;

@@ -3,10 +3,12 @@
 //!
 //! An atom that is absent at one λ overlaps others freely, so its energy at another λ can have any size.
 
-use crate::fixed::{LARGE, SCALE, small_to_fixed};
+use crate::fixed::{LARGE, SCALE, from_halves, small_to_fixed, to_halves};
 
 /// The words for large values. Each takes eight exponents, but the last counts what is not finite.
 pub const TIERS: usize = 16;
+/// Those of [`Tally::to_words`].
+pub const WORDS: usize = 2 + TIERS;
 
 /// One sum. Small values are rounded to 2⁻³², and large ones to f32.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -48,6 +50,17 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.small += other.small;
         self.large.iter_mut().zip(other.large).for_each(|(sum, part)| *sum = sum.wrapping_add(part));
+    }
+
+    /// Words that add up one by one: the upper and the lower half of the small values, then the tiers.
+    pub fn to_words(&self) -> [i64; WORDS] {
+        let halves = to_halves(self.small);
+        std::array::from_fn(|word| if word < 2 { halves[word] } else { self.large[word - 2] })
+    }
+
+    /// The reverse, for any sum of such words.
+    pub fn from_words([upper, lower, large @ ..]: [i64; WORDS]) -> Self {
+        Self { small: from_halves([upper, lower]), large }
     }
 
     /// The sum, or +∞ if any contribution was not finite.

@@ -121,6 +121,33 @@ impl Topology {
     pub fn set_free(&self) -> Self {
         Self { fixed: Vec::new(), ..self.clone() }
     }
+
+    /// The excluded pairs whose lower index is `atom`.
+    #[doc(hidden)]
+    pub fn exclusions_from(&self, atom: usize) -> impl Iterator<Item = &[usize; 2]> {
+        starting_with(&self.exclusions, atom, |pair| pair[0])
+    }
+
+    /// These atoms alone, in this order. `place_of` finds an atom among them. The time follows their number alone.
+    #[doc(hidden)]
+    pub fn only(&self, atoms: &[usize], place_of: impl Fn(usize) -> Option<usize>) -> Result<Self> {
+        let (mut exclusions, mut one_four, mut fixed) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, &atom) in atoms.iter().enumerate() {
+            let local = |[_, partner]: [usize; 2]| Some([place, place_of(partner)?]);
+            exclusions.extend(self.exclusions_from(atom).filter_map(|&pair| local(pair)));
+            let pairs = starting_with(&self.one_four, atom, |pair| pair.atoms[0]);
+            one_four.extend(pairs.filter_map(|pair| Some(OneFour { atoms: local(pair.atoms)?, ..*pair })));
+            fixed.extend(self.fixed.binary_search(&atom).ok().map(|_| place));
+        }
+        let charges = atoms.iter().map(|&atom| self.charges[atom]).collect();
+        let lj_types = atoms.iter().map(|&atom| self.lj_types[atom]).collect();
+        let (lj_table, tabulated) = (self.lj_table.clone(), self.tabulated.clone());
+        TopologyBuilder(Self { charges, lj_types, lj_table, exclusions, one_four, tabulated, fixed }).build()
+    }
+}
+
+fn starting_with<T>(sorted: &[T], atom: usize, first: impl Fn(&T) -> usize) -> impl Iterator<Item = &T> {
+    sorted[sorted.partition_point(|pair| first(pair) < atom)..].iter().take_while(move |pair| first(pair) == atom)
 }
 
 /// Collects the parts of a [`Topology`].

@@ -23,6 +23,7 @@ use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pairs::{PairPlan, PairSettings};
+use molkern_core::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::surface::SurfacePlan;
@@ -96,6 +97,14 @@ impl Backend for CpuBackend {
         partitions: Option<&Arc<Partitions>>,
     ) -> Result<Box<dyn PmePlan>> {
         Ok(Box::new(pme::Pme::new(&self.host, spec, charges, partitions)?))
+    }
+
+    fn plan_patch(&self, spec: &PatchSpec) -> Result<Box<dyn PatchPlan>> {
+        Ok(Box::new(pme::Patch::new(&self.host, spec)?))
+    }
+
+    fn plan_pencil(&self, spec: &PencilSpec) -> Result<Box<dyn PencilPlan>> {
+        Ok(Box::new(pme::Passes::new(&self.host, spec)?))
     }
 
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use molkern_core::backend::{Overflow, RawTotals, Stage, SumStore};
-use molkern_core::fixed::{Ledger, TENSOR_ELEMENTS, add_units, from_fixed};
+use molkern_core::backend::{Integers, Overflow, RawTotals, Stage, SumStore};
+use molkern_core::fixed::{Ledger, SCALE, TENSOR_ELEMENTS, TOTAL_EXTRA_BITS, Term, add_units, from_fixed};
 use molkern_core::tally::Tally;
 use molkern_core::vector::Vector;
 use molkern_core::{Result, Want};
@@ -151,6 +151,17 @@ impl SumStore for Sums {
             totals.overflow.get_or_insert(Overflow { atom: self.ledger.worst_atom() });
         }
         Ok(totals)
+    }
+
+    fn read_integers(&self, forces: &mut [[i64; 3]]) -> Result<Integers> {
+        forces.copy_from_slice(&self.forces);
+        let (mut ledger, RawTotals { energy, virial, .. }) = (self.ledger, &self.totals);
+        let energies = [(Term::LjPairs as usize, energy.lj_pairs), (Term::Direct as usize, energy.direct)];
+        for (word, value) in virial.iter().copied().enumerate().chain(energies) {
+            let units = (value * SCALE * f64::from(1 << TOTAL_EXTRA_BITS)) as i128;
+            ledger.totals[word] = ledger.totals[word].wrapping_add(units);
+        }
+        Ok(Integers { ledger, tallies: self.tallies.clone() })
     }
 
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()> {

@@ -25,6 +25,7 @@ use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pairs::{PairPlan, PairSettings};
+use molkern_core::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::surface::SurfacePlan;
@@ -69,6 +70,14 @@ impl Backend for GpuBackend {
     ) -> Result<Box<dyn PmePlan>> {
         let layers = partitions.map_or(Ok(pme::Layers::Plain), |all| pme::Layers::of_partitions(&self.gpu, all))?;
         Ok(Box::new(pme::GpuPme::new(&self.gpu, spec, charges, layers)?))
+    }
+
+    fn plan_patch(&self, spec: &PatchSpec) -> Result<Box<dyn PatchPlan>> {
+        Ok(Box::new(pme::GpuPatch::new(&self.gpu, spec)?))
+    }
+
+    fn plan_pencil(&self, spec: &PencilSpec) -> Result<Box<dyn PencilPlan>> {
+        Ok(Box::new(pme::GpuPencil::new(&self.gpu, spec)?))
     }
 
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {

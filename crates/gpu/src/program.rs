@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 
 use molkern_core::nonbonded::coulomb::MAX_DEGREE;
 use molkern_core::pme::waves::LEAST_INFLUENCE;
-use molkern_core::{fixed, lattice, tally};
+use molkern_core::{fixed, lattice, tally, zones};
 
 use crate::neighbors::TYPE_BITS;
 use crate::sums::{TALLY_COPIES, TOTAL_COPIES, TOTAL_WORDS};
@@ -59,6 +59,8 @@ const FILES: &[(&str, &str)] = &embed![
     "pme/interpolate.cu",
     "pme/layers.cuh",
     "pme/mesh.cu",
+    "pme/pencil.cu",
+    "pme/rows.cuh",
     "pme/solve.cu",
     "pme/splines.cuh",
     "pme/waves.cuh",
@@ -116,6 +118,7 @@ impl Program {
             ("u32", "TOTAL_COPIES", TOTAL_COPIES.to_string()),
             ("u32", "TALLY_COPIES", TALLY_COPIES.to_string()),
             ("u32", "TALLY_TIERS", tally::TIERS.to_string()),
+            ("u32", "CLASSES", zones::CLASSES.to_string()),
             ("u32", "TYPE_BITS", TYPE_BITS.to_string()),
             ("u32", "TOTAL_WORDS", TOTAL_WORDS.to_string()),
         ];

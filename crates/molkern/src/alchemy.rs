@@ -47,6 +47,14 @@ struct Request {
     states: Arc<[State]>,
 }
 
+pub(crate) fn foreign_states(partitions: &Partitions, lambdas: &[f64]) -> Result<Vec<State>> {
+    if lambdas.len() > MAX_FOREIGN {
+        let reason = format!("{} are above the limit of {MAX_FOREIGN}", lambdas.len());
+        return Err(Error::invalid("foreign lambdas", reason));
+    }
+    lambdas.iter().map(|&lambda| partitions.state("foreign lambda", lambda)).collect()
+}
+
 impl AlchemicalEvaluator {
     pub(crate) fn new(
         device: &Device,
@@ -85,12 +93,7 @@ impl AlchemicalEvaluator {
 
     /// Replaces the λ at which later evaluations also give the energy: up to 4,096, each from 0 to 1.
     pub fn set_foreign_lambdas(&mut self, lambdas: &[f64]) -> Result<()> {
-        if lambdas.len() > MAX_FOREIGN {
-            let reason = format!("{} are above the limit of {MAX_FOREIGN}", lambdas.len());
-            return Err(Error::invalid("foreign lambdas", reason));
-        }
-        let states = lambdas.iter().map(|&lambda| self.partitions.state("foreign lambda", lambda));
-        let states: Vec<_> = states.collect::<Result<_>>()?;
+        let states = foreign_states(&self.partitions, lambdas)?;
         self.keep_totals()?;
         self.inner.sums.store.set_tallies(place::lj(1 + states.len()))?;
         self.foreign = states;

@@ -25,6 +25,7 @@ pub(crate) mod sealed {
     }
 
     pub trait Write {
+        fn row_count(&self) -> Result<usize>;
         fn fill_rows(&mut self, fill: Fill) -> Result<()>;
     }
 }
@@ -38,6 +39,10 @@ impl Read for [[f64; 3]] {
 }
 
 impl Write for [[f64; 3]] {
+    fn row_count(&self) -> Result<usize> {
+        Ok(self.len())
+    }
+
     fn fill_rows(&mut self, fill: Fill) -> Result<()> {
         fill(self)
     }
@@ -50,6 +55,10 @@ impl Read for [[f32; 3]] {
 }
 
 impl Write for [[f32; 3]] {
+    fn row_count(&self) -> Result<usize> {
+        Ok(self.len())
+    }
+
     fn fill_rows(&mut self, fill: Fill) -> Result<()> {
         let mut wide = vec![[0.0; 3]; self.len()];
         fill(&mut wide)?;
@@ -67,6 +76,10 @@ macro_rules! through_slice {
         }
 
         impl<Row $(, const $size: usize)?> Write for $owner where [Row]: Write {
+            fn row_count(&self) -> Result<usize> {
+                Ok(self.len())
+            }
+
             fn fill_rows(&mut self, fill: Fill) -> Result<()> {
                 self.as_mut_slice().fill_rows(fill)
             }
@@ -102,6 +115,10 @@ mod views {
     where
         [[A; 3]]: Write,
     {
+        fn row_count(&self) -> Result<usize> {
+            check_shape(self.dim()).map(|()| self.nrows())
+        }
+
         fn fill_rows(&mut self, fill: Fill) -> Result<()> {
             check_shape(self.dim())?;
             let mut rows = vec![[A::default(); 3]; self.nrows()];

@@ -19,6 +19,7 @@
 //! [`AlchemicalEvaluator`] serves free energies, and [`GroupEnergies`] and [`AtomEnergies`] take the energy apart.
 //! [`PairSearch`] lists explicit pairs, [`Rdf`] counts pair distances over frames, [`Surface`] makes Gaussian densities
 //! and their meshes, [`Potential`] maps the electrostatic potential, and [`io`] reads topologies and trajectories.
+//! [`domains`] shares one evaluation between devices and machines.
 //!
 //! Units are Å, kcal/mol and e. The same calls on the same device and build give the same bits. With
 //! [`Precision::Exact`], so does every device.
@@ -35,6 +36,7 @@ mod arrays;
 mod breakdown;
 pub mod demo;
 mod device;
+pub mod domains;
 mod evaluator;
 mod frame;
 mod groups;
@@ -90,6 +92,12 @@ debug_by_name!(
     AtomEnergies,
     DeviceMesh<'_>,
     DevicePairs<'_>,
+    domains::Distributed<'_>,
+    domains::Model,
+    domains::Patch,
+    domains::Pencil,
+    domains::Step,
+    domains::ZoneList,
     Evaluator,
     Frame,
     GroupEnergies,

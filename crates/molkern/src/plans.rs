@@ -123,16 +123,27 @@ impl Nonbonded {
         let settings = settings.resolve(cell)?;
         let spec = NonbondedSpec::new(topology, settings)?;
         let (spec, tail) = match partitions {
-            Some(partitions) => (Arc::new(spec.perturbed(topology, partitions)), None),
-            None => (Arc::new(spec), settings.tail_correction.then(|| Tail::new(topology, &settings))),
+            Some(partitions) => (spec.perturbed(topology, partitions), None),
+            None => (spec, settings.tail_correction.then(|| Tail::new(topology, &settings))),
         };
-        let plan = device.backend.plan_nonbonded(&spec, topology.charges())?;
+        Self::from_spec(device, spec, topology.charges(), cell.is_some(), tail)
+    }
+
+    pub(crate) fn from_spec(
+        device: &Device,
+        spec: NonbondedSpec,
+        charges: &[f64],
+        periodic: bool,
+        tail: Option<Tail>,
+    ) -> Result<Self> {
+        let spec = Arc::new(spec);
+        let plan = device.backend.plan_nonbonded(&spec, charges)?;
         Ok(Self {
             device: device.clone(),
             plan,
             spec,
-            charges: topology.charges().to_vec(),
-            periodic: cell.is_some(),
+            charges: charges.to_vec(),
+            periodic,
             tail,
             state: State::default(),
         })
@@ -206,8 +217,7 @@ impl Contribution for Nonbonded {
 
     fn add_host_terms(&self, frame: &Frame, part: Part, totals: &mut RawTotals) -> Result<()> {
         if let Some((tail, cell)) = self.tail.zip(frame.geometry()?.cell).filter(|_| part != Part::Slow) {
-            totals.energy.lj_tail += tail.energy / cell.volume();
-            totals.virial[..3].iter_mut().for_each(|diagonal| *diagonal += tail.virial / cell.volume());
+            tail.add_to(&cell, totals);
         }
         Ok(())
     }
@@ -291,11 +301,9 @@ impl Contribution for Pme {
     }
 
     fn add_host_terms(&self, frame: &Frame, _: Part, totals: &mut RawTotals) -> Result<()> {
-        let Some(terms) = self.charge_terms else { return Ok(()) };
-        let background = frame.geometry()?.cell.map_or(0.0, |cell| terms.background(&cell));
-        totals.energy.self_energy += terms.self_energy;
-        totals.energy.background += background;
-        totals.virial[..3].iter_mut().for_each(|diagonal| *diagonal += background);
+        if let Some((terms, cell)) = self.charge_terms.zip(frame.geometry()?.cell) {
+            terms.add_to(&cell, totals);
+        }
         Ok(())
     }
 }

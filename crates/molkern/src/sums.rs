@@ -1,6 +1,6 @@
 //! Running plans, and collecting what they add up.
 
-use molkern_core::backend::{Outcome, Overflow, RawTotals, SumStore};
+use molkern_core::backend::{Integers, Outcome, Overflow, RawTotals, SumStore};
 
 use crate::plans::check_ewald_parts;
 use crate::plans::sealed::{Contribution, Key};
@@ -138,6 +138,11 @@ impl<'a> Pending<'a> {
     /// Lets the evaluation run on unwatched. Its owner must wait before it touches the frame or the plans.
     pub(crate) fn detach(mut self) {
         self.plans.iter_mut().for_each(|plan| plan.backend_plan().detach());
+        self.leave();
+    }
+
+    /// Lets it run until its owner resumes it, or waits for it.
+    pub(crate) fn leave(self) {
         self.sums.in_flight = false;
     }
 
@@ -155,6 +160,15 @@ impl<'a> Pending<'a> {
     pub fn finish(mut self) -> Result<Totals> {
         let raw = self.wait_until_settled()?;
         self.conclude(raw)
+    }
+
+    /// Finishes on sums that keep their integers. Errors name each atom as `indices` does.
+    pub(crate) fn finish_as_integers(mut self, forces: &mut [[i64; 3]], indices: &[usize]) -> Result<Integers> {
+        let Some(overflow) = self.wait_until_settled()?.overflow else { return self.sums.store.read_integers(forces) };
+        Err(match self.explain(overflow) {
+            Error::Overflow { .. } => too_large(overflow.atom.map(|atom| indices[atom])),
+            error => error.renumbered(|atom| indices[atom]),
+        })
     }
 
     /// Turns the device's totals into the caller's.
@@ -188,12 +202,16 @@ impl<'a> Pending<'a> {
     }
 
     pub(crate) fn explain(&self, overflow: Overflow) -> Error {
-        let Some(atom) = overflow.atom else { return Error::overflow("the energy or the virial is too large to sum") };
-        let clash = self.plans.iter().find_map(|plan| plan.report_clash(self.frame, atom).err());
-        clash.unwrap_or_else(|| {
-            Error::overflow(format!("the forces or energies are too large to sum, most of all on atom index {atom}"))
-        })
+        let clash = |atom| self.plans.iter().find_map(|plan| plan.report_clash(self.frame, atom).err());
+        overflow.atom.and_then(clash).unwrap_or_else(|| too_large(overflow.atom))
     }
+}
+
+/// The error for an overflow that no pair explains, with the atom that took the largest force if any was large.
+pub(crate) fn too_large(atom: Option<usize>) -> Error {
+    Error::overflow(atom.map_or("the energy or the virial is too large to sum".into(), |atom| {
+        format!("the forces or energies are too large to sum, most of all on atom index {atom}")
+    }))
 }
 
 impl Drop for Pending<'_> {

@@ -15,12 +15,15 @@ struct FinishArguments {
     double* tally_values;  // on the host
     u32 components;
     u32 has_totals;
+    u32 keeps_integers;  // if set, the forces and the tallies are handed over as the words that they were summed in
+    u32 padding;
 };
 
 KERNEL(finish_sums, THREADS, FinishArguments) {
     u32 at = block_index() * THREADS + thread_index();
     if (at < args.components) {
-        args.forces[at] = (double)(i64)args.sums.forces[at] * (1.0 / FIXED_SCALE);
+        if (args.keeps_integers) ((u64*)args.forces)[at] = args.sums.forces[at];
+        else args.forces[at] = (double)(i64)args.sums.forces[at] * (1.0 / FIXED_SCALE);
         args.sums.forces[at] = 0;
     }
     Ledger& ledger = *args.sums.ledger;
@@ -35,7 +38,9 @@ KERNEL(finish_sums, THREADS, FinishArguments) {
     // The first threads have the totals to do, so the last take the tallies.
     u32 threads = block_count() * THREADS;
     for (u32 place = threads - 1 - at; place < args.tallies.count; place += threads) {
-        args.tally_values[place] = take_tally(args.tallies, place);
+        if (args.keeps_integers) copy_tally(args.tallies, place, (u64*)args.tally_values + place * (2 + TALLY_TIERS));
+        double value = take_tally(args.tallies, place);
+        if (!args.keeps_integers) args.tally_values[place] = value;
     }
     for (u32 word = at / LANES; word < TOTAL_WORDS; word += block_count() * (THREADS / LANES)) {
         u64 upper = 0, lower = 0;

@@ -26,6 +26,19 @@ template <class Real> DEVICE u64 small_units(const Tallies& tallies, u32 place, 
     return 0;
 }
 
+// Writes a tally's upper and lower half, and then its tiers.
+DEVICE void copy_tally(const Tallies& tallies, u32 place, u64* words) {
+    NO_UNROLL
+    for (u32 half = 0; half < 2; half++) {
+        u64 sum = 0;
+        NO_UNROLL
+        for (u32 copy = 0; copy < TALLY_COPIES; copy++) sum += tallies.small[2 * (copy * tallies.count + place) + half];
+        words[half] = sum;
+    }
+    NO_UNROLL
+    for (u32 tier = 0; tier < TALLY_TIERS; tier++) words[2 + tier] = tallies.large[place * TALLY_TIERS + tier];
+}
+
 // Returns a tally's value, and leaves it zero.
 DEVICE double take_tally(const Tallies& tallies, u32 place) {
     u64 upper = 0, lower = 0, *tiers = tallies.large + place * TALLY_TIERS;

@@ -11,14 +11,15 @@ struct Reach {
     double along[3];   // the reach as a difference of each u
     double margin[3];  // how far rounding can move each u
     double skin, inner_skin;
+    double centres[3][2];  // of the zones along each divided axis
+    u32 barred[CLASSES];   // by class: a bit for each class that it does not see
     // The squared length of a difference of u is (m₀u₀)² + (m₁u₀ + m₂u₁)² + (m₃u₀ + m₄u₁ + m₅u₂)².
     float metric[6];
     float squared;        // pairs closer than this are listed
     float inner_squared;  // and those closer than this survive pruning
     float narrow_extent;  // a cluster that stretches further from its first atom is wide
-    u32 periodic;
+    u32 periodic, divided;  // a bit for each axis that has images, and for each that is cut into domains
     u32 long_shifts;  // the cell is so large that differences of steps could wrap around
-    u32 padding;
 };
 
 // What the list was last built and pruned for. The device keeps it, since the host need not learn when that was.
@@ -45,7 +46,7 @@ struct BuildArguments {
     InnerList inner;
     const Reach* reach;
     Ages* ages;
-    const u8* fixed;  // by atom; null if none is
+    const u8* classes;  // by atom; null if none is barred from another
     const float* charges;
     const u32* lj_types;
     const u32* exclusion_starts;
@@ -62,6 +63,22 @@ struct BuildArguments {
     u32 chunk_tiles;
     u32 force_rebuild;
 };
+
+DEVICE bool is_periodic(const Reach& reach, u32 axis) { return reach.periodic >> axis & 1; }
+
+// An atom's snapped position, in the image that its zone asks for. Core's `zones.rs` has the same operations.
+DEVICE Vector placed_position(const BuildArguments& args, u32 atom) {
+    const Geometry& geometry = *args.frame.geometry;
+    const Reach& reach = *args.reach;
+    Vector snapped = wrap_and_snap(geometry, args.frame.positions[atom]);
+    if (!reach.divided) return snapped;
+    u32 zone = args.classes ? args.classes[atom] : 0;
+    auto multiple = [&](u32 axis) {
+        double u = dot(geometry.reciprocal.rows[axis], snapped);
+        return reach.divided >> axis & 1 ? rint(u - reach.centres[axis][zone >> axis & 1]) : 0.0;
+    };
+    return snapped - combine({multiple(0), multiple(1), multiple(2)}, geometry.snapped);
+}
 
 // The bin that holds u, or the nearest one.
 DEVICE u32 bin_at(const BuildArguments& args, u32 axis, double u) {

@@ -29,7 +29,7 @@ struct Range {
 
 // The column that holds u, counted through the images on either side.
 DEVICE int extended_column(const BuildArguments& args, u32 axis, double u) {
-    int image = !args.reach->periodic ? 0 : u < 0.0 ? -1 : u >= 1.0 ? 1 : 0;
+    int image = !is_periodic(*args.reach, axis) ? 0 : u < 0.0 ? -1 : u >= 1.0 ? 1 : 0;
     return image * (int)args.bins[axis] + (int)bin_at(args, axis, u - image);
 }
 
@@ -50,8 +50,8 @@ DEVICE void survey(const BuildArguments& args, u32 cluster, Vector position, Sur
     high += reach.along[axis];
     int first, last;
     if (axis == 2) {
-        first = reach.periodic && low < 0.0 ? -1 : 0;
-        last = reach.periodic && high >= 1.0 ? 1 : 0;
+        first = is_periodic(reach, 2) && low < 0.0 ? -1 : 0;
+        last = is_periodic(reach, 2) && high >= 1.0 ? 1 : 0;
     } else {
         u32 column = args.column_of[cluster];
         int own = around.own[axis] = axis == 0 ? column / args.bins[1] : column % args.bins[1];
@@ -92,7 +92,7 @@ DEVICE Range range_at(const BuildArguments& args, const Surroundings& around, u3
     Interval height =
         (1.0f / metric[5]) * (Interval{-sqrtf(left), sqrtf(left)} + -metric[3] * apart[0] + -metric[4] * apart[1]);
     double low = around.low[2] + height.low - image_z, high = around.high[2] + height.high - image_z;
-    if (reach.periodic && (low > 1.0 || high < 0.0)) return {};
+    if (is_periodic(reach, 2) && (low > 1.0 || high < 0.0)) return {};
 
     const u32* starts = args.bin_starts + column * (args.bins[2] + 1);
     u32 first = own_column && image_z == 0 ? cluster * CLUSTER : starts[bin_at(args, 2, low)];

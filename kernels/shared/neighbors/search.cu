@@ -16,13 +16,14 @@ struct Scratch {
     u32 filter[FILTER_WORDS];
     u32 entries[MAX_PENDING];
     u8 masks[MAX_PENDING];
+    u8 blind[CLASSES];  // by class: the cluster's atoms that do not see it
     u32* link;  // under pruning, what is to name the cluster's next chunk
 };
 
 struct Cluster {
     u32 index;
     u32 real_atoms;  // a bit for each slot that is not padding
-    u32 fixed_atoms;
+    u32 choosy_atoms;  // and for each that does not see some class
     int4 origin;
     bool wide;
 };
@@ -48,7 +49,7 @@ DEVICE u32 excluded_atoms(const BuildArguments& args, u32 cluster, u32 slot) {
     return excluded;
 }
 
-// The cluster's atoms within reach of an entry's atom, unless both are fixed.
+// The cluster's atoms within reach of an entry's atom, unless they do not see its class.
 template <bool WIDE>
 DEVICE u32 atoms_in_reach(const BuildArguments& args, const Cluster& cluster, const Scratch& scratch, u32 entry,
                           float reach2) {
@@ -61,7 +62,7 @@ DEVICE u32 atoms_in_reach(const BuildArguments& args, const Cluster& cluster, co
         int4 record = load_constant(args.list.sorted + slot), steps = load_constant(geometry.shift_steps + shift);
         near = narrow_atoms_within(scratch.offsets, cluster.origin, record, steps, reach2);
     }
-    if (near & cluster.fixed_atoms && args.fixed[args.list.atom_of[slot]]) near &= ~cluster.fixed_atoms;
+    if (near & cluster.choosy_atoms) near &= ~(u32)scratch.blind[args.classes[args.list.atom_of[slot]]];
     return near & cluster.real_atoms;
 }
 
@@ -120,6 +121,18 @@ DEVICE u32 search_ranges(const BuildArguments& args, const Cluster& cluster, Scr
     return pending;
 }
 
+// Returns the atoms that do not see some class.
+DEVICE u32 find_blind(const BuildArguments& args, u32 atom, Scratch& scratch) {
+    if (!args.classes) return 0;
+    u32 barred = atom == NO_ATOM ? 0 : args.reach->barred[args.classes[atom]], lane = lane_index();
+    // The group holds the cluster four times, so one vote serves four classes.
+    for (u32 first = 0; first < CLASSES; first += LANES / CLUSTER) {
+        u32 own = first + lane / CLUSTER, votes = group_ballot(barred >> own & 1);
+        if (lane % CLUSTER == 0) scratch.blind[own] = (u8)(votes >> lane);
+    }
+    return group_ballot(barred != 0);
+}
+
 DEVICE Cluster load_cluster(const BuildArguments& args, u32 index, Scratch& scratch) {
     const List& list = args.list;
     u32 lane = lane_index(), first = index * CLUSTER, atom = list.atom_of[first + lane % CLUSTER];
@@ -132,11 +145,12 @@ DEVICE Cluster load_cluster(const BuildArguments& args, u32 index, Scratch& scra
     bool wide = group_ballot(fmax(fmax(fabs(offset.x), fabs(offset.y)), fabs(offset.z)) > args.reach->narrow_extent);
     if (wide && lane == 0) list.status->has_wide = 1;
     survey(args, index, position, scratch.around);
+    u32 choosy = find_blind(args, atom, scratch);
     fill_filter(args, atom, scratch);
     if (lane == 0 && args.inner.chunks) scratch.link = args.inner.first_chunk + index;
     group_sync();
     u32 real = group_ballot(atom != NO_ATOM) & 0xff;
-    return {index, real, group_ballot(args.fixed && atom != NO_ATOM && args.fixed[atom]), list.sorted[first], wide};
+    return {index, real, choosy, list.sorted[first], wide};
 }
 
 BUDGETED_KERNEL(search_neighbors, SEARCH_THREADS, 1024, BuildArguments) {

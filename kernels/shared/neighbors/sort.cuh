@@ -52,7 +52,7 @@ KERNEL(count_bins, SORT_THREADS, BuildArguments) {
         args.ages->built_cell = args.frame.geometry->snapped, args.ages->built_skin = args.reach->skin;
     }
     for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
-        Vector position = wrap_and_snap(*args.frame.geometry, args.frame.positions[atom]);
+        Vector position = placed_position(args, atom);
         if (fmax(fmax(fabs(position.x), fabs(position.y)), fabs(position.z)) > FAR_COORDINATE) status.far_atoms = 1;
         Vector u = project(args.reach->axes, position);
         u32 column = bin_at(args, 0, u.x) * args.bins[1] + bin_at(args, 1, u.y);
@@ -101,7 +101,7 @@ KERNEL(lay_out_columns, SORT_THREADS, BuildArguments) {
 KERNEL(fill_bins, SORT_THREADS, BuildArguments) {
     if (!args.list.status->rebuild) return;
     for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
-        Vector position = wrap_and_snap(*args.frame.geometry, args.frame.positions[atom]);
+        Vector position = placed_position(args, atom);
         float height = (float)dot(args.reach->axes.rows[2], position);
         uint2 bin = args.bin_of[atom];
         args.arrivals[args.bin_starts[bin.x] + bin.y] = {bits_of(height), atom};
@@ -120,7 +120,7 @@ KERNEL(place_atoms, SORT_THREADS, BuildArguments) {
             uint2 other = args.arrivals[at];
             slot += float_of(other.x) < height || (float_of(other.x) == height && other.y < atom);
         }
-        Vector position = wrap_and_snap(*args.frame.geometry, args.frame.positions[atom]);
+        Vector position = placed_position(args, atom);
         args.slot_of[atom] = slot;
         list.atom_of[slot] = atom;
         list.reference[slot] = position;

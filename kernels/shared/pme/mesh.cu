@@ -12,8 +12,15 @@ constexpr u32 TILE = BRICK + ORDER - 1;
 constexpr u32 TILE_ROW = TILE | 1, TILE_PLANE = (TILE * TILE_ROW) | 1, TILE_WORDS = TILE * TILE_PLANE;
 
 // The *crowding* of a grid cell is the absolute charge of its atoms, in sixteenths of the largest charge. With no more
-// than this in any, the splines put under 28 such charges on a point: too few to wrap past solve.cu's SUSPECT_DENSITY.
+// than this in any, the splines put under 28 such charges on a point: too few to wrap past SUSPECT_DENSITY.
 constexpr u32 MOST_CROWDING = 6 * 16;
+
+DEVICE u32 whole_size(const MeshArguments& args, u32 axis) { return IS_PATCH ? args.whole[axis] : args.grid[axis]; }
+
+// Where a point of the whole grid lies among those that are held.
+DEVICE u32 held_point(const MeshArguments& args, u32 axis, u32 point) {
+    return IS_PATCH ? wrap_point(point + args.whole[axis] - args.start[axis], args.whole[axis]) : point;
+}
 
 DEVICE uint4* bin_of(const MeshArguments& args, u32 brick) { return args.binned + (u64)brick * args.capacity; }
 
@@ -38,8 +45,8 @@ KERNEL(bin_charges, THREADS, MeshArguments) {
         u32 label = args.layers.labels[atom] - args.layers.first_label;
         if (label >= 32 || !(args.layers.members[layer] >> label & 1)) return;
     }
-    u32 x = first_point(record.x, args.grid[0]), y = first_point(record.y, args.grid[1]);
-    u32 z = first_point(record.z, args.grid[2]);
+    auto first = [&](u32 axis, u32 along) { return held_point(args, axis, first_point(along, whole_size(args, axis))); };
+    u32 x = first(0, record.x), y = first(1, record.y), z = first(2, record.z);
     u32 brick = ((layer * args.bricks[0] + x / BRICK) * args.bricks[1] + y / BRICK) * args.bricks[2] + z / BRICK;
     u32 place = atomic_add(args.counts + brick * COUNT_STRIDE, 1u);
     if (!args.wide_density) watch_crowding(args, cell_index(args, layer, x, y, z), args.charges[atom]);
@@ -52,7 +59,12 @@ struct Stencil {
 };
 
 DEVICE Stencil stencil_of(const MeshArguments& args, uint4 record) {
-    return {spline_at(record.x, args.grid[0]), spline_at(record.y, args.grid[1]), spline_at(record.z, args.grid[2])};
+    auto along = [&](u32 axis, u32 fraction) {
+        Spline spline = spline_at(fraction, whole_size(args, axis));
+        spline.first = held_point(args, axis, spline.first);
+        return spline;
+    };
+    return {along(0, record.x), along(1, record.y), along(2, record.z)};
 }
 
 // Where a stencil starts in its brick's tile.
@@ -172,6 +184,18 @@ KERNEL(spread_charges, THREADS, MeshArguments) {
     });
 }
 
+// Hands a patch's density to the host, and leaves zeros.
+KERNEL(export_density, THREADS, MeshArguments) {
+    u64 points = points_before(args, args.layers.count);
+    for (u64 at = block_index() * THREADS + thread_index(); at < points; at += block_count() * THREADS) {
+        i64 sum = args.wide_density ? (i64)args.wide_density[at] : args.density[at];
+        args.exported[at] = sum;
+        if (args.wide_density) args.wide_density[at] = 0;
+        else if (greatest(sum, -sum) > (i64)SUSPECT_DENSITY) raise_alarm(args.too_dense, args.sums.ledger);
+        args.density[at] = 0;
+    }
+}
+
 // Adds an atom's force, from potential(i, j, k) at each point of its stencil.
 template <class Potential>
 DEVICE void gather_atom(const MeshArguments& args, uint4 record, const Stencil& s, Potential potential) {
@@ -199,7 +223,7 @@ DEVICE void gather_atom(const MeshArguments& args, uint4 record, const Stencil& 
         along_y = fmaf(s.z.weights[k], plane_y, along_y);
         along_z = fmaf(s.z.slopes[k], plane, along_z);
     }
-    Vector by_fraction = {along_x * (float)args.grid[0], along_y * (float)args.grid[1], along_z * (float)args.grid[2]};
+    Vector by_fraction = {along_x * (float)whole_size(args, 0), along_y * (float)whole_size(args, 1), along_z * (float)whole_size(args, 2)};
     double weight = IS_LAYERED ? args.layers.weights[layer_of(record)] : 1.0;
     Vector force = -(weight * charge) * combine(by_fraction, args.frame.geometry->grid_reciprocal);
     add_force(args.sums, atom, force.x, force.y, force.z);

@@ -2,19 +2,10 @@
 // then y and z again. The spectrum is [x][y][z] with z up to NZ/2, and the potential ends up in its place.
 // Each pass serves all layers (see `layers.cuh`), with whole blocks for each.
 // The CPU crate's `reference/solve.rs` has the same operations.
-#include "common/tally.cuh"
-#include "pme/fft.cuh"
-#include "pme/waves.cuh"
+#include "pme/rows.cuh"
 
-constexpr u32 HALF_Z = NZ / 2 + 1;
 // Two real rows of a plane go through one complex transform.
 constexpr u32 ROW_PAIRS = (NY + 1) / 2;
-// Four of the largest charges. A sum that wrapped reads as more, unless it is 28 or more, which the binning rules out.
-constexpr int SUSPECT_DENSITY = 1 << 29;
-
-using LinesX = Lines<NX, LINES_X, THREADS_X>;
-using LinesY = Lines<NY, LINES_Y, THREADS_Y>;
-using LinesZ = Lines<NZ, LINES_Z, THREADS_Z>;
 
 struct SolveArguments {
     const Geometry* geometry;
@@ -75,15 +66,6 @@ template <u32 POINTS, class Visit> DEVICE void along_rows(Visit visit) {
     }
 }
 
-// Transforms buffer 1, and returns the buffer of the result.
-DEVICE u32 transform_rows(const SolveArguments& args, LinesZ& lines) {
-    constexpr u32 RESULT = LinesZ::last_buffer(0);
-    block_sync();
-    lines.transform<0>(args.twiddles[2], LinesZ::Reader{&lines, 1}, LinesZ::Writer{&lines, RESULT});
-    block_sync();
-    return RESULT;
-}
-
 // Moves the density into buffer 1, and leaves zeros. Returns whether any value is suspect.
 template <class Integer> DEVICE bool take_density(const SolveArguments& args, Integer* density, LinesZ& lines) {
     bool suspect = false;
@@ -91,7 +73,7 @@ template <class Integer> DEVICE bool take_density(const SolveArguments& args, In
     along_rows<NZ>([&](RowPair rows, u32 line, u32 z) {
         const Integer* point = density + (rows.first * NZ + z);
         Integer first = rows.exists ? point[0] : 0, second = rows.has_second ? point[NZ] : 0;
-        suspect |= greatest(first, second) > SUSPECT_DENSITY || least(first, second) < -SUSPECT_DENSITY;
+        suspect |= greatest(first, second) > (int)SUSPECT_DENSITY || least(first, second) < -(int)SUSPECT_DENSITY;
         // The half belongs to the separation of the two rows after the transform.
         lines.at(1, line, z) = 0.5f * args.density_unit * Complex{(float)first, (float)second};
     });
@@ -106,12 +88,11 @@ KERNEL(transform_z_forward, THREADS_Z, SolveArguments) {
     SHARED LinesZ lines;
     if (args.wide_density) take_density(args, args.wide_density, lines);
     else if (take_density(args, args.density, lines)) raise_alarm(args.too_dense, args.ledger);
-    u32 result = transform_rows(args, lines);
+    u32 result = transform_loaded(lines, args.twiddles[2]);
     Complex* spectrum = ShareZ::spectrum(args);
     along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
-        Complex both = lines.at(result, line, z), mirrored = conjugate(lines.at(result, line, z ? NZ - z : 0));
-        if (rows.exists) spectrum[rows.first * HALF_Z + z] = both + mirrored;
-        if (rows.has_second) spectrum[(rows.first + 1) * HALF_Z + z] = times_minus_i(both - mirrored);
+        if (rows.exists) spectrum[rows.first * HALF_Z + z] = row_spectrum(lines, result, line, z, false);
+        if (rows.has_second) spectrum[(rows.first + 1) * HALF_Z + z] = row_spectrum(lines, result, line, z, true);
     });
 }
 
@@ -147,20 +128,11 @@ template <bool TOTALS> DEVICE void convolve_lines(const SolveArguments& args) {
         NO_UNROLL
         for (u32 x = thread_index() / LINES_X; exists && x < NX; x += THREADS_X / LINES_X) {
             Complex& value = lines.at(MIDDLE, thread_index() % LINES_X, x);
-            float factor = load_constant(influence + x * PLANE), terms[8];
-            if (factor != 0.0f) {
-                Wave{*args.geometry, args.alpha, x, line / HALF_Z, line % HALF_Z}.totals(factor, value.re, value.im,
-                                                                                         terms);
-                UNROLL
-                for (u32 k = 0; k < 7; k++) totals[k] += checked_total(args.ledger, terms[k]);
-            }
+            float factor = load_constant(influence + x * PLANE);
+            add_wave({*args.geometry, args.alpha, x, line / HALF_Z, line % HALF_Z}, factor, value, args.ledger, totals);
             value = conjugate(factor * value);
         }
-        u64 total = group_sum_eight(totals);
-        if (u32 lane = lane_index(); lane < 7) {
-            if (IS_LAYERED && args.tallies.count) tally_units(args.tallies, 7 * ShareX::layer() + lane, total);
-            else add_fixed_total(args.ledger, total_word(lane, RECIPROCAL), total);
-        }
+        deliver_totals(totals, args.ledger, args.tallies, ShareX::layer());
         block_sync();
     }
     lines.transform<1 - MIDDLE>(args.twiddles[0], LinesX::Reader{&lines, MIDDLE}, [=](u32, u32 x, Complex value) {
@@ -176,15 +148,9 @@ KERNEL(transform_z_backward, THREADS_Z, SolveArguments) {
     along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
         const Complex* spectrum = ShareZ::spectrum(args) + (rows.first * HALF_Z + z);
         Complex first = rows.exists ? spectrum[0] : Complex{}, second = rows.has_second ? spectrum[HALF_Z] : Complex{};
-        if (z == 0 || 2 * z == NZ) {
-            // These waves are their own opposites. An imaginary part would leak into the other row.
-            lines.at(1, line, z) = {first.re, second.re};
-        } else {
-            lines.at(1, line, z) = first - times_minus_i(second);
-            lines.at(1, line, NZ - z) = conjugate(first) - times_minus_i(conjugate(second));
-        }
+        load_spectra(lines, line, z, first, second);
     });
-    u32 result = transform_rows(args, lines);
+    u32 result = transform_loaded(lines, args.twiddles[2]);
     along_rows<NZ>([&](RowPair rows, u32 line, u32 z) {
         float* potential = (float*)(ShareZ::spectrum(args) + rows.first * HALF_Z) + z;
         if (rows.exists) potential[0] = lines.at(result, line, z).re;

@@ -33,6 +33,13 @@ impl ListedPairs {
         }
     }
 
+    /// Drops the pairs that are not `chosen`.
+    pub fn retain(&mut self, chosen: impl Fn([u32; 2]) -> bool) {
+        let kept = self.one_four.iter().zip(&self.atoms).filter(|(_, atoms)| chosen(**atoms));
+        self.one_four = kept.map(|(parameters, _)| *parameters).collect();
+        self.atoms.retain(|&atoms| chosen(atoms));
+    }
+
     /// 1-4 pairs are fast. The exclusion correction is slow, as is the mesh sum that it cancels.
     pub fn share(&self, part: Part, alpha: f64) -> ListedShare {
         let (pairs, one_four) = (self.atoms.len(), self.one_four.len());

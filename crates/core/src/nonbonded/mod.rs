@@ -12,7 +12,10 @@ use std::sync::Arc;
 
 use crate::alchemy::{Pairing, Partitions};
 use crate::backend::ForcePlan;
+use crate::lattice::Images;
 use crate::neighbors::{Exclusions, NeighborList};
+use crate::vector::Vector;
+use crate::zones::{Bars, Window, ZONES};
 use crate::{Part, Resolved, Result, Topology};
 use coulomb::{Screening, Split};
 use listed::{ListedPairs, ListedShare};
@@ -45,8 +48,10 @@ pub struct NonbondedSpec {
     /// The polynomials of Ewald or of a reaction field, or `None` for plain Coulomb.
     whole_screening: Option<Screening>,
     fast_screening: Screening,
-    /// Whether each atom is fixed. It is empty if none is.
-    pub fixed: Vec<bool>,
+    /// The pairs of fixed atoms, and of zones that do not interact.
+    pub bars: Bars,
+    /// The images that the list holds.
+    pub window: Window,
     /// The pairs that the list masks.
     pub exclusions: Exclusions,
     /// The pairs that are computed one by one, and do not depend on λ.
@@ -78,8 +83,6 @@ impl NonbondedSpec {
                 (lj_table[a * type_count + b], lj_table[b * type_count + a]) = (entry, entry);
             }
         }
-        let mut fixed = vec![false; if topology.fixed().is_empty() { 0 } else { topology.atoms() }];
-        topology.fixed().iter().for_each(|&atom| fixed[atom] = true);
         let ewald = settings.mesh.map(|mesh| Screening::new(mesh.alpha, cutoff));
         let field = settings.reaction_field.map(|permittivity| Screening::reaction_field(permittivity, cutoff));
         Ok(Self {
@@ -92,7 +95,8 @@ impl NonbondedSpec {
             split: Split::new(cutoff),
             whole_screening: ewald.or(field),
             fast_screening: Screening::reaction_field(f64::INFINITY, cutoff),
-            fixed,
+            bars: Bars::new(std::iter::repeat_n(0, topology.atoms()), [u8::MAX; ZONES], topology.fixed()),
+            window: Window::default(),
             exclusions: Exclusions::new(topology.atoms(), topology.exclusions()),
             listed: ListedPairs::new(topology, settings.mesh.is_some(), |_| true),
             labels: Vec::new(),
@@ -107,6 +111,18 @@ impl NonbondedSpec {
         let listed = ListedPairs::new(topology, ewald, |atoms| matches!(partitions.pairing(atoms), Pairing::Scaled(_)));
         let perturbation = Some(Perturbation { partitions: partitions.clone(), listed });
         Self { listed: plain, labels: partitions.labels.clone(), perturbation, ..self }
+    }
+
+    /// Keeps only the `chosen` 1-4 pairs and exclusion corrections.
+    pub fn retain_listed(&mut self, chosen: impl Fn([u32; 2]) -> bool) {
+        self.listed.retain(&chosen);
+        self.perturbation.iter_mut().for_each(|perturbation| perturbation.listed.retain(&chosen));
+    }
+
+    /// Where a list keeps an atom: snapped, and in the image that its zone asks for.
+    #[inline(always)]
+    pub fn place(&self, images: &Images, atom: usize, position: Vector) -> Vector {
+        self.window.place(images, position, self.bars.class_of(atom))
     }
 
     /// What a part takes from 1/r; or, for the slow part, from [`Self::split`].
@@ -126,10 +142,9 @@ impl NonbondedSpec {
         self.lj_table[self.lj_types[i] as usize * self.type_count + self.lj_types[j] as usize]
     }
 
-    /// Whether a list holds two atoms if they are near: they are not excluded, and not both fixed.
+    /// Whether a list holds two atoms if they are near: they are neither excluded nor barred.
     pub fn interact(&self, i: usize, j: usize) -> bool {
-        let both_fixed = !self.fixed.is_empty() && self.fixed[i] && self.fixed[j];
-        !both_fixed && self.exclusions.of(i).binary_search(&(j as u32)).is_err()
+        !self.bars.separate(i, j) && self.exclusions.of(i).binary_search(&(j as u32)).is_err()
     }
 
     /// The number of atoms.

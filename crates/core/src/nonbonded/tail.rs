@@ -2,7 +2,8 @@
 
 use std::f64::consts::PI;
 
-use crate::{Resolved, Switch, Topology};
+use crate::backend::RawTotals;
+use crate::{Cell, Resolved, Switch, Topology};
 
 /// Of Simpson's rule over the switch, in log r.
 const INTERVALS: usize = 2048;
@@ -28,6 +29,12 @@ impl Tail {
     pub fn new(topology: &Topology, settings: &Resolved) -> Self {
         let counts = type_counts(topology, |_| true);
         Self::between(topology, settings, [&counts; 2])
+    }
+
+    /// Adds it to the totals of a frame.
+    pub fn add_to(&self, cell: &Cell, totals: &mut RawTotals) {
+        totals.energy.lj_tail += self.energy / cell.volume();
+        totals.virial[..3].iter_mut().for_each(|diagonal| *diagonal += self.virial / cell.volume());
     }
 
     /// Half of that between two sets of atoms, from their [`type_counts`].

@@ -5,13 +5,17 @@
 
 pub mod accuracy;
 pub mod fft;
+pub mod parts;
 pub mod splines;
 pub mod waves;
 
 use std::f64::consts::PI;
 
-use crate::backend::{ForcePlan, FrameStore, SumStore};
+use crate::backend::{ForcePlan, FrameStore, RawTotals, SumStore};
+use crate::vector::Vector;
 use crate::{Cell, Mesh, Precision, Resolved, Result};
+
+const TWO_TO_32: f64 = (1u64 << 32) as f64;
 
 /// The mesh sum: spread, transform, convolve, transform back, gather.
 pub trait PmePlan: ForcePlan {
@@ -36,6 +40,19 @@ pub struct Grids {
 /// drop the splines' tails: 2²² costs 1e-5 of the mesh's energy.
 pub fn units_per_charge(charges: &[f32]) -> f32 {
     (1 << 27) as f32 / charges.iter().fold(1e-12f32, |largest, charge| largest.max(charge.abs()))
+}
+
+/// An atom's fractional coordinates in units of 2⁻³². One that rounds to 1 wraps to 0.
+#[inline]
+pub fn grid_fractions(cell: &Cell, position: Vector) -> [u32; 3] {
+    cell.fractional(position).map(|s| (TWO_TO_32 * (s - s.floor())).round_ties_even() as i64 as u32)
+}
+
+/// The first point that an atom touches along an axis, and how far the atom is past it, from 0 to 1.
+#[inline]
+pub fn first_point(fraction: u32, size: usize) -> (usize, f32) {
+    let scaled = u64::from(fraction) * size as u64;
+    ((scaled >> 32) as usize, scaled as u32 as f32 / TWO_TO_32 as f32)
 }
 
 /// What a PME plan is made from.
@@ -114,6 +131,13 @@ impl ChargeTerms {
             self_energy: spec.self_energy(sum.squares()),
             background_times_volume: -k * PI * net * net / (2.0 * alpha * alpha),
         }
+    }
+
+    /// Adds both to the totals of a frame.
+    pub fn add_to(&self, cell: &Cell, totals: &mut RawTotals) {
+        totals.energy.self_energy += self.self_energy;
+        totals.energy.background += self.background(cell);
+        totals.virial[..3].iter_mut().for_each(|diagonal| *diagonal += self.background(cell));
     }
 
     /// The energy of the neutralising background, which is also its share of each diagonal element of the virial.

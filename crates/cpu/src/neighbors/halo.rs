@@ -6,6 +6,7 @@ use molkern_core::bounds::Bounds;
 use molkern_core::lattice::{EXACT_RANGE, Images, NO_SHIFT, SHIFTS, snap};
 use molkern_core::neighbors::ListGeometry;
 use molkern_core::vector::{Vector, sub};
+use molkern_core::zones::Window;
 use molkern_core::{Error, Result};
 
 use super::tree::BoundsTree;
@@ -62,6 +63,7 @@ impl Halo {
         particles: &[Particle],
         block_size: usize,
         geometry: &ListGeometry,
+        window: &Window,
     ) -> Result<()> {
         let own = blocks.leaves()[block];
         let atoms_of = |block: usize| &particles[block * block_size..particles.len().min((block + 1) * block_size)];
@@ -70,7 +72,7 @@ impl Halo {
             Bounds { low: sub(own.low, shift), high: sub(own.high, shift) }
         };
         self.runs.clear();
-        for shift in if geometry.images.cell.is_some() { 0..SHIFTS } else { NO_SHIFT..NO_SHIFT + 1 } {
+        for shift in (0..SHIFTS).filter(|&shift| window.has_shift(&geometry.images, shift)) {
             let query = moved_back(shift);
             blocks.search(&query, geometry.reach, &mut |other| {
                 if (query.centre(), block) <= (blocks.leaves()[other].centre(), other) {

@@ -1,4 +1,4 @@
-//! The pairs that a cluster must leave out: its own but once, excluded ones, and those of two fixed atoms.
+//! The pairs that a cluster must leave out: its own but once, excluded ones, and barred ones.
 
 use molkern_core::neighbors::Exclusions;
 

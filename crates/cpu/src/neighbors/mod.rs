@@ -3,6 +3,7 @@
 //! Sorted atoms form *blocks* of a few hundred, which are the tasks of every stage, and *clusters* of eight. A block has
 //! a [`Halo`] of the atoms around it, and [`Tiles`] that pair each of its clusters with single atoms of that halo.
 
+mod bars;
 mod classes;
 pub mod halo;
 mod inspect;
@@ -134,7 +135,7 @@ impl List {
         }
         (self.built.geometry, self.pruned.geometry) = (None, None);
         let geometry = ListGeometry::new(frame.images, self.spec.settings.cutoff, self.spec.settings.skin);
-        let tree = self.sorted.sort(self.level, frame, charges, &mut self.built.positions);
+        let tree = self.sorted.sort(self.level, &self.spec, frame, charges, &mut self.built.positions);
         self.sorted.set_labels(&self.spec.labels);
         sums.end_stage(Stage::Sort);
         self.search(&tree, &geometry)?;
@@ -189,7 +190,7 @@ impl List {
             chosen.try_for_each(|(index, block)| {
                 let search = &mut *searches.local();
                 dispatch!(*level, |simd| {
-                    block.halo.collect(index, tree, &sorted.particles, sorted.block_size, geometry)?;
+                    block.halo.collect(index, tree, &sorted.particles, sorted.block_size, geometry, &spec.window)?;
                     search.run(simd, &block.halo, sorted, geometry, spec)
                 })?;
                 block.tiles.clear();

@@ -8,6 +8,7 @@ use molkern_core::bounds::{greater, lesser};
 use molkern_core::neighbors::ListGeometry;
 use molkern_core::nonbonded::NonbondedSpec;
 
+use super::bars::SlotBars;
 use super::classes::{Classes, ClusterAtoms, near_halves};
 use super::halo::{FAR_AWAY, Halo};
 use super::masks::Masks;
@@ -25,9 +26,9 @@ pub struct Search {
     /// The corners of each group's bounding box, by axis.
     low: [Vec<f32>; 3],
     high: [Vec<f32>; 3],
-    /// For each group, the lanes that have Lennard-Jones, and those that are fixed.
+    /// For each group, the lanes that have Lennard-Jones.
     lj_lanes: Vec<u32>,
-    fixed_lanes: Vec<u32>,
+    bars: SlotBars,
     near_groups: Vec<u32>,
     masks: Masks,
     masked: Vec<Masked>,
@@ -38,9 +39,8 @@ pub struct Search {
 struct Cluster {
     /// The slot of its first atom.
     first: usize,
-    /// A bit for each atom that it has, and for each of `atoms` that is fixed.
+    /// A bit for each atom that it has.
     real: u8,
-    fixed: u8,
     atoms: ClusterAtoms,
 }
 
@@ -62,29 +62,23 @@ impl Search {
     ) -> Result<()> {
         let farthest = self.load_halo(S::LANES, halo, sorted, geometry);
         let reach2 = simd.splat(halo.squared_reach(geometry, || farthest));
-        if !spec.fixed.is_empty() {
-            halo.for_each_slot(&sorted.particles, sorted.block_size, &geometry.images, |slot, place, _| {
-                self.fixed_lanes[slot / S::LANES] |=
-                    u32::from(spec.fixed[sorted.atoms[place] as usize]) << (slot % S::LANES);
-            });
-        }
+        self.bars.start_block(S::LANES, halo, sorted, &spec.bars);
         self.masks.start_block(S::LANES, halo, sorted, &spec.exclusions);
         self.tiles.clear();
         for first in (0..halo.own_atoms()).step_by(CLUSTER) {
             let count = CLUSTER.min(halo.own_atoms() - first);
-            let mut cluster =
-                Cluster { first, real: u8::MAX >> (CLUSTER - count), fixed: 0, atoms: [[0.0; 3]; CLUSTER] };
+            let mut cluster = Cluster { first, real: u8::MAX >> (CLUSTER - count), atoms: [[0.0; 3]; CLUSTER] };
             for i in 0..CLUSTER {
                 let slot = first + i.min(count - 1);
                 cluster.atoms[i] = [self.offsets[0][slot], self.offsets[1][slot], self.offsets[2][slot]];
-                cluster.fixed |= u8::from(has_lane(&self.fixed_lanes, S::LANES, slot)) << i;
             }
+            self.bars.start_cluster(S::LANES, first, count, &spec.bars);
             self.masks.start_cluster(S::LANES, first, count);
             let found = self.find_near_groups(simd, &cluster.atoms, reach2);
             // Earlier clusters of the block have listed their pairs with this one.
             let groups = self.near_groups[..found].partition_point(|&group| (group as usize) < first / S::LANES)..found;
-            if cluster.fixed != 0 && cluster.fixed != u8::MAX {
-                self.mask_fixed(simd, &cluster, groups.clone(), reach2);
+            for class in self.bars.partly_barred() {
+                self.mask_class(simd, &cluster, class, groups.clone(), reach2);
             }
             self.write_cluster(simd, &cluster, groups, reach2, halo.members.len())?;
         }
@@ -108,7 +102,6 @@ impl Search {
         Classes::make_room(&mut self.classes, slots);
         reset(&mut self.entries, groups * lanes, 0);
         reset(&mut self.lj_lanes, groups, 0);
-        reset(&mut self.fixed_lanes, groups, 0);
         reset(&mut self.near_groups, groups + lanes, 0);
         let [xs, ys, zs] = &mut self.offsets;
         let (xs, ys, zs, entries) = (&mut xs[..slots], &mut ys[..slots], &mut zs[..slots], &mut self.entries[..slots]);
@@ -164,18 +157,29 @@ impl Search {
         count
     }
 
-    /// Masks the fixed slots that are within reach of the moving atoms of a cluster that has both kinds.
+    /// Masks the slots of a class that some atoms of a cluster do not see, if they are within reach of the others.
     #[inline(always)]
-    fn mask_fixed<S: Simd>(&mut self, simd: S, cluster: &Cluster, groups: Range<usize>, reach2: S::Floats) {
-        let stand_in = cluster.fixed.trailing_ones() as usize;
-        let moving = from_fn(|i| cluster.atoms[if cluster.fixed >> i & 1 == 0 { i } else { stand_in }]);
+    fn mask_class<S: Simd>(
+        &mut self,
+        simd: S,
+        cluster: &Cluster,
+        class: usize,
+        groups: Range<usize>,
+        reach2: S::Floats,
+    ) {
+        let blind = self.bars.blind_to(class);
+        let stand_in = blind.trailing_ones() as usize;
+        let seeing = from_fn(|i| cluster.atoms[if blind >> i & 1 == 0 { i } else { stand_in }]);
         for &group in &self.near_groups[groups] {
             let ([xs, ys, zs], start) = (&self.offsets, group as usize * S::LANES);
             let offsets = [simd.load(&xs[start..]), simd.load(&ys[start..]), simd.load(&zs[start..])];
-            let (near, later) = (near_halves(simd, &moving, offsets, reach2), cluster.first.saturating_sub(start));
-            let mut lanes = (near[0] | near[1]) & self.fixed_lanes[group as usize] & u32::MAX << later;
+            let (near, later) = (near_halves(simd, &seeing, offsets, reach2), cluster.first.saturating_sub(start));
+            let mut lanes = (near[0] | near[1]) & self.bars.closed_lanes()[group as usize] & u32::MAX << later;
             while lanes != 0 {
-                self.masks.add(S::LANES, start + lanes.trailing_zeros() as usize, cluster.fixed);
+                let slot = start + lanes.trailing_zeros() as usize;
+                if self.bars.class_at(slot) == class {
+                    self.masks.add(S::LANES, slot, blind);
+                }
                 lanes &= lanes - 1;
             }
         }
@@ -194,14 +198,15 @@ impl Search {
         let mut classes = Classes::new(&mut self.classes);
         // Slices of one length need one bounds check.
         let (lj_lanes, slots) = (self.lj_lanes.as_slice(), self.lj_lanes.len() * S::LANES);
-        let (masked_lanes, fixed_lanes) = (&self.masks.lanes[..lj_lanes.len()], &self.fixed_lanes[..lj_lanes.len()]);
+        let (masked_lanes, barred_lanes) =
+            (&self.masks.lanes[..lj_lanes.len()], &self.bars.closed_lanes()[..lj_lanes.len()]);
         let (xs, ys, zs) = (&self.offsets[0][..slots], &self.offsets[1][..slots], &self.offsets[2][..slots]);
-        let (entries, bars_fixed) = (&self.entries[..slots], if cluster.fixed != 0 { u32::MAX } else { 0 });
+        let entries = &self.entries[..slots];
         for &group in &self.near_groups[groups] {
             let (group, start) = (group as usize, group as usize * S::LANES);
             let lanes = start..start + S::LANES;
             let offsets = [simd.load(&xs[lanes.clone()]), simd.load(&ys[lanes.clone()]), simd.load(&zs[lanes.clone()])];
-            let closed = masked_lanes[group] | (fixed_lanes[group] & bars_fixed);
+            let closed = masked_lanes[group] | barred_lanes[group];
             let open = !closed & u32::MAX << cluster.first.saturating_sub(start);
             classes.add(
                 simd,
@@ -213,7 +218,7 @@ impl Search {
         }
         self.masked.clear();
         self.masks.drain(S::LANES, |slot, mask| {
-            let mask = mask | if has_lane(fixed_lanes, S::LANES, slot) { cluster.fixed } else { 0 };
+            let mask = mask | self.bars.blind_to(self.bars.class_at(slot));
             if cluster.real & !mask != 0 {
                 self.masked.push(Masked { entry: entries[slot], mask, has_lj: has_lane(lj_lanes, S::LANES, slot) });
             }
@@ -223,7 +228,11 @@ impl Search {
 
     pub fn bytes(&self) -> usize {
         let floats = self.offsets.iter().chain(&self.low).chain(&self.high).map(held);
-        let words = [&self.entries, &self.lj_lanes, &self.fixed_lanes, &self.near_groups, &self.classes].map(held);
-        floats.chain(words).sum::<usize>() + self.masks.bytes() + held(&self.masked) + self.tiles.bytes()
+        let words = [&self.entries, &self.lj_lanes, &self.near_groups, &self.classes].map(held);
+        floats.chain(words).sum::<usize>()
+            + self.bars.bytes()
+            + self.masks.bytes()
+            + held(&self.masked)
+            + self.tiles.bytes()
     }
 }

@@ -2,6 +2,7 @@
 
 use molkern_core::Result;
 use molkern_core::bounds::{Bounds, greater};
+use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::vector::{Vector, dot, sub};
 use rayon::prelude::*;
 
@@ -94,7 +95,7 @@ impl Sorted {
                 for (particle, &reference) in particles.iter_mut().zip(references) {
                     let snapped = frame.images.wrap_and_snap(position_of(particle));
                     let (mut position, mut moved) = (snapped, sub(snapped, reference));
-                    // Only an atom that has crossed a face is this far from where it was.
+                    // Only an atom that has crossed a face, or that its zone has moved, is this far from where it was.
                     if dot(moved, moved) >= 0.5 * frame.images.unique_below {
                         position = frame.images.follow(snapped, reference);
                         moved = sub(position, reference);
@@ -109,13 +110,20 @@ impl Sorted {
     }
 
     /// Sorts the frame's atoms anew, copies their positions to `references`, and returns the boxes of the blocks.
-    pub fn sort(&mut self, level: Level, frame: &Frame, charges: &[f64], references: &mut [Vector]) -> BoundsTree {
+    pub fn sort(
+        &mut self,
+        level: Level,
+        spec: &NonbondedSpec,
+        frame: &Frame,
+        charges: &[f64],
+        references: &mut [Vector],
+    ) -> BoundsTree {
         let Self { block_size, atoms, places, particles, lj_types, given_types, items, .. } = self;
         let size = *block_size;
         items.par_chunks_mut(size).enumerate().for_each(|(chunk, items)| {
             dispatch!(level, |_| {
                 for (item, atom) in items.iter_mut().zip(chunk * size..) {
-                    let [x, y, z] = frame.images.wrap_and_snap(frame.positions[atom]);
+                    let [x, y, z] = spec.place(&frame.images, atom, frame.positions[atom]);
                     *item = SortItem { position: [x as f32, y as f32, z as f32], atom: atom as u32 };
                 }
             })
@@ -138,8 +146,8 @@ impl Sorted {
                     lj_types[member] = given_types[atom as usize];
                 }
                 let mut bounds = Bounds::EMPTY;
-                for (particle, reference) in particles.iter_mut().zip(references) {
-                    let position = frame.images.wrap_and_snap(position_of(particle));
+                for ((particle, reference), &atom) in particles.iter_mut().zip(references).zip(atoms) {
+                    let position = spec.place(&frame.images, atom as usize, position_of(particle));
                     particle[..3].copy_from_slice(&position);
                     *reference = position;
                     bounds = bounds.union(Bounds::point(position));

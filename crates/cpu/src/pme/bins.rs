@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use molkern_core::vector::Vector;
-use molkern_core::{Cell, Mesh};
+use molkern_core::{Cell, GridBox, Mesh};
 
 use crate::memory::held;
 use crate::simd::Quad;
@@ -36,16 +36,21 @@ impl Cuts {
     }
 }
 
-/// The shape of the grid and its pencils.
+/// The shape of the grid, or of a patch of it, and its pencils.
 pub struct Layout {
+    /// The points that are held.
     pub grid: [usize; 3],
+    /// Those of the whole grid, and where the held ones lie in it.
+    pub whole: [usize; 3],
+    region: GridBox,
     pub order: usize,
     pub cuts: [Cuts; 2],
 }
 
 impl Layout {
-    pub fn new(mesh: &Mesh) -> Self {
-        Self { grid: mesh.grid, order: mesh.order, cuts: [Cuts::new(mesh.grid[0]), Cuts::new(mesh.grid[1])] }
+    pub fn new(mesh: &Mesh, region: GridBox) -> Self {
+        let (grid, whole, order) = (region.size, mesh.grid, mesh.order);
+        Self { grid, whole, region, order, cuts: [Cuts::new(grid[0]), Cuts::new(grid[1])] }
     }
 
     pub fn pencils(&self) -> usize {
@@ -125,13 +130,16 @@ impl Bins {
     ) {
         self.ends.clear();
         self.ends.resize(layout.pencils(), 0);
-        let locator = Locator::new(cell, layout.grid);
+        let locator = Locator::new(cell, layout.whole);
         unsorted.clear();
         for (member, (&position, &charge)) in positions.iter().zip(charges).enumerate() {
             if charge == 0.0 {
                 continue;
             }
-            let (point, mut place) = locator.locate(position);
+            let (mut point, mut place) = locator.locate(position);
+            if layout.grid != layout.whole {
+                (0..3).for_each(|axis| point[axis] = layout.region.offset(axis, point[axis], layout.whole[axis]));
+            }
             place[3] = charge;
             let ([along, a], [across, b]) = (layout.cuts[0].homes[point[0]], layout.cuts[1].homes[point[1]]);
             let pencil = along * layout.cuts[1].pieces() as u16 + across;

@@ -4,6 +4,7 @@
 //! charge, of either sign, hands it over as a [`Spill`] and starts again.
 
 use molkern_core::Result;
+use rayon::prelude::*;
 
 use super::WHAT;
 use super::bins::{Bins, Layout};
@@ -37,6 +38,9 @@ pub enum Interpolated {
     /// The potential itself, in the place of the gradient's last component.
     Value,
 }
+
+/// Gives the potential along c, at a and b.
+pub type RowAt<'a, 'grid> = &'a (dyn Fn(usize, usize) -> &'grid [f32] + Sync);
 
 /// Calls a method whose const parameter is the order.
 macro_rules! with_order {
@@ -168,15 +172,15 @@ impl Pencil {
         }
     }
 
-    /// Interpolates the potential at each site. `row_at` gives the grid's row at a and b.
+    /// Interpolates the potential at each site.
     #[inline(always)]
-    pub fn gather<'a, S: Simd>(
+    pub fn gather<S: Simd>(
         &mut self,
         simd: S,
         layout: &Layout,
         bins: &[Bins],
         what: Interpolated,
-        row_at: impl Fn(usize, usize) -> &'a [f32],
+        row_at: RowAt,
     ) -> Result<()> {
         self.bin_starts.clear();
         let mut count = 0;
@@ -270,7 +274,7 @@ impl Density<'_> {
     /// Adds up the pencils' copies of the plane at `a`, in rows that start `stride` apart. The spills are left out.
     #[inline(always)]
     pub fn merge_plane(&self, a: usize, plane: &mut [i32], stride: usize) {
-        let Layout { grid: [size_a, size_b, size_c], order, ref cuts } = *self.layout;
+        let Layout { grid: [size_a, size_b, size_c], order, ref cuts, .. } = *self.layout;
         plane.fill(0);
         for (along, pencils) in self.pencils.chunks(cuts[1].pieces()).enumerate() {
             let reach = cuts[0].reach(along, order);
@@ -298,18 +302,15 @@ impl Density<'_> {
         points.map(whole).collect()
     }
 
-    /// The whole grid, in e.
-    pub fn to_grid(&self) -> Vec<f64> {
-        let ([size_a, size_b, size_c], units) = (self.layout.grid, f64::from(self.units));
-        let (mut grid, mut plane) = (Vec::with_capacity(size_a * size_b * size_c), vec![0; size_b * size_c]);
-        for a in 0..size_a {
-            self.merge_plane(a, &mut plane, size_c);
-            grid.extend(plane.iter().map(|&sum| f64::from(sum) / units));
-            for (at, sum) in self.spilled_points(a, &plane, size_c) {
-                grid[a * plane.len() + at] = sum as f64 / units;
-            }
-        }
-        grid
+    /// Writes out the sum at every point.
+    pub fn copy_to(&self, grid: &mut [i64]) {
+        let [_, size_b, size_c] = self.layout.grid;
+        let planes = grid.par_chunks_exact_mut(size_b * size_c).enumerate();
+        planes.for_each_with(vec![0; size_b * size_c], |plane, (a, sums)| {
+            self.merge_plane(a, plane, size_c);
+            sums.iter_mut().zip(&*plane).for_each(|(sum, &part)| *sum = part.into());
+            self.spilled_points(a, plane, size_c).into_iter().for_each(|(at, sum)| sums[at] = sum);
+        });
     }
 }
 

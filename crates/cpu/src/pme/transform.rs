@@ -72,47 +72,36 @@ impl Transform {
 
     /// Leaves the conjugate of the potential's spectrum in each plane.
     fn convolve(&mut self, cell: &Cell, want: Want) -> Ledger {
-        let ([size_a, size_b, _], new_cell) = (self.grid, self.table_cell.replace(*cell) != Some(*cell));
+        let ([size_a, size_b, _], is_new_cell) = (self.grid, self.table_cell.replace(*cell) != Some(*cell));
+        let convolution =
+            Convolution { engine: self.engine, fft: &self.along_a, influence: &self.influence, is_new_cell, want };
         let tasks = TASKS_PER_THREAD * rayon::current_num_threads();
         let share = self.plane_len.div_ceil(tasks).next_multiple_of(COLUMNS_AT_ONCE);
         let tasks = (cut_across(&mut self.planes, self.plane_len, share), self.table.par_chunks_mut(share * size_a));
         let ledgers = tasks.into_par_iter().with_max_len(1).enumerate().map(|(task, (mut planes, table))| {
             let (mut workspace, mut ledger) = (self.workspaces.local(), Ledger::default());
             let [lines, spectrum, spare] = workspace.lines([COLUMNS_AT_ONCE * size_a, size_a, size_a]);
-            at_eight_lanes!(self.engine, |simd| {
-                for (group, table) in table.chunks_mut(COLUMNS_AT_ONCE * size_a).enumerate() {
-                    let (first, count) = (group * COLUMNS_AT_ONCE, table.len() / size_a);
-                    for (a, plane) in planes.iter().enumerate() {
-                        for (column, point) in plane[first..first + count].iter().enumerate() {
-                            lines[column * size_a + a] = *point;
-                        }
-                    }
-                    let columns = lines.chunks_exact_mut(size_a).zip(table.chunks_exact_mut(size_a));
-                    for (place, (line, table)) in (task * share + first..).zip(columns) {
-                        let column = Column { cell, b: place % size_b, band: place / size_b };
-                        if new_cell {
-                            self.influence.fill(column, table);
-                        }
-                        self.along_a.run(line, spectrum, spare);
-                        if want.has_totals() {
-                            self.influence.add_totals(simd, column, table, spectrum, want, &mut ledger);
-                        }
-                        apply_and_conjugate(simd, table, spectrum);
-                        self.along_a.run(spectrum, line, spare);
-                    }
-                    for (a, plane) in planes.iter_mut().enumerate() {
-                        for (column, point) in plane[first..first + count].iter_mut().enumerate() {
-                            *point = lines[column * size_a + a];
-                        }
+            for (group, table) in table.chunks_mut(COLUMNS_AT_ONCE * size_a).enumerate() {
+                let (first, count) = (group * COLUMNS_AT_ONCE, table.len() / size_a);
+                for (a, plane) in planes.iter().enumerate() {
+                    for (column, point) in plane[first..first + count].iter().enumerate() {
+                        lines[column * size_a + a] = *point;
                     }
                 }
-            });
+                let columns = lines.chunks_exact_mut(size_a).zip(table.chunks_exact_mut(size_a));
+                for (place, (line, table)) in (task * share + first..).zip(columns) {
+                    let column = Column { cell, b: place % size_b, band: place / size_b };
+                    convolution.run(column, table, [line, spectrum, spare], &mut ledger);
+                }
+                for (a, plane) in planes.iter_mut().enumerate() {
+                    for (column, point) in plane[first..first + count].iter_mut().enumerate() {
+                        *point = lines[column * size_a + a];
+                    }
+                }
+            }
             ledger
         });
-        ledgers.reduce(Ledger::default, |mut all, part| {
-            all.merge(&part);
-            all
-        })
+        ledgers.reduce(Ledger::default, Ledger::merged)
     }
 
     /// The potential along c, after [`Self::solve`].
@@ -123,6 +112,40 @@ impl Transform {
 
     pub fn bytes(&self) -> usize {
         held(&self.planes) + held(&self.table) + self.workspaces.bytes(Workspace::bytes)
+    }
+}
+
+/// What the columns of one convolution have in common.
+pub struct Convolution<'a> {
+    pub engine: Engine,
+    /// Along a.
+    pub fft: &'a Fft,
+    pub influence: &'a Influence,
+    /// Whether the influence must be tabulated anew.
+    pub is_new_cell: bool,
+    pub want: Want,
+}
+
+impl Convolution<'_> {
+    /// Takes a column forward, through its `table` and back, in place. The other two lines are scratch.
+    pub fn run(
+        &self,
+        column: Column,
+        table: &mut [Lanes],
+        [line, spectrum, spare]: [&mut [Point]; 3],
+        ledger: &mut Ledger,
+    ) {
+        at_eight_lanes!(self.engine, |simd| {
+            if self.is_new_cell {
+                self.influence.fill(column, table);
+            }
+            self.fft.run(line, spectrum, spare);
+            if self.want.has_totals() {
+                self.influence.add_totals(simd, column, table, spectrum, self.want, ledger);
+            }
+            apply_and_conjugate(simd, table, spectrum);
+            self.fft.run(spectrum, line, spare);
+        });
     }
 }
 

@@ -7,7 +7,7 @@ use molkern_core::alchemy::{Partitions, State};
 use molkern_core::backend::{ForcePlan, FrameStore, SumStore, downcast};
 use molkern_core::fixed::Ledger;
 use molkern_core::pme::waves::Waves;
-use molkern_core::pme::{Grids, PmePlan, PmeSpec, units_per_charge};
+use molkern_core::pme::{Grids, PmePlan, PmeSpec, first_point, grid_fractions, units_per_charge};
 use molkern_core::vector::{Vector, combine};
 use molkern_core::{Cell, Error, Result};
 
@@ -15,18 +15,6 @@ use super::solve::solve;
 use super::{Frame, Sums};
 
 const MAX_ORDER: usize = 8;
-const TWO_TO_32: f64 = (1u64 << 32) as f64;
-
-/// An atom's fractional coordinates in units of 2⁻³². One that rounds to 1 wraps to 0.
-fn grid_fractions(cell: &Cell, position: Vector) -> [u32; 3] {
-    cell.fractional(position).map(|s| (TWO_TO_32 * (s - s.floor())).round_ties_even() as i64 as u32)
-}
-
-/// The first point that an atom touches along an axis, and how far the atom is past it, from 0 to 1.
-fn first_point(fraction: u32, size: usize) -> (usize, f32) {
-    let scaled = u64::from(fraction) * size as u64;
-    ((scaled >> 32) as usize, scaled as u32 as f32 / TWO_TO_32 as f32)
-}
 
 /// The force on an atom, from the potential's derivatives by its three grid coordinates.
 #[inline(always)]

@@ -5,7 +5,7 @@
 
 pub(crate) mod breakdown;
 mod explicit_pairs;
-mod fft;
+pub(crate) mod fft;
 mod isosurface;
 pub(crate) mod mesh;
 mod neighbors;

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use molkern_core::lattice::{Images, NO_SHIFT, SHIFTS, squared_cutoff, squared_distance};
+use molkern_core::lattice::{Images, SHIFTS, squared_cutoff, squared_distance};
 use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::vector::{Vector, sub};
 
-/// Calls `visit([i, j], xᵢ − xⱼ)` for each image of each pair, with i < j, that is in range, not excluded and not fixed.
+/// Calls `visit([i, j], xᵢ − xⱼ)` for each image of each pair, with i < j, that is in range, not excluded and not barred.
 ///
 /// The displacement is between snapped positions, so it is exact and a whole number of lattice steps.
 pub fn for_each_pair(
@@ -15,8 +15,8 @@ pub fn for_each_pair(
     images: &Images,
     mut visit: impl FnMut([usize; 2], Vector),
 ) {
-    let snapped: Vec<Vector> = positions.iter().map(|&position| images.wrap_and_snap(position)).collect();
-    let cubes = Cubes::new(&snapped, images, spec.settings.cutoff);
+    let snapped: Vec<Vector> = (0..positions.len()).map(|atom| spec.place(images, atom, positions[atom])).collect();
+    let cubes = Cubes::new(&snapped, images, spec);
     for (i, &position) in snapped.iter().enumerate() {
         for &(j, image) in cubes.around(position).filter(|&&(j, _)| i < j) {
             let d = sub(position, image);
@@ -35,12 +35,12 @@ struct Cubes {
 }
 
 impl Cubes {
-    fn new(snapped: &[Vector], images: &Images, cutoff: f64) -> Self {
-        let mut cubes = Self { edge: 1.001 * cutoff, members: HashMap::new() };
+    fn new(snapped: &[Vector], images: &Images, spec: &NonbondedSpec) -> Self {
+        let mut cubes = Self { edge: 1.001 * spec.settings.cutoff, members: HashMap::new() };
         for &position in snapped {
             cubes.members.extend(cubes.places_around(position).map(|place| (place, Vec::new())));
         }
-        for shift in (0..SHIFTS).filter(|&shift| images.cell.is_some() || shift == NO_SHIFT) {
+        for shift in (0..SHIFTS).filter(|&shift| spec.window.has_shift(images, shift)) {
             for (atom, &position) in snapped.iter().enumerate() {
                 let image = sub(position, images.shift(shift));
                 if let Some(members) = cubes.members.get_mut(&cubes.place_of(image)) {

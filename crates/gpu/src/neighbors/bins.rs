@@ -11,24 +11,29 @@ const LONGEST_GAP: f64 = 8.0;
 /// Bins per cluster along a column. Finer ones fit the search's ranges more tightly.
 const BINS_PER_CLUSTER: f64 = 3.0;
 
-/// The edges along each axis, in fractional coordinates or, for an open system, in Å.
-pub fn choose_edges(positions: &[Vector], images: &Images) -> [Vec<f64>; 3] {
-    let atoms = positions.len();
+/// The edges along each axis, in fractional coordinates or, for an open system, in Å. `place` gives each atom as the list keeps it.
+pub fn choose_edges(
+    atoms: usize,
+    place: impl Fn(usize) -> Vector,
+    images: &Images,
+    periodic: [bool; 3],
+) -> [Vec<f64>; 3] {
+    let bounds = periodic.map(|is| if is { [0.0, 1.0] } else { [-2.0 * MAX_COORDINATE, 2.0 * MAX_COORDINATE] });
     // A scrambled sample, since a stride could pick one plane of a crystal.
     let sampled = |k: usize| if atoms <= SAMPLE { k } else { (k as u64 * 2_654_435_761 % atoms as u64) as usize };
     let coordinates = |k: usize| {
-        let position = images.wrap_and_snap(positions[sampled(k)]);
-        images.cell.map_or(position, |cell| cell.fractional(position).map(|u| u.clamp(0.0, 1.0)))
+        let position = place(sampled(k));
+        let u = images.cell.map_or(position, |cell| cell.fractional(position));
+        [0, 1, 2].map(|axis| u[axis].clamp(bounds[axis][0], bounds[axis][1]))
     };
     let sample: Vec<Vector> = (0..atoms.min(SAMPLE)).map(coordinates).collect();
     let lengths = images.cell.map_or([1.0; 3], |cell| cell.lengths());
     let axes = [0, 1, 2].map(|axis| Axis::new(sample.iter().map(|u| u[axis]).collect(), lengths[axis]));
     let extents = axes.each_ref().map(Axis::extent);
     let side = cluster_side(extents, (atoms / CLUSTER).max(1) as f64);
-    let bounds = if images.cell.is_some() { [0.0, 1.0] } else { [-2.0 * MAX_COORDINATE, 2.0 * MAX_COORDINATE] };
     [0, 1, 2].map(|axis| {
         let bins = extents[axis] / side * if axis == 2 { BINS_PER_CLUSTER } else { 1.0 };
-        axes[axis].edges((bins.round() as usize).max(1), bounds)
+        axes[axis].edges((bins.round() as usize).max(1), bounds[axis])
     })
 }
 
@@ -77,6 +82,10 @@ impl Axis {
 mod tests {
     use super::*;
 
+    fn open_edges(positions: &[Vector]) -> [Vec<f64>; 3] {
+        choose_edges(positions.len(), |atom| positions[atom], &Images::new(None), [false; 3])
+    }
+
     fn block(side: usize) -> Vec<Vector> {
         (0..side.pow(3)).map(|k| [k % side, k / side % side, k / side / side].map(|n| 2.0 * n as f64)).collect()
     }
@@ -85,7 +94,7 @@ mod tests {
     fn an_outlier_leaves_the_bins_on_the_atoms() {
         let mut positions = block(20);
         positions.push([1e6; 3]);
-        let [x, _, z] = choose_edges(&positions, &Images::new(None));
+        let [x, _, z] = open_edges(&positions);
         assert_eq!((x.len(), z.len()), (11, 31));
         assert!(x.is_sorted() && x[8] < 40.0, "{x:?}");
     }
@@ -93,10 +102,10 @@ mod tests {
     #[test]
     fn flat_systems_get_a_bin_per_cluster_at_most() {
         let plane: Vec<Vector> = block(20).iter().map(|&[x, y, z]| [x + 40.0 * z, y, 0.0]).collect();
-        let [x, y, z] = choose_edges(&plane, &Images::new(None)).map(|edges| edges.len() - 1);
+        let [x, y, z] = open_edges(&plane).map(|edges| edges.len() - 1);
         assert!(z == 1 && (700..1300).contains(&(x * y)), "{x} {y} {z}");
         for few in [0, 1, 100] {
-            assert_eq!(choose_edges(&vec![[1.0; 3]; few], &Images::new(None)).map(|edges| edges.len()), [2; 3]);
+            assert_eq!(open_edges(&vec![[1.0; 3]; few]).map(|edges| edges.len()), [2; 3]);
         }
     }
 }

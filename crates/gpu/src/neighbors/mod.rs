@@ -67,7 +67,7 @@ pub struct GpuList {
     kernels: [Kernel; 6],
     prune: Option<Kernel>,
     lj_types: Buffer<u32>,
-    fixed: Buffer<u8>,
+    classes: Buffer<u8>,
     exclusion_starts: Buffer<u32>,
     exclusion_partners: Buffer<u32>,
     bin_of: Buffer<[u32; 2]>,
@@ -112,7 +112,7 @@ impl GpuList {
             kernels: gpu.load(&program(), names)?,
             prune: prune.map(|[kernel]| kernel),
             lj_types: gpu.upload(&lj_types, "LJ types")?,
-            fixed: gpu.upload(bytemuck::cast_slice(&spec.fixed), "fixed atoms")?,
+            classes: gpu.upload(&spec.bars.classes, "zones and fixed atoms")?,
             exclusion_starts: gpu.upload(&spec.exclusions.starts, "exclusions")?,
             exclusion_partners: gpu.upload(&spec.exclusions.partners, "exclusions")?,
             bin_of: gpu.zeros(spec.atoms(), "sorted atoms")?,
@@ -163,7 +163,7 @@ impl GpuList {
             Some(sorted) => sorted,
             None => self.choose_bins(frame)?,
         };
-        let reach = Reach::new(frame.images, &self.spec.settings);
+        let reach = Reach::new(frame.images, &self.spec);
         if reach != self.uploaded_reach || !suitable {
             sums.overwrite(&mut self.reach, reach)?;
             self.uploaded_reach = reach;
@@ -193,7 +193,9 @@ impl GpuList {
     fn choose_bins(&mut self, frame: &GpuFrame) -> Result<Sorted> {
         (self.built, self.chosen_shape, self.chosen_crowding) = (false, shape_of(&frame.images), None);
         self.bins_are_new = true;
-        let edges = bins::choose_edges(&frame.positions()?, &frame.images);
+        let (positions, images) = (frame.positions()?, &frame.images);
+        let place = |atom: usize| self.spec.place(images, atom, positions[atom]);
+        let edges = bins::choose_edges(positions.len(), place, images, self.spec.window.periodic_axes(images));
         Sorted::new(&self.gpu, self.spec.atoms(), &edges, self.prune.is_some(), self.sums_per_slot)
     }
 

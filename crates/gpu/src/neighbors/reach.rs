@@ -1,10 +1,11 @@
 //! The list's range in the coordinates of the bins. `kernels/shared/neighbors/build.cuh` has the same struct.
 
 use bytemuck::{Pod, Zeroable};
-use molkern_core::Resolved;
 use molkern_core::lattice::{EXACT_RANGE, Images, MAX_COORDINATE};
 use molkern_core::neighbors::ListGeometry;
+use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::vector::{Matrix, Vector, dot, norm};
+use molkern_core::zones::CLASSES;
 
 /// In Å; far more than snapping moves an atom or an image.
 const ROUNDING: f64 = 1e-4;
@@ -18,18 +19,21 @@ pub struct Reach {
     along: Vector,
     margin: Vector,
     skins: [f64; 2],
+    centres: [[f64; 2]; 3],
+    barred: [u32; CLASSES],
     metric: [f32; 6],
     squared: f32,
     inner_squared: f32,
     narrow_extent: f32,
     periodic: u32,
+    divided: u32,
     long_shifts: u32,
-    padding: u32,
 }
 
 impl Reach {
     /// For a build, or a pruning, now.
-    pub fn new(images: Images, settings: &Resolved) -> Self {
+    pub fn new(images: Images, NonbondedSpec { settings, bars, window, .. }: &NonbondedSpec) -> Self {
+        let bits = |axes: [bool; 3]| (0..3).map(|axis| u32::from(axes[axis]) << axis).sum();
         let skins = [settings.skin, settings.inner_skin.unwrap_or(0.0)];
         let [geometry, inner] = skins.map(|skin| ListGeometry::new(images, settings.cutoff, skin));
         const IDENTITY: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
@@ -42,14 +46,16 @@ impl Reach {
             along: axes.map(|axis| reach * norm(axis)),
             margin: axes.map(|axis| ROUNDING * norm(axis)),
             skins: [geometry.skin, inner.skin],
+            centres: window.centres,
+            barred: bars.barred.map(u32::from),
             metric: triangular_metric(&vectors, &axes).map(|entry| entry as f32),
             squared: (reach * reach) as f32,
             inner_squared: (inner.reach * inner.reach) as f32,
             // The cluster can stretch by the skin, and a neighbour in range lies a cutoff further out.
             narrow_extent: (EXACT_RANGE - reach - ROUNDING) as f32,
-            periodic: cell.is_some().into(),
+            periodic: bits(window.periodic_axes(&images)),
+            divided: bits(window.divided),
             long_shifts: cell.is_some_and(|cell| cell.lengths().iter().sum::<f64>() > LONG_SHIFT).into(),
-            padding: 0,
         }
     }
 }

@@ -10,6 +10,8 @@ use molkern_core::pme::units_per_charge;
 use crate::gpu::{Address, Buffer, Gpu};
 
 const WHAT: &str = "the PME grid";
+/// Four of the largest charges. A sum that wrapped reads as more, unless it is 28 or more, which the binning rules out.
+pub const SUSPECT: u32 = 1 << 29;
 
 pub struct Density {
     gpu: Gpu,

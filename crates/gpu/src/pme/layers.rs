@@ -75,6 +75,12 @@ impl Layers {
         }
     }
 
+    pub fn set_state(&mut self, new: &State) {
+        if let Self::Weighted { state, .. } = self {
+            *state = *new;
+        }
+    }
+
     /// Returns where the sources' potentials will be, by source and atom.
     pub fn choose_sources(&mut self, sources: Range<usize>) -> Address {
         let Self::Sources { chosen, potentials, .. } = self else { return 0 };

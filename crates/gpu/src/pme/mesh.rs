@@ -1,12 +1,11 @@
 //! Between atoms and the grid. `kernels/shared/pme/mesh.cu` explains the bricks, and `layers.cuh` has the same struct.
 
 use bytemuck::{Pod, Zeroable};
-use molkern_core::Result;
 use molkern_core::backend::Stage;
+use molkern_core::{GridBox, Result};
 
-use super::density::Density;
+use super::density::{Density, SUSPECT};
 use super::layers::{Layers, LayersView, MAX_LAYERS};
-use super::solve::Solver;
 use crate::frame::{FrameView, GpuFrame};
 use crate::gpu::{Address, Buffer, Gpu};
 use crate::program::Program;
@@ -34,16 +33,20 @@ struct MeshArguments {
     density: [Address; 2],
     too_dense: Address,
     potential: Address,
+    exported: Address,
     grid: [u32; 3],
     bricks: [u32; 3],
+    whole: [u32; 3],
+    start: [u32; 3],
     potential_pitch: u32,
     capacity: u32,
     atoms: u32,
     units_per_charge: f32,
 }
 
-pub fn program(order: usize, brick: usize, is_layered: bool) -> Program {
-    with_constants("pme/mesh.cu", order, is_layered).with("BRICK", brick)
+pub fn program(order: usize, brick: usize, is_layered: bool, is_patch: bool) -> Program {
+    let program = with_constants("pme/mesh.cu", order, is_layered).with("SUSPECT_DENSITY", SUSPECT);
+    program.with("BRICK", brick).with("IS_PATCH", u32::from(is_patch))
 }
 
 pub fn interpolation_program(order: usize) -> Program {
@@ -59,9 +62,20 @@ fn with_constants(file: &'static str, order: usize, is_layered: bool) -> Program
         .with("MAX_LAYERS", MAX_LAYERS)
 }
 
+/// Where the gather finds the potential, and where a patch's density goes.
+#[derive(Clone, Copy)]
+pub struct GridArrays {
+    pub potential: Address,
+    /// Floats per row.
+    pub potential_pitch: usize,
+    pub exported: Address,
+}
+
 pub struct Mesh {
-    kernels: [Kernel; 3],
+    kernels: [Kernel; 4],
     grid: [usize; 3],
+    /// The points that are held.
+    region: GridBox,
     bricks: [usize; 3],
     capacity: usize,
     multiprocessors: usize,
@@ -74,21 +88,29 @@ pub struct Mesh {
 }
 
 impl Mesh {
-    pub fn new(gpu: &Gpu, mesh: &molkern_core::Mesh, atoms: usize, layers: &Layers) -> Result<Self> {
-        let bricks_of = |brick: usize| mesh.grid.map(|size| size.div_ceil(brick));
+    pub fn new(
+        gpu: &Gpu,
+        mesh: &molkern_core::Mesh,
+        patch: Option<GridBox>,
+        atoms: usize,
+        layers: &Layers,
+    ) -> Result<Self> {
+        let region = patch.unwrap_or(GridBox { start: [0; 3], size: mesh.grid });
+        let bricks_of = |brick: usize| region.size.map(|size| size.div_ceil(brick));
         let [small, large] = BRICKS;
         let brick = if bricks_of(large).iter().product::<usize>() >= 8 * gpu.multiprocessors() { large } else { small };
         let bricks = bricks_of(brick);
         let brick_count = layers.capacity() * bricks.iter().product::<usize>();
         // The floor is about liquid density, for a droplet or a slab in an otherwise empty cell.
-        let mean = atoms * brick.pow(3) / mesh.grid.iter().product::<usize>();
+        let mean = atoms * brick.pow(3) / region.points();
         let capacity = (mean + mean / 2 + 32).max(brick.pow(3) / 5).min(atoms);
         Ok(Self {
             kernels: gpu.load(
-                &program(mesh.order, brick, layers.is_layered()),
-                ["bin_charges", "spread_charges", "gather_forces"],
+                &program(mesh.order, brick, layers.is_layered(), patch.is_some()),
+                ["bin_charges", "spread_charges", "export_density", "gather_forces"],
             )?,
             grid: mesh.grid,
+            region,
             bricks,
             capacity,
             multiprocessors: gpu.multiprocessors(),
@@ -97,22 +119,20 @@ impl Mesh {
             spill_counts: gpu.zeros(2, "the PME bins")?,
             interpolate: layers.interpolation(),
             binned: gpu.zeros(brick_count * capacity + layers.per_atom() * atoms, "the PME bins")?,
-            crowding: gpu
-                .zeros((layers.capacity() * mesh.grid.iter().product::<usize>()).div_ceil(4), "the PME bins")?,
+            crowding: gpu.zeros((layers.capacity() * region.points()).div_ceil(4), "the PME bins")?,
         })
     }
 
-    /// Binning, spreading and gathering.
+    /// Binning, spreading, exporting and gathering.
     pub fn launches(
         &self,
         frame: &GpuFrame,
         sums: &GpuSums,
         layers: LayersView,
         density: &Density,
-        solver: &Solver,
-    ) -> [Launch; 3] {
+        GridArrays { potential, potential_pitch, exported }: GridArrays,
+    ) -> [Launch; 4] {
         let (atoms, count) = (self.charges.len(), layers.count as usize);
-        let (potential, potential_pitch) = solver.potential();
         let arguments = MeshArguments {
             frame: frame.view(),
             sums: sums.view(),
@@ -125,14 +145,18 @@ impl Mesh {
             density: density.addresses(),
             too_dense: density.alarm(),
             potential,
-            grid: self.grid.map(|size| size as u32),
+            exported,
+            grid: self.region.size.map(|size| size as u32),
+            whole: self.grid.map(|size| size as u32),
+            start: self.region.start.map(|point| point as u32),
             bricks: self.bricks.map(|count| count as u32),
             potential_pitch: potential_pitch as u32,
             capacity: if density.is_wide() { 0 } else { self.capacity as u32 },
             atoms: atoms as u32,
             units_per_charge: density.units_per_charge,
         };
-        let [bin, spread, gather] = self.kernels;
+        let [bin, spread, export, gather] = self.kernels;
+        let by_point = (count * self.region.points()).div_ceil(THREADS).min(8 * self.multiprocessors);
         let most_spill_blocks = self.multiprocessors * if density.is_wide() { 8 } else { 1 };
         let by_atom = (count * atoms).div_ceil(THREADS);
         let by_brick = count * self.bricks.iter().product::<usize>() + by_atom.clamp(1, most_spill_blocks);
@@ -140,6 +164,7 @@ impl Mesh {
         [
             bin.launch(Stage::Spread, by_atom, THREADS, &arguments),
             spread.launch(Stage::Spread, by_brick, THREADS, &arguments),
+            export.launch(Stage::Copy, by_point, THREADS, &arguments),
             gather.launch(Stage::Gather, blocks, THREADS, &arguments),
         ]
     }

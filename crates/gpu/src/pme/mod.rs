@@ -2,7 +2,10 @@
 
 mod density;
 mod layers;
+mod lines;
 mod mesh;
+mod patch;
+mod pencil;
 mod solve;
 
 use std::sync::Arc;
@@ -19,11 +22,14 @@ use crate::sums::GpuSums;
 use density::Density;
 pub use layers::Layers;
 use mesh::Mesh;
+pub use patch::GpuPatch;
+pub use pencil::GpuPencil;
 use solve::Solver;
 
 pub fn sample_programs() -> impl Iterator<Item = Program> {
-    let meshes = (4..=8).map(|order| mesh::program(order, mesh::BRICKS[order % 2], order % 2 == 0));
-    let meshes = meshes.chain([mesh::interpolation_program(8)]);
+    let meshes = (4..=8)
+        .map(|order| mesh::program(order, mesh::BRICKS[order % 2], order % 2 == 0, order % 3 == 0 || order == 7));
+    let meshes = meshes.chain([mesh::interpolation_program(8), pencil::program([56, 90, 192], true)]);
     meshes.chain([solve::program([56, 90, 192], 132, true), solve::program([4, 35, 2048], 132, false)])
 }
 
@@ -43,7 +49,7 @@ impl GpuPme {
         let mut plan = Self {
             density: Density::new(gpu, layers.capacity() * spec.mesh.grid.iter().product::<usize>())?,
             solver: Solver::new(gpu, spec, &layers)?,
-            mesh: Mesh::new(gpu, &spec.mesh, charges.len(), &layers)?,
+            mesh: Mesh::new(gpu, &spec.mesh, None, charges.len(), &layers)?,
             layers,
             tabulated: None,
             enqueued: None,
@@ -63,9 +69,7 @@ impl ForcePlan for GpuPme {
     }
 
     fn set_states(&mut self, states: &Arc<[State]>) {
-        if let Layers::Weighted { state, .. } = &mut self.layers {
-            *state = states[0];
-        }
+        self.layers.set_state(&states[0]);
     }
 
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
@@ -77,7 +81,7 @@ impl ForcePlan for GpuPme {
             self.density.clear()?;
         }
         let layers = self.layers.view(sums)?;
-        let [bin, spread, gather] = self.mesh.launches(frame, sums, layers, &self.density, &self.solver);
+        let [bin, spread, _, gather] = self.mesh.launches(frame, sums, layers, &self.density, self.solver.arrays());
         let mut launches = vec![bin, spread];
         let totals = (layers.count as usize, self.layers.tallies(sums));
         launches.extend(self.solver.launches(frame, sums, totals, &self.density, self.tabulated != frame.cell));
@@ -120,10 +124,8 @@ impl PmePlan for GpuPme {
         self.unsettled = true;
         sums.begin(Want::FORCES, false)?;
         let layers = self.layers.view(sums)?;
-        let [bin, spread, _] = self.mesh.launches(frame, sums, layers, &self.density, &self.solver);
-        sums.add_branch(true, vec![bin, spread]);
-        let submitted = sums.submit();
-        submitted.and(sums.wait())?;
+        let [bin, spread, ..] = self.mesh.launches(frame, sums, layers, &self.density, self.solver.arrays());
+        sums.run(vec![bin, spread])?;
         Ok(Grids { density: self.density.read()?, potential: self.potential()? })
     }
 }

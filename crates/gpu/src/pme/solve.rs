@@ -4,23 +4,16 @@ use bytemuck::{Pod, Zeroable};
 use molkern_core::Result;
 use molkern_core::backend::Stage;
 use molkern_core::pme::PmeSpec;
-use molkern_core::pme::fft::twiddles;
-use molkern_core::pme::splines::deconvolution_factors;
 
-use super::density::Density;
+use super::density::{Density, SUSPECT};
 use super::layers::Layers;
+use super::lines::{self, AxisTables, Blocks, FILL_THREADS};
+use super::mesh::GridArrays;
 use crate::frame::GpuFrame;
 use crate::gpu::{Address, Buffer, Gpu};
-use crate::neighbors::LANES;
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
 use crate::sums::{GpuSums, TalliesView};
-
-const FILL_THREADS: usize = 256;
-/// On an H100, 5 and 8 are slower for small grids, and no faster for large ones.
-const POINTS_PER_THREAD: usize = 4;
-/// What a block may declare on any GPU.
-const SHARED_BYTES: usize = 48 << 10;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -40,43 +33,22 @@ struct SolveArguments {
     padding: u32,
 }
 
-/// How the lines along one axis are shared out. It changes no bit of the result.
-#[derive(Clone, Copy)]
-struct Pass {
-    lines_per_block: usize,
-    threads: usize,
-    blocks: usize,
-}
-
-fn passes([nx, ny, nz]: [usize; 3], multiprocessors: usize) -> [Pass; 3] {
-    let half_z = nz / 2 + 1;
-    [(nx, ny * half_z), (ny, nx * half_z), (nz, nx * ny.div_ceil(2))].map(|(length, lines)| {
-        let most = if lines >= 64 * multiprocessors { 16 } else { 8 };
-        let fits = |count: &usize| *count <= most && 2 * (count | 1) * length * size_of::<[f32; 2]>() <= SHARED_BYTES;
-        let lines_per_block = [16, 8, 4, 2].into_iter().find(fits).unwrap_or(1);
-        let threads = (lines_per_block * length / POINTS_PER_THREAD).next_multiple_of(LANES).clamp(LANES, 512);
-        Pass { lines_per_block, threads, blocks: lines.div_ceil(lines_per_block) }
-    })
+fn passes(grid @ [nx, ny, nz]: [usize; 3], multiprocessors: usize) -> [Blocks; 3] {
+    let lines = [ny * (nz / 2 + 1), nx * (nz / 2 + 1), nx * ny.div_ceil(2)];
+    [0, 1, 2].map(|axis| Blocks::new(grid[axis], lines[axis], if lines[axis] >= 64 * multiprocessors { 16 } else { 8 }))
 }
 
 pub fn program(grid: [usize; 3], multiprocessors: usize, is_layered: bool) -> Program {
-    let names = [["NX", "LINES_X", "THREADS_X"], ["NY", "LINES_Y", "THREADS_Y"], ["NZ", "LINES_Z", "THREADS_Z"]];
-    let axes = names.into_iter().zip(grid).zip(passes(grid, multiprocessors));
-    let program =
-        Program::new("pme/solve.cu").with("FILL_THREADS", FILL_THREADS).with("IS_LAYERED", u32::from(is_layered));
-    axes.fold(program, |program, ((names, size), pass)| {
-        program.with(names[0], size).with(names[1], pass.lines_per_block).with(names[2], pass.threads)
-    })
+    lines::program("pme/solve.cu", grid, passes(grid, multiprocessors), is_layered).with("SUSPECT_DENSITY", SUSPECT)
 }
 
 pub struct Solver {
     spec: PmeSpec,
     kernels: [Kernel; 6],
-    passes: [Pass; 3],
+    passes: [Blocks; 3],
     spectrum: Buffer<[f32; 2]>,
     influence: Buffer<f32>,
-    twiddles: Vec<Buffer<[f32; 2]>>,
-    deconvolution: Vec<Buffer<f64>>,
+    tables: AxisTables,
 }
 
 impl Solver {
@@ -92,26 +64,28 @@ impl Solver {
             "convolve_x_totals",
             "transform_z_backward",
         ];
-        let factors = |size| gpu.upload(&deconvolution_factors(spec.mesh.order, size), WHAT);
         Ok(Self {
             spec: *spec,
             spectrum: gpu.zeros(layers.capacity() * waves, WHAT)?,
             influence: gpu.zeros(waves, WHAT)?,
-            twiddles: grid.into_iter().map(|size| gpu.upload(&twiddles(size), WHAT)).collect::<Result<_>>()?,
-            deconvolution: grid.into_iter().map(factors).collect::<Result<_>>()?,
+            tables: AxisTables::new(gpu, &spec.mesh)?,
             kernels: gpu.load(&program(grid, gpu.multiprocessors(), layers.is_layered()), names)?,
             passes: passes(grid, gpu.multiprocessors()),
         })
     }
 
-    /// Where the potential ends up, and the floats per row there.
-    pub fn potential(&self) -> (Address, usize) {
-        (self.spectrum.address(), 2 * (self.spec.mesh.grid[2] / 2 + 1))
+    /// Where the potential ends up.
+    pub fn arrays(&self) -> GridArrays {
+        GridArrays {
+            potential: self.spectrum.address(),
+            potential_pitch: 2 * (self.spec.mesh.grid[2] / 2 + 1),
+            exported: 0,
+        }
     }
 
     /// The last evaluation's potential, without the padding of its rows.
     pub fn read_potential(&self) -> Result<Vec<f32>> {
-        let (padded, (_, pitch)) = (self.spectrum.to_vec()?, self.potential());
+        let (padded, pitch) = (self.spectrum.to_vec()?, self.arrays().potential_pitch);
         Ok(padded.as_flattened().chunks_exact(pitch).flat_map(|row| &row[..self.spec.mesh.grid[2]]).copied().collect())
     }
 
@@ -129,8 +103,8 @@ impl Solver {
             density: density.addresses(),
             spectrum: self.spectrum.address(),
             influence: self.influence.address(),
-            twiddles: std::array::from_fn(|axis| self.twiddles[axis].address()),
-            deconvolution: std::array::from_fn(|axis| self.deconvolution[axis].address()),
+            twiddles: self.tables.twiddles(),
+            deconvolution: self.tables.deconvolution(),
             too_dense: density.alarm(),
             tallies,
             alpha: self.spec.mesh.alpha,

@@ -5,7 +5,7 @@ mod streaming;
 mod tallies;
 
 use bytemuck::{Pod, Zeroable};
-use molkern_core::backend::{RawTotals, Stage, Streaming, SumStore};
+use molkern_core::backend::{Integers, RawTotals, Stage, Streaming, SumStore};
 use molkern_core::vector::Vector;
 use molkern_core::{Result, Want, fixed, lattice};
 
@@ -36,7 +36,7 @@ struct Ledger {
 struct Report {
     load: u64,
     worst: u64,
-    totals: [[u64; 2]; TOTAL_WORDS],
+    totals: [[i64; 2]; TOTAL_WORDS],
 }
 
 #[repr(C)]
@@ -56,6 +56,8 @@ struct FinishArguments {
     tally_values: Address,
     components: u32,
     has_totals: u32,
+    keeps_integers: u32,
+    padding: u32,
 }
 
 pub fn program() -> Program {
@@ -81,6 +83,7 @@ pub struct GpuSums {
     pub want: Want,
     /// Where a transformation keeps the weights of its λ, for the record of a failed step. Otherwise it is null.
     pub state: Address,
+    keeps_integers: bool,
     timed: bool,
     times: Vec<(Stage, f64)>,
     /// Set while a batch is unfinished. If one fails midway, the sums are not zero.
@@ -105,6 +108,7 @@ impl GpuSums {
             batch: Batch::default(),
             want: Want::FORCES,
             state: 0,
+            keeps_integers: false,
             timed: false,
             times: Vec::new(),
             interrupted: false,
@@ -134,12 +138,24 @@ impl GpuSums {
     pub fn add_to_tail(&mut self, launch: Launch) {
         self.batch.tail.push(launch);
     }
+
+    /// Makes these launches the whole of the evaluation that has begun, and waits for it.
+    pub fn run(&mut self, launches: Vec<Launch>) -> Result<()> {
+        self.add_branch(true, launches);
+        let submitted = self.submit();
+        submitted.and(self.wait().map(drop))
+    }
+
+    fn read_ledger(&self) -> Result<fixed::Ledger> {
+        let Report { load, worst, totals } = self.report.first()?;
+        Ok(fixed::Ledger { totals: std::array::from_fn(|word| fixed::from_halves(totals[word])), load, worst })
+    }
 }
 
 impl SumStore for GpuSums {
     fn set_tallies(&mut self, count: usize) -> Result<()> {
-        if self.tallies.as_ref().is_none_or(|tallies| tallies.values.len() != count) {
-            self.tallies = Some(Tallies::new(&self.gpu, count)?);
+        if self.tallies.as_ref().is_none_or(|tallies| tallies.count() != count) {
+            self.tallies = Some(Tallies::new(&self.gpu, count, self.keeps_integers)?);
         }
         Ok(())
     }
@@ -169,6 +185,8 @@ impl SumStore for GpuSums {
             tally_values: self.tallies.as_ref().map_or(0, |tallies| tallies.values.address()),
             components: components as u32,
             has_totals: self.has_totals().into(),
+            keeps_integers: self.keeps_integers.into(),
+            padding: 0,
         };
         self.add_to_tail(self.finish.launch(Stage::Reduce, components.div_ceil(THREADS), THREADS, &arguments));
         self.interrupted = true;
@@ -185,15 +203,29 @@ impl SumStore for GpuSums {
     fn wait(&mut self) -> Result<RawTotals> {
         self.queue.wait().inspect_err(|_| (self.interrupted, self.submitted) = (true, false))?;
         self.interrupted &= !self.submitted;
-        let Report { load, worst, totals } = self.report.first()?;
-        let total = |word: usize| (i128::from(totals[word][0] as i64) << 32) + i128::from(totals[word][1]);
-        let ledger = fixed::Ledger { totals: std::array::from_fn(total), load, worst };
-        let tallies = self.tallies.as_ref().map_or(Ok(Vec::new()), |tallies| tallies.values.to_vec())?;
-        Ok(RawTotals { times: std::mem::take(&mut self.times), tallies, ..ledger.raw_totals() })
+        let tallies = self.tallies.as_ref().filter(|_| !self.keeps_integers);
+        let tallies = tallies.map_or(Ok(Vec::new()), |tallies| tallies.values.to_vec())?;
+        Ok(RawTotals { times: std::mem::take(&mut self.times), tallies, ..self.read_ledger()?.raw_totals() })
     }
 
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()> {
         self.forces.read(forces)
+    }
+
+    fn keep_integers(&mut self) {
+        self.keeps_integers = true;
+    }
+
+    fn read_integers(&self, forces: &mut [[i64; 3]]) -> Result<Integers> {
+        self.forces.read(bytemuck::cast_slice_mut(forces))?;
+        let mut integers = Integers { ledger: self.read_ledger()?, tallies: Vec::new() };
+        if self.has_totals() {
+            integers.tallies = self.tallies.as_ref().map_or(Ok(Vec::new()), Tallies::read_integers)?;
+        } else {
+            // The report still has those of an earlier evaluation.
+            integers.ledger.totals = Default::default();
+        }
+        Ok(integers)
     }
 
     fn streaming(&mut self) -> Option<&mut dyn Streaming> {
