@@ -29,6 +29,7 @@
 //! - `cuda` (default): NVIDIA GPUs. The driver and NVRTC are loaded at run time, so neither is needed to build.
 //! - `hip` (default): AMD GPUs. ROCm is loaded at run time, so it is not needed to build.
 //! - `hip-sys`: the same, but linked to HIP's runtime, so ROCm is needed to build and to start.
+//! - `mpi`: `Ranks`, the processes of an MPI job. An MPI library and libclang are needed to build.
 //! - `ndarray`: ndarray views as positions and forces.
 
 mod alchemy;
@@ -46,6 +47,8 @@ mod pairs;
 mod per_atom;
 mod plans;
 mod potential;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod rdf;
 mod steps;
 mod sums;
@@ -72,6 +75,8 @@ pub use pairs::{DevicePairs, PairSearch};
 pub use per_atom::AtomEnergies;
 pub use plans::{Nonbonded, Plan, Pme};
 pub use potential::{Potential, PotentialMap, PotentialSettings};
+#[cfg(feature = "mpi")]
+pub use ranks::Ranks;
 pub use rdf::Rdf;
 pub use sums::{Pending, Sums};
 pub use surface::Surface;
