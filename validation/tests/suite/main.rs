@@ -6,6 +6,7 @@ mod bad_input;
 mod compare;
 mod crosscheck;
 mod data;
+mod domains;
 mod engine;
 mod exact;
 mod faults;
@@ -62,6 +63,10 @@ const CASES: &[&[Case]] = &[
     bad_input::CASES,
     crosscheck::CASES,
     data::CASES,
+    domains::failures::CASES,
+    domains::pencils::CASES,
+    domains::ranks::CASES,
+    domains::zones::CASES,
     engine::corrections::CASES,
     engine::failures::CASES,
     engine::fixed::CASES,

@@ -14,6 +14,21 @@ pub trait Network {
     fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize]) -> Result<Vec<Vec<u8>>>;
 }
 
+#[cfg(feature = "mpi")]
+impl Network for crate::Ranks {
+    fn rank(&self) -> usize {
+        Self::rank(self)
+    }
+
+    fn count(&self) -> usize {
+        Self::count(self)
+    }
+
+    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize]) -> Result<Vec<Vec<u8>>> {
+        Self::exchange(self, sends, from)
+    }
+}
+
 struct Thread {
     rank: usize,
     to: Vec<Sender<Vec<u8>>>,
