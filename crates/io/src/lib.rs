@@ -56,5 +56,7 @@ pub use select::{Selection, SelectionError, Selector};
 pub use slice::FrameSlice;
 pub use snapshot::Snapshot;
 pub use stream::Frames;
+#[doc(hidden)]
+pub use stream::{Picked, Picks};
 pub use system::{Atom, ForceField, System};
 pub use write::{GridFormat, MeshFormat};

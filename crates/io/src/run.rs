@@ -79,6 +79,12 @@ impl Run {
         stream::count(&self.contents)
     }
 
+    /// The length of each file that holds frames, as it was when opened. A pipe has none.
+    #[doc(hidden)]
+    pub fn file_lengths(&self) -> Vec<Option<u64>> {
+        self.contents.parts.iter().map(|part| part.origin.length()).collect()
+    }
+
     pub(crate) fn into_atoms(self) -> Vec<Atom> {
         Arc::try_unwrap(self.contents).map_or_else(|shared| shared.labels.atoms.clone(), |own| own.labels.atoms)
     }

@@ -51,6 +51,17 @@ impl Device {
         }
     }
 
+    /// As [`Self::open`], but a name without a number takes GPU `turn`, counting round and round.
+    #[doc(hidden)]
+    pub fn open_in_turn(name: &str, turn: usize) -> Result<Self> {
+        let mut vendors = VENDORS.iter().filter(|vendor| name == vendor.name || name == "auto");
+        let counted = vendors.find_map(|vendor| Some((vendor, turn.checked_rem((vendor.count)().ok()?)?)));
+        match counted.map(|(vendor, index)| vendor.device(index)) {
+            Some(device) if device.is_ok() || name != "auto" => device,
+            _ => Self::open(name),
+        }
+    }
+
     /// Opens the CPU. It works in the caller's rayon pool, which by default has a thread per core.
     pub fn cpu() -> Self {
         Self::from_backend("cpu", Arc::new(molkern_cpu::CpuBackend::new()))

@@ -50,6 +50,7 @@ mod potential;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod rdf;
+mod sharing;
 mod steps;
 mod sums;
 mod surface;
@@ -75,6 +76,8 @@ pub use pairs::{DevicePairs, PairSearch};
 pub use per_atom::AtomEnergies;
 pub use plans::{Nonbonded, Plan, Pme};
 pub use potential::{Potential, PotentialMap, PotentialSettings};
+#[doc(hidden)]
+pub use potential::{PotentialSum, SolvedFrame};
 #[cfg(feature = "mpi")]
 pub use ranks::Ranks;
 pub use rdf::Rdf;

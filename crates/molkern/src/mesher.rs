@@ -20,7 +20,11 @@ pub(crate) struct Mesher {
 
 impl Mesher {
     pub fn new(device: &Device) -> Result<Self> {
-        Ok(Self { plan: device.backend.plan_surface()?, limit: None, thickness: None, times: None, available: 0 })
+        device.backend.plan_surface().map(Self::of)
+    }
+
+    pub fn of(plan: Box<dyn SurfacePlan>) -> Self {
+        Self { plan, limit: None, thickness: None, times: None, available: 0 }
     }
 
     pub fn cut(&mut self, demand: &Demand) -> Result<Slabs> {
@@ -104,21 +108,32 @@ impl DeviceMesh<'_> {
         self.is_exact.then_some(NUMERICS_VERSION)
     }
 
-    /// Where its arrays lie, for a renderer or another library on the same device. For the CPU they are host addresses.
+    /// Where its arrays lie, for a renderer or another library on the same device. For the CPU, and for a
+    /// [shared](crate::Surface::shared) surface, they are host addresses.
     pub fn addresses(&self) -> MeshAddresses {
         self.plan.addresses()
     }
 
     /// Copies it to the host.
     pub fn download(&self) -> Result<TriangleMesh> {
-        const WHAT: &str = "a copy of the mesh";
-        check_room(self.measures.vertices * BYTES_PER_VERTEX, WHAT)?;
-        let mut mesh = TriangleMesh::default();
-        mesh.vertices = filled(self.vertex_count(), [0.0; 3], WHAT)?;
-        mesh.normals = filled(self.vertex_count(), [0.0; 3], WHAT)?;
-        mesh.colors = self.addresses().colors.map(|_| filled(self.vertex_count(), [0; 3], WHAT)).transpose()?;
-        mesh.triangles = filled(self.triangle_count(), [0; 3], WHAT)?;
-        self.plan.download(&mut mesh)?;
-        Ok(mesh)
+        download(self.plan, &self.measures)
     }
+}
+
+/// Copies a plan's last mesh, which has these measures.
+pub(crate) fn download(plan: &dyn SurfacePlan, measures: &Measures) -> Result<TriangleMesh> {
+    let mut mesh = room_for(measures, plan.addresses().colors.is_some())?;
+    plan.download(&mut mesh)?;
+    Ok(mesh)
+}
+
+pub(crate) fn room_for(measures: &Measures, is_colored: bool) -> Result<TriangleMesh> {
+    const WHAT: &str = "a copy of the mesh";
+    check_room(measures.vertices * BYTES_PER_VERTEX, WHAT)?;
+    let (mut mesh, vertices) = (TriangleMesh::default(), measures.vertices as usize);
+    mesh.vertices = filled(vertices, [0.0; 3], WHAT)?;
+    mesh.normals = filled(vertices, [0.0; 3], WHAT)?;
+    mesh.colors = is_colored.then(|| filled(vertices, [0; 3], WHAT)).transpose()?;
+    mesh.triangles = filled(measures.triangles as usize, [0; 3], WHAT)?;
+    Ok(mesh)
 }

@@ -1,8 +1,9 @@
 //! Radial distribution functions.
 
 use molkern_core::backend::Stage;
-use molkern_core::rdf::{RdfFrame, RdfPlan, Tally};
+use molkern_core::rdf::{RdfFrame, RdfPlan, Tally, Weight};
 
+use crate::sharing::{self, SharedRdf};
 use crate::{Cell, Device, Distribution, RdfBins, RdfPairs, Result, Vectors};
 
 /// A histogram of pair distances that frames are added to. Its counts are the same on every backend.
@@ -28,6 +29,37 @@ pub struct Rdf {
 impl Rdf {
     pub(crate) fn new(device: &Device, bins: &RdfBins) -> Result<Self> {
         Ok(Self { plan: device.backend.plan_rdf(bins)?, tally: Tally::new(bins) })
+    }
+
+    /// As [`Device::plan_rdf`], but each large frame is cut into blocks of pairs, which the devices take as they come
+    /// free. The results have the bits of one device's.
+    pub fn shared(devices: &[Device], bins: &RdfBins) -> Result<Self> {
+        Self::shared_from(devices, bins, sharing::threshold(devices, SharedRdf::THRESHOLDS), [0, 1])
+    }
+
+    /// The same for frames of `least_pairs` in range or more. With a `share` of `[k, n]`, it counts the kth of n parts
+    /// of every frame, and the slots that all n [keep](Self::keep_frames) add up to the frame's.
+    #[doc(hidden)]
+    pub fn shared_from(devices: &[Device], bins: &RdfBins, least_pairs: f64, share: [usize; 2]) -> Result<Self> {
+        if let ([device], [_, 1]) = (devices, share) {
+            return Self::new(device, bins);
+        }
+        Ok(Self { plan: Box::new(SharedRdf::new(devices, bins, least_pairs, share)?), tally: Tally::new(bins) })
+    }
+
+    /// From now on, frames are not summed but wait for [`Self::take_frames`].
+    #[doc(hidden)]
+    pub fn keep_frames(&mut self) {
+        self.tally.kept = Some(Vec::new());
+    }
+
+    /// The weights and slots of the frames that have been counted since the last call, or else of all, by waiting.
+    #[doc(hidden)]
+    pub fn take_frames(&mut self, waits: bool) -> Result<Vec<(Weight, Vec<u64>)>> {
+        if waits {
+            self.plan.flush(&mut self.tally)?;
+        }
+        Ok(self.tally.kept.as_mut().map(std::mem::take).unwrap_or_default())
     }
 
     /// Adds a frame: the positions of all atoms, in Å. The cell, the pairs and the number of atoms may change each time.

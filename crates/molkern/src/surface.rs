@@ -8,8 +8,10 @@ use molkern_core::surface::{Demand, Extent, Gaussians, Positions, Source};
 use molkern_cpu::filled;
 
 use crate::mesher::Mesher;
+use crate::sharing::{self, SharedSurface};
 use crate::{
-    Density, Device, DeviceMesh, Error, Frame, NUMERICS_VERSION, ResolvedSurface, Result, SurfaceSettings, Vectors,
+    Density, Device, DeviceMesh, Error, Frame, NUMERICS_VERSION, Precision, ResolvedSurface, Result, SurfaceSettings,
+    Vectors,
 };
 
 /// A grid of more points may take minutes, so its mesh is first estimated on a coarser one.
@@ -44,10 +46,38 @@ pub struct Surface {
 
 impl Surface {
     pub(crate) fn new(device: &Device, radii: &[f64], settings: &SurfaceSettings) -> Result<Self> {
+        Self::with(device, Mesher::new(device)?, radii, settings)
+    }
+
+    /// As [`Device::plan_surface`], but each large grid is cut into slabs, which the devices take as they come free.
+    ///
+    /// The results have the bits of one device's. Slabs must agree where they meet, so devices that are not alike work
+    /// in [`Precision::Exact`] whatever the settings say.
+    pub fn shared(devices: &[Device], radii: &[f64], settings: &SurfaceSettings) -> Result<Self> {
+        Self::shared_from(devices, radii, settings, sharing::threshold(devices, SharedSurface::THRESHOLDS))
+    }
+
+    /// Lets tests share small grids.
+    #[doc(hidden)]
+    pub fn shared_from(
+        devices: &[Device],
+        radii: &[f64],
+        settings: &SurfaceSettings,
+        least_points: f64,
+    ) -> Result<Self> {
+        let first = sharing::first_of(devices)?;
+        if devices.len() == 1 {
+            return Self::new(first, radii, settings);
+        }
+        let are_alike = devices.iter().all(|device| device.description() == first.description());
+        let settings = if are_alike { *settings } else { settings.precision(Precision::Exact) };
+        Self::with(first, Mesher::of(Box::new(SharedSurface::new(devices, least_points)?)), radii, &settings)
+    }
+
+    fn with(device: &Device, mesher: Mesher, radii: &[f64], settings: &SurfaceSettings) -> Result<Self> {
         let settings = settings.resolve()?;
         let atoms = Arc::new(Gaussians::new(radii, &settings)?);
-        let mut surface =
-            Self { device: device.clone(), mesher: Mesher::new(device)?, settings, atoms, is_current: false };
+        let mut surface = Self { device: device.clone(), mesher, settings, atoms, is_current: false };
         surface.send_atoms()?;
         Ok(surface)
     }

@@ -97,6 +97,7 @@ const CASES: &[&[Case]] = &[
     rdf::counts::CASES,
     rdf::normalisation::CASES,
     rdf::plans::CASES,
+    rdf::sharing::CASES,
     rebuilds::CASES,
     repeats::CASES,
     surface::densities::CASES,
@@ -104,6 +105,7 @@ const CASES: &[&[Case]] = &[
     surface::large::CASES,
     surface::plans::CASES,
     surface::refusals::CASES,
+    surface::sharing::CASES,
     surface::slabs::CASES,
 ];
 

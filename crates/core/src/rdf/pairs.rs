@@ -90,6 +90,17 @@ impl RdfPairs {
         &self.groups
     }
 
+    /// Some of the pairs: those among `first`, or else those between it and `second`. Both hold ascending places in
+    /// [`Self::atoms`]. A backend can count the block, but only the whole can be weighed.
+    pub fn block(&self, first: &[u32], second: Option<&[u32]>) -> Self {
+        let other = second.unwrap_or_default();
+        let (larger, smaller) = if first.len() < other.len() { (other, first) } else { (first, other) };
+        let pick = |of: &[u32]| larger.iter().chain(smaller).filter_map(|&at| of.get(at as usize).copied()).collect();
+        let partners = second.map_or(first.len().saturating_sub(1), <[_]>::len);
+        let (split, same, eligible) = (larger.len(), second.is_none(), first.len() as u64 * partners as u64);
+        Self { atoms: pick(&self.atoms), split, same, groups: pick(&self.groups), centres: 0, eligible, self_pairs: 0 }
+    }
+
     /// Fails unless every selected atom is one of the `count` that `what` describes.
     pub fn check_indices(&self, count: usize, what: &str) -> Result<()> {
         let (first, second) = self.atoms.split_at(self.split);

@@ -18,6 +18,13 @@ pub struct Weight {
     self_pairs: u64,
 }
 
+impl Weight {
+    /// All but the cell, for [`Tally::weigh_numbers`] in another process.
+    pub fn numbers(&self) -> [u64; 4] {
+        [self.ordered_per_count, self.centres, self.eligible, self.self_pairs]
+    }
+}
+
 /// The running sums of one histogram.
 pub struct Tally {
     bins: RdfBins,
@@ -35,6 +42,8 @@ pub struct Tally {
     shells: Option<(Arc<Periodic>, Vec<f64>)>,
     /// If set, a backend runs its stages one after another and adds their microseconds here.
     pub times: Option<Vec<(Stage, f64)>>,
+    /// If set, frames are kept here in place of being summed, for another tally to record. Empty ones have no slots.
+    pub kept: Option<Vec<(Weight, Vec<u64>)>>,
 }
 
 impl Tally {
@@ -52,6 +61,7 @@ impl Tally {
             weighed: None,
             shells: None,
             times: None,
+            kept: None,
         }
     }
 
@@ -62,23 +72,33 @@ impl Tally {
 
     /// Describes a frame.
     pub fn weigh(&mut self, cell: Option<&Cell>, pairs: &RdfPairs) -> Weight {
+        self.weigh_numbers(cell, [1 + u64::from(pairs.is_same()), pairs.centres, pairs.eligible, pairs.self_pairs])
+    }
+
+    /// The same from [`Weight::numbers`].
+    pub fn weigh_numbers(&mut self, cell: Option<&Cell>, numbers: [u64; 4]) -> Weight {
         if self.weighed.as_ref().map(|periodic| &periodic.cell) != cell {
             self.weighed = cell.map(|cell| Arc::new(Periodic::new(cell)));
         }
-        let (centres, eligible, self_pairs) = (pairs.centres, pairs.eligible, pairs.self_pairs);
-        let ordered_per_count = 1 + u64::from(pairs.is_same());
+        let [ordered_per_count, centres, eligible, self_pairs] = numbers;
         Weight { periodic: self.weighed.clone(), ordered_per_count, centres, eligible, self_pairs }
     }
 
     /// Adds a frame that has no pairs. Its place among the others does not matter.
     pub fn record_empty(&mut self, weight: &Weight) {
-        self.frames += 1;
-        self.centres += weight.centres;
+        self.record(weight, &[]);
     }
 
-    /// Adds what a backend counted in one frame.
+    /// Adds what a backend counted in one frame. The sums behind g depend on the frames' order.
     pub fn record(&mut self, weight: &Weight, slots: &[u64]) {
-        self.record_empty(weight);
+        if let Some(kept) = &mut self.kept {
+            return kept.push((weight.clone(), slots.to_vec()));
+        }
+        self.frames += 1;
+        self.centres += weight.centres;
+        if slots.is_empty() {
+            return;
+        }
         self.has_pairs = true;
         let at_zero = self.bins.slot(0);
         let ordered = |slot: usize| {

@@ -24,7 +24,7 @@ pub use grid::{Extent, Grid};
 pub use measures::{BYTES_PER_VERTEX, Measures};
 pub use results::{Density, MeshAddresses, TriangleMesh};
 pub use settings::{ResolvedSurface, SurfaceSettings};
-pub use slabs::{Demand, Slab, Slabs};
+pub use slabs::{Demand, Part, Slab, Slabs};
 
 use crate::Result;
 use crate::backend::{FrameStore, Stage};

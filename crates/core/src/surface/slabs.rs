@@ -22,6 +22,21 @@ pub struct Slabs {
     pub thickness: usize,
     /// The bytes that a slab may hold on to, with any slack for later frames.
     pub budget: u64,
+    /// If set, the result is only that of this part, as if the grid had nothing else.
+    pub part: Option<Part>,
+}
+
+/// One device's turn at a grid that several share.
+///
+/// Its vertices are numbered from zero, and its last triangles also name those that the next part starts with.
+#[derive(Debug, Clone, Copy)]
+pub struct Part {
+    /// The first level of a mesh, or plane of a density.
+    pub start: usize,
+    /// The one after its last.
+    pub end: usize,
+    /// Whether the plan's last call was for another part of the same result, and so has left the atoms sorted.
+    pub follows_another: bool,
 }
 
 /// One part of a mesh.
@@ -34,20 +49,31 @@ pub struct Slab {
 }
 
 impl Slabs {
+    /// Whether the atoms are yet to be sorted.
+    pub fn needs_sort(&self) -> bool {
+        !self.part.is_some_and(|part| part.follows_another)
+    }
+
+    /// The first level or plane to go through.
+    pub fn start(&self) -> usize {
+        self.part.map_or(0, |part| part.start)
+    }
+
     /// The slabs of a mesh, in order.
     pub fn for_mesh(&self) -> impl ExactSizeIterator<Item = Slab> + use<> {
         let (planes, thickness) = (self.grid.shape()[2], self.thickness);
         // The upper border owns no edge that the surface crosses.
-        (0..planes + 1).step_by(thickness).map(move |first| {
-            let end = (first + thickness).min(planes + 1);
+        let levels = self.part.map_or(planes + 1, |part| part.end);
+        (self.start()..levels).step_by(thickness).map(move |first| {
+            let end = (first + thickness).min(levels);
             Slab { levels: first..end, planes: first.saturating_sub(2)..(end + 1).min(planes) }
         })
     }
 
     /// The planes of a density's slabs, which do not overlap.
     pub fn for_density(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
-        let (planes, most) = (self.grid.shape()[2], self.most_planes());
-        (0..planes).step_by(most).map(move |first| first..(first + most).min(planes))
+        let (planes, most) = (self.part.map_or(self.grid.shape()[2], |part| part.end), self.most_planes());
+        (self.start()..planes).step_by(most).map(move |first| first..(first + most).min(planes))
     }
 
     /// The most planes of any slab.
@@ -145,7 +171,7 @@ impl Demand {
         let budget = (ample.min(limit) as f64).min(0.5 * (device as f64 - self.needs(self.spacing).mesh));
         let (grid, planes) = (self.extent.grid(self.spacing)?, (budget / self.bytes_per_plane(self.spacing)) as usize);
         let thickness = planes.saturating_sub(EXTRA_PLANES).clamp(1, grid.shape()[2] + 1);
-        Ok(Slabs { grid, thickness, budget: budget.max(self.needs(self.spacing).thinnest_slab) as u64 })
+        Ok(Slabs { grid, thickness, budget: budget.max(self.needs(self.spacing).thinnest_slab) as u64, part: None })
     }
 }
 

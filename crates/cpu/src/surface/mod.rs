@@ -100,7 +100,9 @@ impl Surface {
     /// Sorts the atoms, and makes room for their sums.
     fn prepare(&mut self, positions: Positions<'_>, slabs: &Slabs) -> Result<Arc<Gaussians>> {
         let (atoms, shape) = (self.atoms()?, slabs.grid.shape());
-        self.tree.build(&atoms, on_host(positions)?, &slabs.grid)?;
+        if slabs.needs_sort() {
+            self.tree.build(&atoms, on_host(positions)?, &slabs.grid)?;
+        }
         self.blocks.prepare();
         self.blocks.iter_mut().try_for_each(|block| block.reserve(atoms.palette.is_some()))?;
         self.colors.reset(shape, 3, if atoms.palette.is_some() { slabs.most_planes() } else { 0 })?;
@@ -121,7 +123,7 @@ impl Surface {
         let (level, [columns, rows, _]) = (self.host.level, slabs.grid.shape());
         let filler = Filler::new(level, &atoms, &self.tree, &self.blocks);
         for planes in slabs.for_density() {
-            let points = planes.start * rows * columns..planes.end * rows * columns;
+            let points = (planes.start - slabs.start()) * rows * columns..(planes.end - slabs.start()) * rows * columns;
             self.density.fill(&filler, planes.clone());
             let (density, values) = (self.density.field(), into.values[points.clone()].par_chunks_mut(rows * columns));
             values.zip(planes.clone()).for_each(|(values, plane)| values.copy_from_slice(density.plane(plane)));
@@ -153,7 +155,8 @@ impl Surface {
         let mut filled = 0;
         for slab in slabs.for_mesh() {
             if let Some(filler) = &filler {
-                self.density.fill(filler, std::mem::replace(&mut filled, slab.planes.end)..slab.planes.end);
+                let first = std::mem::replace(&mut filled, slab.planes.end).max(slab.planes.start);
+                self.density.fill(filler, first..slab.planes.end);
                 lap(Stage::Density);
             }
             let field = samples.unwrap_or_else(|| self.density.field());

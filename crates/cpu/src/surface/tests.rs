@@ -34,7 +34,7 @@ fn reference() -> Box<dyn SurfacePlan> {
 }
 
 fn slabs(grid: Grid, thickness: usize) -> Slabs {
-    Slabs { grid, thickness, budget: u64::MAX }
+    Slabs { grid, thickness, budget: u64::MAX, part: None }
 }
 
 struct Scene {

@@ -115,8 +115,8 @@ impl GpuSurface {
         let mut measures = Measures::default();
         let is_filled = !is_first && slabs.for_mesh().len() == 1;
         for (index, slab) in slabs.for_mesh().enumerate() {
-            let [values, colors] =
-                if is_filled { Default::default() } else { self.fill(source, slabs, &slab, is_first && index == 0)? };
+            let sorts = is_first && index == 0 && slabs.needs_sort();
+            let [values, colors] = if is_filled { Default::default() } else { self.fill(source, slabs, &slab, sorts)? };
             let [marking, making] =
                 self.mesh.launches(&self.field, self.field.view(&slabs.grid, &slab), isovalue, &measures);
             run(self.queue.as_mut(), [values, marking, colors, making].concat(), times)?;
@@ -159,9 +159,9 @@ impl SurfacePlan for GpuSurface {
         self.make_room(slabs, gamut.is_some())?;
         for (index, planes) in slabs.for_density().enumerate() {
             let slab = Slab { levels: 0..0, planes };
-            let launches = self.fill(Source::Atoms(positions), slabs, &slab, index == 0)?;
+            let launches = self.fill(Source::Atoms(positions), slabs, &slab, index == 0 && slabs.needs_sort())?;
             run(self.queue.as_mut(), launches.concat(), times)?;
-            self.field.download(slab.planes, gamut, into)?;
+            self.field.download(slab.planes.start - slabs.start()..slab.planes.end - slabs.start(), gamut, into)?;
         }
         Ok(())
     }

@@ -38,17 +38,33 @@ pub struct Cursor {
     /// How many frames the slice chooses, if it has an end, and how many have been yielded.
     total: Option<usize>,
     yielded: usize,
+    /// How many chosen frames the next call passes over first.
+    skipped: usize,
 }
 
 impl Cursor {
     /// Once `stop` is set, the cursor acts as if the run had ended.
     pub fn new(contents: Arc<Contents>, slice: FrameSlice, stop: Arc<AtomicBool>) -> Self {
         let walk = Walk::new(contents, stop);
-        Self { walk, slice, chosen: None, starts: Vec::new(), window: VecDeque::new(), total: None, yielded: 0 }
+        Self {
+            walk,
+            slice,
+            chosen: None,
+            starts: Vec::new(),
+            window: VecDeque::new(),
+            total: None,
+            yielded: 0,
+            skipped: 0,
+        }
     }
 
     pub fn take_notices(&mut self) -> Vec<String> {
         std::mem::take(&mut self.walk.notices)
+    }
+
+    /// Leaves out the next `count` chosen frames.
+    pub fn skip(&mut self, count: usize) {
+        self.skipped += count;
     }
 
     /// It is not called again after an error or the end.
@@ -57,7 +73,11 @@ impl Cursor {
             Some(chosen) => chosen,
             None => self.choose()?,
         };
-        let item = if chosen.backward { self.previous(chosen)? } else { self.walk.next(chosen)? };
+        let skipped = std::mem::take(&mut self.skipped);
+        self.yielded += skipped;
+        self.window.truncate(self.window.len().saturating_sub(skipped));
+        let first = chosen.first.saturating_add(self.yielded.saturating_mul(chosen.step));
+        let item = if chosen.backward { self.previous(chosen)? } else { self.walk.next(Chosen { first, ..chosen })? };
         self.yielded += 1;
         let by_frames = self.total.map(|total| self.yielded as f64 / total as f64);
         // The slice or the files may end first.
@@ -88,7 +108,7 @@ impl Cursor {
     }
 
     fn previous(&mut self, chosen: Chosen) -> Result<Option<Item>> {
-        let left = chosen.len() - self.yielded;
+        let left = chosen.len().saturating_sub(self.yielded);
         if self.window.is_empty() && left > 0 {
             let last = chosen.first + (left - 1) * chosen.step;
             self.move_to_file_of(last);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
-use super::Notices;
 use super::workers::{Batch, Decoded, Ending, Ticket, Work};
+use super::{Notices, Picked};
 use crate::coordinates::Contents;
 use crate::error::Error;
 use crate::slice::FrameSlice;
@@ -87,6 +87,21 @@ impl Frames {
             self.lent -= 1;
             self.spare.push(frame.positions);
         }
+    }
+
+    /// Passes over `skipped` frames, and takes the next `count` without decoding them. The stream must have no threads.
+    #[doc(hidden)]
+    pub fn pick(&mut self, skipped: usize, count: usize) -> Picked {
+        debug_assert!(self.threads.is_empty(), "threads would take the frames first");
+        let ended =
+            || Batch { frames: Vec::new(), ending: Some(Ending { notices: Vec::new(), error: None }), weight: 0 };
+        Picked { work: self.work.clone(), taken: self.work.pick(skipped, count).unwrap_or_else(ended) }
+    }
+
+    /// Keeps those notices of picked frames whose kind has not been given.
+    #[doc(hidden)]
+    pub fn sift(&mut self, notices: Vec<String>) -> Vec<String> {
+        self.given.sift(notices)
     }
 
     fn receive(&mut self) -> Option<Batch<Decoded>> {

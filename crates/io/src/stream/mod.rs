@@ -12,6 +12,7 @@ mod input;
 mod lines;
 mod notices;
 mod origin;
+mod picked;
 mod text;
 mod workers;
 
@@ -23,6 +24,7 @@ pub use input::Input;
 pub use lines::Lines;
 pub use notices::Notices;
 pub use origin::Origin;
+pub use picked::{Picked, Picks};
 pub use text::{TextFormat, text_splitter};
 
 /// Locks a mutex even if a thread panicked while holding it, since the stream reports that panic itself.

@@ -37,6 +37,9 @@ pub struct Batch<T> {
     pub weight: usize,
 }
 
+/// Frames that are yet to be decoded, each with the notices that arose up to it.
+pub type Taken = Batch<(Item, Vec<String>)>;
+
 /// Where a batch will arrive. These are queued in the order of the frames.
 pub type Ticket = Receiver<Batch<Decoded>>;
 
@@ -64,7 +67,7 @@ impl Work {
         let mut scratch = Vec::new();
         loop {
             let Ok(mut cursor) = self.cursor.lock() else { return };
-            let Some(batch) = take_batch(&mut cursor, BATCH_BYTES) else { return };
+            let Some(batch) = take_batch(&mut cursor, |batch| batch.weight < BATCH_BYTES) else { return };
             self.wait_for_room(batch.weight);
             let (sender, ticket) = sync_channel(1);
             if tickets.send(ticket).is_err() {
@@ -79,7 +82,14 @@ impl Work {
 
     /// Reads one frame on the caller's thread.
     pub fn read_one(&self, scratch: &mut Vec<u8>) -> Option<Batch<Decoded>> {
-        take_batch(&mut lock(&self.cursor), 1).map(|batch| self.decode(batch, scratch))
+        self.pick(0, 1).map(|batch| self.decode(batch, scratch))
+    }
+
+    /// Passes over `skipped` frames and takes `count`, unless the run has ended before.
+    pub fn pick(&self, skipped: usize, count: usize) -> Option<Taken> {
+        let mut cursor = lock(&self.cursor);
+        cursor.as_mut()?.skip(skipped);
+        take_batch(&mut cursor, |batch| batch.frames.len() < count)
     }
 
     fn wait_for_room(&self, weight: usize) {
@@ -108,7 +118,7 @@ impl Work {
         lock(&self.spare).append(buffers);
     }
 
-    fn decode(&self, batch: Batch<(Item, Vec<String>)>, scratch: &mut Vec<u8>) -> Batch<Decoded> {
+    pub fn decode(&self, batch: Taken, scratch: &mut Vec<u8>) -> Batch<Decoded> {
         let mut buffers = {
             let mut spare = lock(&self.spare);
             let kept = spare.len().saturating_sub(batch.frames.len());
@@ -173,11 +183,11 @@ impl Work {
     }
 }
 
-/// Takes frames until they weigh `least`, or the run ends.
-fn take_batch(slot: &mut Option<Cursor>, least: usize) -> Option<Batch<(Item, Vec<String>)>> {
+/// Takes frames while there is room for them, or until the run ends.
+fn take_batch(slot: &mut Option<Cursor>, has_room: impl Fn(&Taken) -> bool) -> Option<Taken> {
     let cursor = slot.as_mut()?;
     let mut batch = Batch { frames: Vec::new(), ending: None, weight: 0 };
-    while batch.weight < least {
+    while has_room(&batch) {
         match (cursor.next(), cursor.take_notices()) {
             (Ok(Some(item)), notices) => {
                 batch.weight += item.frame.weight().min(AHEAD_BYTES);

@@ -4,23 +4,19 @@ mod layout;
 mod map;
 mod open;
 mod settings;
+mod sum;
 mod table;
 
-use std::array::from_fn;
-
 use molkern_core::lattice::check_positions;
-use molkern_core::vector::{Matrix, sub};
+use molkern_core::vector::sub;
 use molkern_cpu::check_room;
 
-use crate::{
-    AffineGrid, Cell, Device, Error, Frame, Mesh, NUMERICS_VERSION, Pme, Precision, Result, Settings, Sums, Vectors,
-    Want,
-};
+use crate::{AffineGrid, Cell, Device, Error, Frame, Mesh, Pme, Result, Settings, Sums, Vectors, Want};
 use layout::Layout;
 pub use map::PotentialMap;
-use open::Region;
 pub use settings::PotentialSettings;
-use table::{ORDER, Table};
+pub use sum::{PotentialSum, SolvedFrame};
+use table::ORDER;
 
 /// PME's settings need a cutoff, and every cell allows this one.
 const UNUSED_CUTOFF: f64 = 1e-3;
@@ -47,15 +43,7 @@ pub struct Potential {
     frame: Frame,
     sums: Sums,
     charges: Vec<f64>,
-    settings: PotentialSettings,
-    layout: Layout,
-    frames: usize,
-    /// The sum of the frames' mesh potentials.
-    coefficients: Table,
-    /// The sum of an open system's potentials at its region's nodes, without the Coulomb constant.
-    direct_sums: Table,
-    /// The sum of the cells' differences from the planned one, so that a constant cell keeps its bits.
-    cell_changes: Matrix,
+    sum: PotentialSum,
 }
 
 impl Potential {
@@ -80,12 +68,7 @@ impl Potential {
             frame: device.frame(charges.len())?,
             sums: device.sums(charges.len())?,
             charges: charges.to_vec(),
-            settings: *settings,
-            layout,
-            frames: 0,
-            coefficients: Table { shape: layout.mesh, entries: vec![0.0; mesh_points] },
-            direct_sums: Region::table(),
-            cell_changes: [[0.0; 3]; 3],
+            sum: PotentialSum::new(layout, *settings),
         })
     }
 
@@ -97,7 +80,7 @@ impl Potential {
 
     /// The result's grid, if the cell stays as planned. Its shape holds in any case.
     pub fn grid(&self) -> AffineGrid {
-        self.layout.grid(&self.layout.cell)
+        self.sum.layout.grid(&self.sum.layout.cell)
     }
 
     /// Replaces the charges, in e, for the frames that follow.
@@ -112,48 +95,35 @@ impl Potential {
     /// The cell may change, and frames then meet at equal fractional coordinates; one that is
     /// over 1.5 times as long as planned may be refused. The charged atoms of an open system must stay within its grid.
     pub fn add(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<()> {
-        let (positions, layout) = (positions.rows_as_f64()?, &self.layout);
+        let solved = self.solve(positions, cell)?;
+        self.sum.add(&solved);
+        Ok(())
+    }
+
+    /// A sum of no frames, for those that this plan and others like it solve.
+    #[doc(hidden)]
+    pub fn empty_sum(&self) -> PotentialSum {
+        PotentialSum::new(self.sum.layout, self.sum.settings)
+    }
+
+    /// What [`Self::add`] adds.
+    #[doc(hidden)]
+    pub fn solve(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<SolvedFrame> {
+        let (positions, layout, alpha) = (positions.rows_as_f64()?, &self.sum.layout, self.sum.settings.alpha);
         Error::check_count("positions", self.charges.len(), positions.len())?;
         check_positions(&positions)?;
-        let cell = layout.cell_of_frame(cell, self.settings.alpha)?;
+        let cell = layout.cell_of_frame(cell, alpha)?;
         let sources = layout.region.map(|region| region.sources(&self.charges, &positions)).transpose()?;
         let centre = layout.centre_in(&cell);
         let centred: Vec<_> = positions.iter().map(|&position| sub(position, centre)).collect();
         self.frame.set(&centred, Some(&cell))?;
         self.sums.enqueue(&self.frame, [&mut self.pme], Want::FORCES)?.finish()?;
-        let mesh = self.pme.potential()?;
-
-        self.coefficients.entries.iter_mut().zip(mesh).for_each(|(sum, value)| *sum += f64::from(value));
-        if let Some((region, sources)) = layout.region.zip(sources) {
-            region.add_direct_sums(&sources, self.settings.alpha, &mut self.direct_sums);
-        }
-        let (vectors, planned) = (cell.vectors(), layout.cell.vectors());
-        self.cell_changes = from_fn(|row| from_fn(|k| self.cell_changes[row][k] + (vectors[row][k] - planned[row][k])));
-        self.frames += 1;
-        Ok(())
+        let direct = layout.region.zip(sources).map(|(region, sources)| region.direct_sums(&sources, alpha));
+        Ok(SolvedFrame { mesh: self.pme.potential()?, direct: direct.unwrap_or_default(), cell: cell.vectors() })
     }
 
     /// The mean of the frames so far, of which there must be one. More can be added afterwards.
     pub fn result(&self) -> Result<PotentialMap> {
-        if self.frames == 0 {
-            return Err(Error::invalid("frames", "none has been added"));
-        }
-        let (count, planned) = (self.frames as f64, self.layout.cell.vectors());
-        let entries = self.coefficients.entries.iter().map(|sum| sum / count).collect();
-        let mut map = PotentialMap {
-            layout: self.layout,
-            cell: Cell::new(from_fn(|row| from_fn(|k| planned[row][k] + self.cell_changes[row][k] / count)))?,
-            coefficients: Table { shape: self.layout.mesh, entries },
-            correction: Region::table(),
-            frames: self.frames,
-            numerics_version: (self.settings.precision == Precision::Exact).then_some(NUMERICS_VERSION),
-        };
-        if let Some(region) = &self.layout.region {
-            for (entry, sum) in self.direct_sums.entries.iter().enumerate() {
-                let direct = self.settings.coulomb_constant * sum / count;
-                map.correction.entries[entry] = direct - map.periodic_at(region.node(entry));
-            }
-        }
-        Ok(map)
+        self.sum.mean()
     }
 }

@@ -82,13 +82,14 @@ impl Region {
         from_fn(|axis| centre[axis] + self.nodes[indices[axis]] * (self.bounds.high[axis] - centre[axis]))
     }
 
-    /// Adds Σ q·erf(αr)/r at each node.
-    pub fn add_direct_sums(&self, sources: &[(f64, Vector)], alpha: f64, sums: &mut Table) {
-        sums.entries.par_iter_mut().enumerate().for_each(|(entry, sum)| {
+    /// Σ q·erf(αr)/r at each node.
+    pub fn direct_sums(&self, sources: &[(f64, Vector)], alpha: f64) -> Vec<f64> {
+        let at_node = |entry: usize| {
             let node = self.node(entry);
             let term = |&(charge, at): &(f64, Vector)| (UNITS * charge * smoothed(norm(sub(at, node)), alpha)) as i64;
-            *sum += sources.iter().map(term).map(i128::from).sum::<i128>() as f64 / UNITS;
-        });
+            sources.iter().map(term).map(i128::from).sum::<i128>() as f64 / UNITS
+        };
+        (0..NODES.pow(3)).into_par_iter().map(at_node).collect()
     }
 
     /// Lagrange's weights of the nodes along an axis.

@@ -3,6 +3,7 @@
 pub mod counts;
 pub mod normalisation;
 pub mod plans;
+pub mod sharing;
 
 use std::sync::Arc;
 

@@ -5,6 +5,7 @@ pub mod fields;
 pub mod large;
 pub mod plans;
 pub mod refusals;
+pub mod sharing;
 pub mod slabs;
 
 use molkern::{Device, Grid, Precision, Result, Surface, SurfaceSettings};
