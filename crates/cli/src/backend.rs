@@ -2,20 +2,22 @@
 
 use std::num::NonZero;
 use std::panic::resume_unwind;
-use std::thread::{self, available_parallelism};
+use std::thread::{self, ScopedJoinHandle, available_parallelism};
 
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 use molkern::{Device, Error};
+use serde::{Deserialize, Serialize};
 
-use crate::{console, usage};
+use crate::stream::Readers;
+use crate::{console, team, usage};
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Backend")]
 pub struct Options {
-    /// auto, cpu, cuda[:N] or hip[:N]; one asked for by name never falls back
+    /// auto, cpu, cuda[:N] or hip[:N]; one asked for by name never falls back. Several, with commas between them, share the work
     #[arg(long, value_name = "NAME", default_value = "auto")]
     backend: String,
     /// Which results have the same bits
@@ -28,14 +30,15 @@ pub struct Options {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Threads {
-    /// CPU threads [default: one per core]
+    /// CPU threads [default: one per core, which MPI ranks divide between them]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
     threads: Option<usize>,
 }
 
 impl Threads {
     pub fn count(&self) -> usize {
-        self.threads.unwrap_or_else(|| available_parallelism().map_or(1, NonZero::get))
+        self.threads
+            .unwrap_or_else(|| (available_parallelism().map_or(1, NonZero::get) / team::place().sharing_cores).max(1))
     }
 }
 
@@ -65,37 +68,67 @@ impl From<Precision> for molkern::Precision {
     }
 }
 
-/// An open device.
+/// The open devices.
 pub struct Backend {
-    pub device: Device,
-    /// `None` on a GPU.
+    /// This process's, in the order given. There is at least one.
+    pub devices: Vec<Device>,
+    /// Those of all ranks, in order. Only the leader knows them.
+    pub roster: Vec<Member>,
+    /// `None` if no device is the CPU.
     pub threads: Option<usize>,
     pub precision: Precision,
 }
 
+/// One device of one rank.
+#[derive(Serialize, Deserialize)]
+pub struct Member {
+    pub rank: usize,
+    /// `None` without MPI.
+    pub host: Option<String>,
+    pub backend: String,
+    pub device: String,
+}
+
 impl Options {
-    /// Opens the device, and says which one `auto` chose.
+    /// Opens the devices, and says which one `auto` chose. Every rank calls it.
     pub fn open(&self) -> Result<Backend> {
         let backend = self.open_quietly()?;
         if self.backend == "auto" {
-            let hint = match backend.device.name() {
+            let hint = match backend.device().name() {
                 "cpu" => "; `molkern devices` says why no GPU was used",
                 name if name.starts_with("hip") => "; molkern is untried on AMD cards, so run `molkern validate` once",
                 _ => "",
             };
-            console::notice(format_args!("--backend auto chose {}{hint}", backend.device.name()));
+            console::notice(format_args!("--backend auto chose {}{hint}", backend.names()));
         }
         Ok(backend)
     }
 
-    /// Opens the device while `work` runs on another thread, since a GPU takes about as long to start as files to open.
+    /// For a command that has nothing to share.
+    pub fn open_one(&self) -> Result<Backend> {
+        if self.is_list() {
+            return Err(usage(
+                "--backend takes one device here, since this command has nothing to share between several",
+            ));
+        }
+        self.open()
+    }
+
+    /// Opens the devices while `work` runs on another thread, since a GPU takes about as long to start as files to open.
+    ///
+    /// It first sizes the pool in which selections, pictures, shared decoding and a GPU's copies work.
     pub fn open_during<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<(Backend, T)> {
+        self.start_pool()?;
         thread::scope(|scope| {
             let worker = thread::Builder::new().spawn_scoped(scope, work)?;
             let backend = self.open();
-            let outcome = worker.join().unwrap_or_else(|panic| resume_unwind(panic));
+            let outcome = join(worker);
             Ok((backend?, outcome))
         })
+    }
+
+    pub fn start_pool(&self) -> Result<()> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads()).build_global()?)
     }
 
     /// They compute on the CPU, and decode frames on any backend.
@@ -103,29 +136,92 @@ impl Options {
         self.threads.count()
     }
 
+    pub fn readers(&self) -> Readers {
+        Readers { threads: self.threads(), is_shared: self.is_list() || team::count() > 1 }
+    }
+
     pub fn precision(&self) -> Precision {
         self.precision
     }
 
+    fn is_list(&self) -> bool {
+        self.backend.contains(',')
+    }
+
     pub fn open_quietly(&self) -> Result<Backend> {
-        if self.backend.contains(',') {
-            return Err(usage("--backend takes one device: this version cannot share a calculation between several"));
+        let (names, place): (Vec<_>, _) = (self.backend.split(',').map(str::trim).collect(), team::place());
+        if self.is_list() && names.contains(&"auto") {
+            return Err(usage("--backend auto chooses one device, and cannot be part of a list"));
         }
-        let (device, precision) = (Device::open(&self.backend).map_err(blame_options)?, self.precision);
-        if device.name() != "cpu" {
-            return Ok(Backend { device, threads: None, precision });
-        }
-        let threads = self.threads.count();
-        Ok(Backend { device: Device::cpu_with_threads(threads)?, threads: Some(threads), precision })
+        let threads_each = (self.threads() / names.iter().filter(|&&name| name == "cpu").count().max(1)).max(1);
+        let devices = on_each(&names, |&name| {
+            let device = if place.count > 1 { Device::open_in_turn(name, place.on_host) } else { Device::open(name) };
+            let device = device.map_err(blame_options)?;
+            Ok(if device.name() == "cpu" { Device::cpu_with_threads(threads_each)? } else { device })
+        })?;
+        let member = |device: &Device| Member {
+            rank: place.rank,
+            host: team::host(),
+            backend: device.name().into(),
+            device: device.description(),
+        };
+        let roster = team::gather(&devices.iter().map(member).collect::<Vec<_>>())?.into_iter().flatten().collect();
+        let threads = devices.iter().any(|device| device.name() == "cpu").then(|| self.threads());
+        Ok(Backend { devices, roster, threads, precision: self.precision })
     }
 }
 
 impl Backend {
-    /// Its name, its hardware, and the arithmetic unless that is the default.
-    pub fn describe(&self) -> String {
-        let exact = self.precision.numerics_version().map(|version| format!("; exact, numerics version {version}"));
-        format!("{} ({}){}", self.device.name(), self.device.description(), exact.unwrap_or_default())
+    /// The first of this process.
+    pub fn device(&self) -> &Device {
+        &self.devices[0]
     }
+
+    /// Makes something for each device of this process, side by side, since plans take a while to compile.
+    pub fn on_each<'a, T: Send>(&'a self, make: impl Fn(&'a Device) -> Result<T> + Sync) -> Result<Vec<T>> {
+        on_each(&self.devices, make)
+    }
+
+    /// The devices of all ranks, each kind once, with commas between them.
+    pub fn names(&self) -> String {
+        self.distinct(|member| member.backend.clone(), ",", false)
+    }
+
+    pub fn hardware(&self) -> String {
+        self.distinct(|member| member.device.clone(), "; ", false)
+    }
+
+    /// The devices' names and hardware, the ranks, and the arithmetic unless that is the default.
+    pub fn describe(&self) -> String {
+        let devices = self.distinct(|member| format!("{} ({})", member.backend, member.device), " and ", true);
+        let ranks = if team::count() > 1 { format!(" on {} ranks", team::count()) } else { String::new() };
+        let exact = self.precision.numerics_version().map(|version| format!("; exact, numerics version {version}"));
+        format!("{devices}{ranks}{}", exact.unwrap_or_default())
+    }
+
+    fn distinct(&self, text_of: impl Fn(&Member) -> String, separator: &str, with_counts: bool) -> String {
+        let all: Vec<_> = self.roster.iter().map(text_of).collect();
+        let firsts = all.iter().enumerate().filter(|&(place, text)| !all[..place].contains(text));
+        let counted = firsts.map(|(_, text)| match all.iter().filter(|&other| other == text).count() {
+            count @ 2.. if with_counts => format!("{count} × {text}"),
+            _ => text.clone(),
+        });
+        counted.collect::<Vec<_>>().join(separator)
+    }
+}
+
+/// The first item stays on this thread.
+fn on_each<'a, I: Sync, T: Send>(items: &'a [I], make: impl Fn(&'a I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let make = &make;
+        let start = |item| thread::Builder::new().spawn_scoped(scope, move || make(item));
+        let others = items.iter().skip(1).map(start).collect::<Result<Vec<_>, _>>()?;
+        items.iter().take(1).map(make).chain(others.into_iter().map(join)).collect()
+    })
+}
+
+fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// Counts a value that the library refuses as wrong usage. It is for calls whose arguments come from options.

@@ -5,6 +5,9 @@ use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 
 use anyhow::{Context, Result};
 
+use crate::failure::Failure;
+use crate::team;
+
 pub fn print(text: &str) -> Result<()> {
     print_with(|stdout| stdout.write_all(text.as_bytes()))
 }
@@ -18,13 +21,17 @@ pub fn print_with(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<(
     }
 }
 
+/// Every rank finds the same notices, so only the leader gives them.
 pub fn notice(message: impl Display) {
-    // If standard error fails, there is nowhere left to say so.
-    let _ = writeln!(io::stderr(), "note: {message}");
+    if team::is_leader() {
+        // If standard error fails, there is nowhere left to say so.
+        let _ = writeln!(io::stderr(), "note: {message}");
+    }
 }
 
-pub fn error(error: &anyhow::Error) {
-    let _ = writeln!(io::stderr(), "error: {error:#}");
+/// It is written in one piece, since other ranks may be writing too.
+pub fn error(failure: &Failure) {
+    let _ = io::stderr().write_all(format!("error: {failure}\n").as_bytes());
 }
 
 /// Writes `1 atom` or `1,516 atoms`.

@@ -18,10 +18,10 @@ pub fn run(options: &Options) -> Result<()> {
     let backend = options.common.backend.open_quietly()?;
     let mut report = Report::new(&backend, json!({}));
     for probe in Device::probe() {
-        let chosen = probe.name == backend.device.name();
-        let device = if chosen { Ok(backend.device.clone()) } else { probe.device };
+        let chosen = backend.devices.iter().find(|device| device.name() == probe.name);
+        let device = chosen.cloned().map_or(probe.device, Ok);
         let (status, detail) = match &device {
-            Ok(device) => (if chosen { "chosen" } else { "available" }, device.description()),
+            Ok(device) => (if chosen.is_some() { "chosen" } else { "available" }, device.description()),
             Err(error) => ("unavailable", reason(error)),
         };
         report.labelled(&probe.name, format!("{status:<13}{detail}"));

@@ -9,7 +9,7 @@ use molkern::{Cell, Error, Settings, Topology};
 use serde_json::{Value, json};
 
 use crate::parse::{self, CellChoice};
-use crate::stream::{self, Stream};
+use crate::stream::{self, Readers, Stream};
 
 /// The cutoff of systems that name no force field, in Å.
 const PLAIN_CUTOFF: f64 = 9.0;
@@ -45,19 +45,19 @@ pub struct Input {
 
 impl Options {
     /// Reads a topology, its parameters and the first chosen frame.
-    pub fn open_system(&self, files: &[PathBuf], threads: usize) -> Result<(Input, Stream)> {
+    pub fn open_system(&self, files: &[PathBuf], readers: Readers) -> Result<(Input, Stream)> {
         let io::OpenSystem { topology, force_field, mut run, .. } = io::open_system(files)?;
-        let stream = self.stream(&mut run, threads)?;
+        let stream = self.stream(&mut run, readers)?;
         let first = stream.first();
         let first = Frame { index: first.index, positions: first.positions.clone(), cell: first.cell };
         Ok((Input { topology, first, defaults: force_field.default_settings(), run: Some(run) }, stream))
     }
 
-    pub fn stream(&self, run: &mut Run, threads: usize) -> Result<Stream> {
+    pub fn stream(&self, run: &mut Run, readers: Readers) -> Result<Stream> {
         if let Some(CellChoice(cell)) = self.cell {
             run.set_cell(cell);
         }
-        Stream::start(run, self.slice(), threads)
+        Stream::start(run, self.slice(), readers)
     }
 
     /// The first frame's cell, if `--cell none` is to drop it. Errors are left for the stream to report.

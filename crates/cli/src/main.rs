@@ -9,6 +9,7 @@ mod console;
 mod demo;
 mod devices;
 mod energy;
+mod failure;
 mod groups;
 mod input;
 mod members;
@@ -18,13 +19,17 @@ mod output;
 mod parse;
 mod picture;
 mod potential;
+mod progress;
 mod rdf;
 mod report;
 mod settings;
+mod sharing;
 mod stream;
 mod surface;
+mod team;
 mod units;
 mod validate;
+mod wire;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -64,7 +69,7 @@ enum Command {
     Validate(validate::Options),
 }
 
-/// The options of the commands that use one device.
+/// The options of the commands that compute on the chosen devices.
 #[derive(clap::Args)]
 struct Common {
     #[command(flatten)]
@@ -104,20 +109,50 @@ fn usage(message: impl ToString) -> anyhow::Error {
     Usage(message.to_string()).into()
 }
 
+impl Command {
+    /// The inputs of a command whose frames can be shared.
+    fn trajectory(&self) -> Option<&[PathBuf]> {
+        match self {
+            Self::Energy(options) => Some(&options.system.files),
+            Self::Alchemy(options) => Some(&options.system.files),
+            Self::Neighbors(options) => Some(&options.files),
+            Self::Rdf(options) => Some(&options.files),
+            Self::Surface(options) => Some(&options.files),
+            Self::Potential(options) => Some(&options.files),
+            Self::Demo(_) | Self::Devices(_) | Self::Bench(_) | Self::Validate(_) => None,
+        }
+    }
+
+    fn run(&self) -> anyhow::Result<()> {
+        match self {
+            Self::Energy(options) => energy::run(options),
+            Self::Alchemy(options) => alchemy::run(options),
+            Self::Neighbors(options) => neighbors::run(options),
+            Self::Rdf(options) => rdf::run(options),
+            Self::Surface(options) => surface::run(options),
+            Self::Potential(options) => potential::run(options),
+            Self::Demo(options) => demo::run(options),
+            Self::Devices(options) => devices::run(options),
+            Self::Bench(options) => bench::run(options),
+            Self::Validate(options) => validate::run(options),
+        }
+    }
+}
+
 fn main() -> ExitCode {
-    let outcome = match Program::parse().command {
-        Command::Energy(options) => energy::run(&options),
-        Command::Alchemy(options) => alchemy::run(&options),
-        Command::Neighbors(options) => neighbors::run(&options),
-        Command::Rdf(options) => rdf::run(&options),
-        Command::Surface(options) => surface::run(&options),
-        Command::Potential(options) => potential::run(&options),
-        Command::Demo(options) => demo::run(&options),
-        Command::Devices(options) => devices::run(&options),
-        Command::Bench(options) => bench::run(&options),
-        Command::Validate(options) => validate::run(&options),
-    };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    console::error(&error);
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    team::run(|| {
+        let command = match Program::try_parse() {
+            Ok(program) => program.command,
+            Err(error) if team::count() == 1 => error.exit(),
+            Err(error) if error.use_stderr() => {
+                return Err(usage(error.to_string().trim_start_matches("error: ").trim_end()));
+            }
+            Err(help) => return if team::is_leader() { console::print(&help.to_string()) } else { Ok(()) },
+        };
+        match command.trajectory() {
+            Some(files) if team::count() > 1 => team::refuse_pipes(files).and_then(|()| command.run()),
+            Some(_) => command.run(),
+            None => team::leave_to_leader(|| command.run()),
+        }
+    })
 }

@@ -27,6 +27,8 @@ pub fn owners(sets: &[Members], atoms: &[Atom], frame: usize) -> Result<Vec<Opti
     Ok(owners)
 }
 
+/// A clone selects for a worker, while the original counts the frames of all.
+#[derive(Clone)]
 pub struct Members<'a> {
     /// The option that gave the selection.
     pub option: &'static str,
@@ -70,9 +72,13 @@ impl<'a> Members<'a> {
             self.current = selected.with_context(|| format!("frame {}, {}", frame.index, self.option))?;
             self.is_settled = frame.atoms.is_none() && !self.selection.is_dynamic();
         }
-        self.total += self.current.len() as u64;
-        self.empty_frames += usize::from(self.current.is_empty());
         Ok(())
+    }
+
+    /// Notes a frame that had this many.
+    pub fn count(&mut self, atoms: usize) {
+        self.total += atoms as u64;
+        self.empty_frames += usize::from(atoms == 0);
     }
 
     /// The mean number of atoms. Fails if every frame was empty.

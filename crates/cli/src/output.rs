@@ -10,7 +10,7 @@ use tempfile::{NamedTempFile, TempPath};
 use crate::atom_array::AtomArray;
 use crate::rdf::{curve, plot};
 use crate::report::Report;
-use crate::{console, usage};
+use crate::{console, team, usage};
 
 /// The extensions for a report that has curves.
 pub const PLOTS: &[&str] = &["xvg", "svg"];
@@ -117,7 +117,11 @@ impl Outputs {
         Ok(target)
     }
 
+    /// Only the leader writes, and other ranks may not even see its folders.
     fn claim(&mut self, path: &Path) -> Result<PathBuf> {
+        if !team::is_leader() {
+            return Ok(path.to_owned());
+        }
         let target = target_of(path, &self.inputs)?;
         if self.targets.contains(&target) {
             return Err(usage(format!("{} is named twice as an output", path.display())));
@@ -199,6 +203,10 @@ pub fn write_unasked(stem: &str, extension: &str, content: &[u8]) -> Result<Path
 
 /// A file with no name, on the disk that `path` will be written to.
 pub fn spool_beside(path: &Path) -> Result<fs::File> {
+    if !team::is_leader() {
+        // It stays empty.
+        return tempfile::tempfile().context("cannot make a temporary file");
+    }
     resolve(path).and_then(|target| Ok(tempfile::tempfile_in(folder_of(&target))?)).with_context(|| cannot_write(path))
 }
 

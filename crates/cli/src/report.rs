@@ -10,7 +10,7 @@ use crate::backend::Backend;
 use crate::console::with_commas;
 use crate::input::Input;
 use crate::rdf::curve::{self, Curve};
-use crate::settings;
+use crate::{settings, team};
 
 /// What a command reports of one frame.
 pub trait FrameRecord {
@@ -44,8 +44,10 @@ impl Report {
         Self::from_json(json!({
             "version": env!("CARGO_PKG_VERSION"),
             "numerics_version": backend.precision.numerics_version(),
-            "backend": backend.device.name(),
-            "device": backend.device.description(),
+            "backend": backend.names(),
+            "device": backend.hardware(),
+            "ranks": team::count(),
+            "workers": backend.roster,
             "settings": settings,
         }))
     }

@@ -1,113 +1,147 @@
 //! The chosen frames of a run, with their notices and a progress bar.
 
-use std::fmt::Display;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Result, anyhow, bail};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use molkern::io::{Error, FrameSlice, Frames, Run, Snapshot};
 
-use crate::console;
+use crate::progress::Progress;
+use crate::{console, team};
 
-/// The bar's length, since only the fraction done is known.
-const STEPS: u64 = 10_000;
+/// Who decodes the frames.
+#[derive(Clone, Copy)]
+pub struct Readers {
+    pub threads: usize,
+    /// Whether there are several devices or ranks. Each then decodes its own frames, so nothing is read ahead.
+    pub is_shared: bool,
+}
+
+impl Readers {
+    pub const ONE: Self = Self { threads: 1, is_shared: false };
+}
 
 /// At least one frame. Either all have a cell or none has, unless a mix is allowed.
 pub struct Stream {
-    frames: Frames,
-    first: Snapshot,
-    /// The frame after it, if that has been read ahead.
-    second: Option<Snapshot>,
-    allows_mixed_cells: bool,
+    pub frames: Frames,
+    /// The first frame, and the next if that has been read ahead.
+    pub ahead: Vec<Snapshot>,
+    pub cells: CellRule,
+    pub threads: usize,
+    slice: FrameSlice,
+}
+
+/// Holds each frame to the first in having a cell or none.
+#[derive(Clone, Copy)]
+pub struct CellRule {
+    first_index: usize,
+    /// `None` if a mix is allowed.
+    is_periodic: Option<bool>,
+}
+
+impl CellRule {
+    pub fn check(self, frame: &Snapshot) -> Result<()> {
+        let Some(periodic) = self.is_periodic.filter(|&periodic| periodic != repeats(frame)) else { return Ok(()) };
+        let (with, without) = if periodic { (self.first_index, frame.index) } else { (frame.index, self.first_index) };
+        bail!("frame {with} has a cell, but frame {without} has none; choose with --cell or --frames");
+    }
+}
+
+fn repeats(frame: &Snapshot) -> bool {
+    frame.cell.is_some() || frame.partial_box.is_some()
 }
 
 impl Stream {
-    /// Shows the run's notices, and reads the first chosen frame.
-    pub fn start(run: &Run, slice: FrameSlice, threads: usize) -> Result<Self> {
+    /// Shows the run's notices, and reads the first chosen frame. Every rank calls it.
+    pub fn start(run: &Run, slice: FrameSlice, Readers { threads, is_shared }: Readers) -> Result<Self> {
         run.notices().iter().for_each(console::notice);
         // One thread means one: the caller's.
-        let mut frames = run.frames(slice, if threads == 1 { 0 } else { threads });
-        let Some(first) = next_frame(&mut frames, &Progress(ProgressBar::hidden()))? else {
+        let mut frames = run.frames(slice, if threads == 1 || is_shared { 0 } else { threads });
+        let Some(first) = next_frame(&mut frames, &Progress::without_bar())? else {
             return Err(no_frames(slice, run.count_frames().ok()));
         };
-        Ok(Self { frames, first, second: None, allows_mixed_cells: false })
+        if team::count() > 1 {
+            compare_between_ranks(run, &first)?;
+        }
+        let cells = CellRule { first_index: first.index, is_periodic: Some(repeats(&first)) };
+        Ok(Self { frames, ahead: vec![first], cells, threads, slice })
     }
 
     pub fn allow_mixed_cells(&mut self) {
-        self.allows_mixed_cells = true;
+        self.cells.is_periodic = None;
     }
 
     pub fn first(&self) -> &Snapshot {
-        &self.first
+        &self.ahead[0]
     }
 
     /// Whether a frame follows the first. It reads ahead to find out.
     pub fn has_several(&mut self) -> Result<bool> {
-        if self.second.is_none() {
-            self.second = next_frame(&mut self.frames, &Progress(ProgressBar::hidden()))?;
+        if self.ahead.len() == 1 {
+            self.ahead.extend(next_frame(&mut self.frames, &Progress::without_bar())?);
         }
-        Ok(self.second.is_some())
+        Ok(self.ahead.len() > 1)
     }
 
-    /// Visits every frame, the first included, and returns their number.
+    /// Whether fewer frames than this are chosen from its `run`. It decodes none, and all ranks get the same answer.
+    ///
+    /// A pipe cannot be looked through, so it counts as long unless it has just one.
+    pub fn has_fewer_than(&mut self, count: usize, run: &Run) -> Result<bool> {
+        Ok(match count {
+            ..=1 => false,
+            _ if run.file_lengths().contains(&None) => !self.has_several()?,
+            _ => run.frames(self.slice, 0).pick(count - 1, 1).count() == 0,
+        })
+    }
+
+    /// Visits every frame on this thread, the first included, and returns their number.
     pub fn for_each(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<usize> {
-        let Self { mut frames, first, mut second, allows_mixed_cells } = self;
-        let repeats = |frame: &Snapshot| frame.cell.is_some() || frame.partial_box.is_some();
-        let (first_index, periodic) = (first.index, repeats(&first));
-        let progress = Progress::new(frames.progress().is_some());
-        let (mut next, mut count) = (Some(first), 0);
-        while let Some(frame) = next {
-            if repeats(&frame) != periodic && !allows_mixed_cells {
-                let (with, without) = if periodic { (first_index, frame.index) } else { (frame.index, first_index) };
-                bail!("frame {with} has a cell, but frame {without} has none; choose with --cell or --frames");
-            }
+        let Self { mut frames, ahead, cells, .. } = self;
+        let (progress, mut ahead, mut count) = (Progress::new(frames.progress().is_some()), ahead.into_iter(), 0);
+        while let Some(frame) =
+            ahead.next().map_or_else(|| next_frame(&mut frames, &progress), |frame| Ok(Some(frame)))?
+        {
+            cells.check(&frame)?;
             visit(&frame, &progress)?;
             count += 1;
             progress.update(count, frames.progress());
             frames.recycle(frame);
-            next = if second.is_some() { second.take() } else { next_frame(&mut frames, &progress)? };
         }
         Ok(count)
     }
 }
 
+/// Ranks that read different files under one name would mix their frames without a sign.
+fn compare_between_ranks(run: &Run, first: &Snapshot) -> Result<()> {
+    let mut hasher = DefaultHasher::new();
+    (run.file_lengths(), first.index).hash(&mut hasher);
+    first.positions.as_flattened().iter().for_each(|coordinate| coordinate.to_bits().hash(&mut hasher));
+    let all = team::gather(&hasher.finish())?;
+    if let Some(rank) = all.iter().position(|other| *other != all[0]) {
+        bail!(
+            "the input of rank {rank} differs from that of rank 0; is a file still being written, or not the same on each host?"
+        );
+    }
+    Ok(())
+}
+
 fn next_frame(frames: &mut Frames, progress: &Progress) -> Result<Option<Snapshot>> {
     let next = frames.next();
     frames.take_notices().iter().for_each(|notice| progress.notice(notice));
-    next.transpose().map_err(|error| match error {
+    next.transpose().map_err(explain)
+}
+
+pub fn explain(error: Error) -> anyhow::Error {
+    match error {
         // A crash often leaves rubbish at the end of a file that is otherwise good.
         Error::Malformed { frame: Some(index @ 1..), .. } => {
             anyhow!("{error}; --frames :{index} stops before this frame")
         }
         error => error.into(),
-    })
+    }
 }
 
 /// The frames of a pipe cannot be counted afterwards.
 pub fn no_frames(slice: FrameSlice, count: Option<usize>) -> anyhow::Error {
     let frames = count.map_or("frames".into(), |count| console::counted(count, "frame"));
     anyhow!("--frames {slice} selects none of the input's {frames}")
-}
-
-/// A bar on standard error, if that is a terminal.
-pub struct Progress(ProgressBar);
-
-impl Progress {
-    fn new(has_end: bool) -> Self {
-        let template =
-            if has_end { "{wide_bar} {percent:>3}%  {msg}, {eta} left" } else { "{spinner} {msg}, {elapsed}" };
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        Self(ProgressBar::new(STEPS).with_style(style).with_message("0 frames").with_finish(ProgressFinish::AndClear))
-    }
-
-    fn update(&self, frames: usize, fraction: Option<f64>) {
-        if !self.0.is_hidden() {
-            self.0.set_message(console::counted(frames, "frame"));
-            self.0.set_position((fraction.unwrap_or(0.0) * STEPS as f64) as u64);
-        }
-    }
-
-    /// Shows a notice without tearing the bar.
-    pub fn notice(&self, message: impl Display) {
-        self.0.suspend(|| console::notice(message));
-    }
 }

@@ -41,6 +41,7 @@ fn range(start: f64, stop: f64, count: &str) -> Result<impl Iterator<Item = f64>
     }))
 }
 
+#[derive(Default)]
 pub struct States {
     pub own: f64,
     /// In the order given.

@@ -4,17 +4,19 @@ mod files;
 mod lambdas;
 mod options;
 mod partitions;
+mod pass;
 mod record;
 mod table;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::json;
 
-use crate::backend::blame_options;
-use crate::energy::planner::{self, Planner};
+use crate::energy::planner;
+use crate::sharing;
 use partitions::Partitions;
+use pass::{Pass, Task};
 use record::Record;
 
 const EXAMPLES: &str = "\
@@ -31,7 +33,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Options {
     #[command(flatten)]
-    system: planner::Options,
+    pub system: planner::Options,
     #[command(flatten)]
     change: options::Options,
     #[command(flatten)]
@@ -40,42 +42,31 @@ pub struct Options {
 
 pub fn run(Options { system, change, splits }: &Options) -> Result<()> {
     splits.refuse()?;
-    let (selections, states) = (change.selections()?, Rc::new(change.states()));
+    let (selections, states) = (change.selections()?, Arc::new(change.states()));
     let mut outputs = system.job.check_outputs(&system.files, files::FORMATS)?;
     files::check(&outputs, change, &states)?;
     let (backend, input, stream) = system.open()?;
-    let mut planner = system.planner(&backend, &input)?;
-    let mut partitions = Partitions::new(&selections, input.labels()?, stream.first())?;
-    let alchemy = partitions.add_to(change.schedules());
-    let plan = |planner: &Planner| {
-        let mut evaluator =
-            planner.plan(|device, topology, cell, settings| device.plan_alchemy(topology, cell, settings, &alchemy))?;
-        evaluator.set_foreign_lambdas(&states.foreign).map(|()| evaluator)
-    };
-    let mut evaluator = plan(&planner).map_err(blame_options)?;
+    let planner = system.planner(&backend, &input)?;
+    let partitions = Partitions::new(&selections, input.labels()?, stream.first())?;
+    let (alchemy, picoseconds) = (partitions.add_to(change.schedules()), change.picoseconds_per_frame());
+    let task = Task { alchemy, states: &states, picoseconds, want: system.want(), forces: system.job.forces.is_some() };
+    let mut passes = backend.on_each(|device| Pass::new(planner.on(device), &task, partitions.clone()))?;
 
-    let mut report = system.start_report(&planner, evaluator.settings());
+    let evaluator = passes[0].evaluator();
+    let mut report = system.start_report(&backend, &input, evaluator.settings());
     change.record(&mut report.json["settings"], &states);
     report.json["grids"] = json!(evaluator.grids());
     partitions.describe(&mut report, input.topology.charges());
     report.labelled("Alchemy", format!("λ = {}; {}", states.own, change.describe()));
 
-    let mut forces = vec![[0.0; 3]; if system.job.forces.is_some() { input.topology.atoms() } else { 0 }];
     let mut records = Vec::new();
-    stream.for_each(|frame, progress| {
-        partitions.check(frame)?;
-        let locate = |error| input.locate(frame.index, error);
-        if planner.refine(frame, evaluator.settings(), progress).map_err(locate)? {
-            evaluator = plan(&planner).map_err(locate)?;
-        }
-        let totals =
-            evaluator.compute(&frame.positions, frame.cell.as_ref(), states.own, system.want()).map_err(locate)?;
-        records.push(Record::new(frame, change.picoseconds_per_frame(), evaluator.settings(), &states, totals)?);
-        if !forces.is_empty() {
-            evaluator.read_forces(&mut forces).map_err(locate)?;
-        }
+    let collect = |(record, forces): (Record, Vec<_>)| {
+        records.push(record.among(&states));
         outputs.add_forces(&forces)
-    })?;
+    };
+    if sharing::share(stream, &backend, &mut passes, collect)?.is_none() {
+        return Ok(());
+    }
     record::note_infinities(&records);
     files::stage(&mut outputs, change, &states, &records)?;
     table::add_to(&mut report, &states, &records);

@@ -10,6 +10,7 @@ use crate::console::counted;
 use crate::members::{self, Members};
 use crate::report::{self, Report};
 
+#[derive(Clone)]
 pub struct Partitions<'a> {
     members: Vec<Members<'a>>,
     /// The atoms of each in the first frame.

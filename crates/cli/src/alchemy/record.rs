@@ -1,10 +1,11 @@
 //! What is kept of each frame, as JSON and CSV.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use molkern::io::Snapshot;
 use molkern::{AlchemicalTotals, DuDlambda, Resolved};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::lambdas::States;
@@ -13,30 +14,28 @@ use crate::energy::record::Record as EnergyRecord;
 use crate::rdf::bins::tidy;
 use crate::report::FrameRecord;
 
+#[derive(Serialize, Deserialize)]
 pub struct Record {
     /// At the own λ.
     pub plain: EnergyRecord,
     /// In ps.
     pub time: f64,
+    #[serde(with = "crate::wire::du_dlambda")]
     pub du_dlambda: DuDlambda,
     pub foreign: Vec<f64>,
-    states: Rc<States>,
+    /// The same for every frame, so they join a record where it is collected.
+    #[serde(skip)]
+    states: Arc<States>,
 }
 
 impl Record {
-    pub fn new(
-        frame: &Snapshot,
-        frame_time: f64,
-        settings: &Resolved,
-        states: &Rc<States>,
-        totals: AlchemicalTotals,
-    ) -> Result<Self> {
+    pub fn new(frame: &Snapshot, frame_time: f64, settings: &Resolved, totals: AlchemicalTotals) -> Result<Self> {
         let record = Self {
             plain: EnergyRecord::from_totals(frame.index, frame.cell, settings, totals.energy, totals.virial)?,
             time: tidy(frame.index as f64 * frame_time),
             du_dlambda: totals.du_dlambda.context("dU/dλ was not computed")?,
             foreign: totals.foreign,
-            states: Rc::clone(states),
+            states: Arc::default(),
         };
         // alchemlyb would drop the frame without a word.
         ensure!(
@@ -45,6 +44,10 @@ impl Record {
             frame.index
         );
         Ok(record)
+    }
+
+    pub fn among(self, states: &Arc<States>) -> Self {
+        Self { states: Arc::clone(states), ..self }
     }
 
     pub fn total(&self) -> f64 {

@@ -14,6 +14,7 @@ use crate::backend::Backend;
 use crate::input::Input;
 use crate::output::Outputs;
 use crate::report::Report;
+use crate::stream::Readers;
 use crate::{Job, console, parse, rdf, surface, usage};
 pub use workload::Workload;
 
@@ -38,7 +39,7 @@ pub fn run(options: &Options) -> Result<()> {
         return Err(usage("--forces needs a single system: give files, or one size with --atoms"));
     }
     let mut outputs = options.job.check_outputs(&options.files, &[])?;
-    let backend = options.job.common.backend.open()?;
+    let backend = options.job.common.backend.open_one()?;
     let mut report = Report::new(&backend, json!({"seconds": options.seconds}));
     report.labelled("Backend", backend.describe());
     let mut systems = Vec::new();
@@ -72,7 +73,7 @@ fn stem(path: &Path) -> String {
 
 fn load(options: &Options) -> Result<Input> {
     match options.files.iter().find(|path| arrays::is_archive(path)) {
-        None => Ok(options.job.input.open_system(&options.files, 1)?.0),
+        None => Ok(options.job.input.open_system(&options.files, Readers::ONE)?.0),
         Some(path) if options.files.len() == 1 => {
             options.job.input.apply(arrays::read(path).with_context(|| path.display().to_string())?)
         }
@@ -91,9 +92,9 @@ fn measure(
 ) -> Result<Value> {
     let settings = options.job.settings.settings_for(input)?.precision(backend.precision.into());
     let locate = |error| input.locate(input.first.index, error);
-    let mut workload = Workload::new(&backend.device, input, &settings).map_err(locate)?;
+    let mut workload = Workload::new(backend.device(), input, &settings).map_err(locate)?;
     let mut timings = workload.time_all(0.75 * options.seconds).map_err(locate)?;
-    let (source, bytes) = match backend.device.memory_in_use() {
+    let (source, bytes) = match backend.device().memory_in_use() {
         Some(bytes) => ("device", Some(bytes)),
         None => ("peak_rss", peak_resident_bytes()),
     };
@@ -105,11 +106,11 @@ fn measure(
     // This comes after the memory is measured, which is that of the forces alone.
     if atoms > 1 {
         let bins = rdf::bins::Options::default().bins(input.first.cell.as_ref())?;
-        timings.push(("rdf", workload::time_rdf(&backend.device, &input.first, &bins, 0.1 * options.seconds)?));
+        timings.push(("rdf", workload::time_rdf(backend.device(), &input.first, &bins, 0.1 * options.seconds)?));
     }
     let mut timings: Vec<_> = timings.into_iter().map(|(stage, micros)| (stage.to_owned(), micros)).collect();
     let surface_settings = SurfaceSettings::new().precision(backend.precision.into());
-    match workload::time_surface(&backend.device, &input.first, &surface_settings, 0.15 * options.seconds) {
+    match workload::time_surface(backend.device(), &input.first, &surface_settings, 0.15 * options.seconds) {
         Err(error @ Error::GridTooLarge { .. }) => console::notice(format_args!("the surface is not timed: {error}")),
         outcome => timings.extend(outcome.map_err(locate)?),
     }

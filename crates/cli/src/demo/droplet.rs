@@ -31,7 +31,7 @@ pub fn add_to(report: &mut Report, outputs: &mut Outputs, backend: &Backend) -> 
     let radii: Vec<_> = elements.iter().filter_map(|&element| element?.radius()).collect();
     let colors: Vec<_> = elements.into_iter().map(coloring::of_element).collect();
     let wanted = SurfaceSettings::new().radius_scale(RADIUS_SCALE).spacing(SPACING).precision(backend.precision.into());
-    let mut surface = backend.device.plan_surface(&radii, &wanted)?;
+    let mut surface = backend.device().plan_surface(&radii, &wanted)?;
     surface.set_colors(Some(&colors))?;
     let on_device = surface.compute(&positions)?;
     let (record, mut png) = (Record::new(0, positions.len(), &on_device), Vec::new());

@@ -37,19 +37,20 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let mut outputs = options.common.output.check_with(&[], &[output::PLOTS, &["png"]].concat())?;
-    let backend = options.common.backend.open()?;
+    let backend = options.common.backend.open_one()?;
     let system = SaltWater::tiled(options.atoms)?;
     let (atoms, waters) = (system.positions.len(), system.waters.len());
-    let oxygens = oxygen_rdf(&backend.device, &system)?;
+    let oxygens = oxygen_rdf(backend.device(), &system)?;
     let input = Input::from(system);
     let (frame, settings) = (&input.first, input.defaults.precision(backend.precision.into()));
     let cell = frame.cell.as_ref();
-    let compute =
-        |settings| backend.device.plan(&input.topology, cell, &settings)?.compute(&frame.positions, cell, Want::ENERGY);
+    let compute = |settings| {
+        backend.device().plan(&input.topology, cell, &settings)?.compute(&frame.positions, cell, Want::ENERGY)
+    };
 
     let evaluation = compute(settings)?;
     let force_error = force_difference(&evaluation, &compute(settings.ewald_tolerance(TIGHT_TOLERANCE).order(6))?);
-    let mut workload = Workload::new(&backend.device, &input, &settings)?;
+    let mut workload = Workload::new(backend.device(), &input, &settings)?;
     let micros = workload.time_whole(TIMING_SECONDS)?;
 
     let resolved = workload.settings();

@@ -1,5 +1,6 @@
 //! `molkern energy`.
 
+mod pass;
 mod per_atom;
 pub mod planner;
 pub mod record;
@@ -7,11 +8,11 @@ pub mod record;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use molkern::Device;
 
 use crate::groups::{self, Groups};
+use crate::sharing;
+use pass::{Outcome, Pass, Wanted};
 use per_atom::PerAtomFile;
-use record::Record;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +27,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE.npy")]
     per_atom: Option<PathBuf>,
     #[command(flatten)]
-    system: planner::Options,
+    pub system: planner::Options,
     #[command(flatten)]
     groups: groups::Options,
 }
@@ -38,24 +39,23 @@ pub fn run(options: &Options) -> Result<()> {
     options.groups.reserve(&mut outputs)?;
     let mut per_atom = options.per_atom.as_deref().map(|path| PerAtomFile::new(path, &mut outputs)).transpose()?;
     let (backend, input, stream) = system.open()?;
-    let mut planner = system.planner(&backend, &input)?;
+    let planner = system.planner(&backend, &input)?;
     let mut groups = Groups::new(&options.groups, &selections, input.labels()?, &outputs)?;
-    let mut evaluator = planner.plan(Device::plan)?;
-    let mut report = system.start_report(&planner, evaluator.settings());
+    let wanted = Wanted { want: system.want(), forces: system.job.forces.is_some(), per_atom: per_atom.is_some() };
+    let cast = groups.as_ref().map(Groups::cast);
+    let mut passes = backend.on_each(|device| Pass::new(planner.on(device), wanted, cast.clone()))?;
+    let mut report = system.start_report(&backend, &input, passes[0].settings());
 
     let mut records = Vec::new();
-    stream.for_each(|frame, progress| {
-        let locate = |error| input.locate(frame.index, error);
-        let is_refined = planner.refine(frame, evaluator.settings(), progress).map_err(locate)?;
-        if is_refined {
-            evaluator = planner.plan(Device::plan).map_err(locate)?;
-        }
-        let evaluation = evaluator.compute(&frame.positions, frame.cell.as_ref(), system.want()).map_err(locate)?;
-        records.push(Record::new(frame.index, frame.cell, evaluator.settings(), &evaluation)?);
-        groups.iter_mut().try_for_each(|groups| groups.add(frame, &planner, is_refined))?;
-        per_atom.iter_mut().try_for_each(|file| file.add(frame, &planner, is_refined))?;
-        outputs.add_forces(&evaluation.forces)
-    })?;
+    let collect = |outcome: Outcome| {
+        groups.iter_mut().zip(outcome.groups).try_for_each(|(groups, own)| groups.add(outcome.record.index, own))?;
+        per_atom.iter_mut().try_for_each(|file| file.add(&outcome.per_atom))?;
+        records.push(outcome.record);
+        outputs.add_forces(&outcome.forces)
+    };
+    if sharing::share(stream, &backend, &mut passes, collect)?.is_none() {
+        return Ok(());
+    }
     record::add_to(&mut report, records);
     groups.into_iter().try_for_each(|groups| groups.finish(&mut report, &mut outputs))?;
     per_atom.into_iter().try_for_each(|file| file.stage(&mut outputs))?;

@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 use molkern::io::Snapshot;
 use molkern::{Cell, Device, Resolved, Settings, Topology, Want};
+use molkern_core::vector::Matrix;
 use serde_json::json;
 
 use crate::Job;
 use crate::backend::Backend;
 use crate::input::Input;
+use crate::progress::Progress;
 use crate::report::Report;
 use crate::settings::describe_grid;
-use crate::stream::{Progress, Stream};
+use crate::stream::Stream;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -33,19 +35,19 @@ impl Options {
     }
 
     pub fn open(&self) -> Result<(Backend, Input, Stream)> {
+        self.job.common.backend.start_pool()?;
         let backend = self.job.common.backend.open()?;
-        let (input, stream) = self.job.input.open_system(&self.files, self.job.common.backend.threads())?;
+        let (input, stream) = self.job.input.open_system(&self.files, self.job.common.backend.readers())?;
         Ok((backend, input, stream))
     }
 
     pub fn planner<'a>(&self, backend: &'a Backend, input: &'a Input) -> Result<Planner<'a>> {
         let settings = self.job.settings.settings_for(input)?.precision(backend.precision.into());
-        Ok(Planner { backend, input, settings, cell: input.first.cell })
+        Ok(Planner { device: backend.device(), input, settings, cell: input.first.cell })
     }
 
     /// Describes the system and the settings of its first frame.
-    pub fn start_report(&self, planner: &Planner, resolved: &Resolved) -> Report {
-        let Planner { backend, input, .. } = planner;
+    pub fn start_report(&self, backend: &Backend, input: &Input, resolved: &Resolved) -> Report {
         let mut used = self.job.settings.to_json(resolved);
         self.job.input.record(&mut used, input.first.cell);
         let mut report = Report::new(backend, used);
@@ -58,20 +60,36 @@ impl Options {
 }
 
 /// Gives all of a command's plans the same settings and the same grid.
+#[derive(Clone)]
 pub struct Planner<'a> {
-    backend: &'a Backend,
+    device: &'a Device,
     pub input: &'a Input,
     settings: Settings,
     /// The one that the grid is derived from.
     cell: Option<Cell>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    pub fn on(&self, device: &'a Device) -> Self {
+        Self { device, ..self.clone() }
+    }
+
+    /// The cell that the grid is derived from, which is all that later frames take from earlier ones.
+    pub fn carry(&self) -> Option<Matrix> {
+        self.cell.map(|cell| cell.vectors())
+    }
+
+    /// Takes over another planner's cell. Every plan must then be made again.
+    pub fn resume(&mut self, cell: Option<Matrix>) -> molkern::Result<()> {
+        self.cell = cell.map(Cell::new).transpose()?;
+        Ok(())
+    }
+
     pub fn plan<P>(
         &self,
         plan: impl FnOnce(&Device, &Topology, Option<&Cell>, &Settings) -> molkern::Result<P>,
     ) -> molkern::Result<P> {
-        plan(&self.backend.device, &self.input.topology, self.cell.as_ref(), &self.settings)
+        plan(self.device, &self.input.topology, self.cell.as_ref(), &self.settings)
     }
 
     /// Moves on to the frame's cell if that has outgrown the grid, which would cost accuracy. It says whether it did,

@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result};
 use molkern::{Cell, Energy, Evaluation, Resolved};
+use molkern_core::vector::Matrix;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::report::{FrameRecord, Report};
@@ -11,10 +13,12 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 const SMALLEST_SHOWN: f64 = 5e-5;
 
 /// What is reported of one frame.
+#[derive(Serialize, Deserialize)]
 pub struct Record {
     pub index: usize,
-    cell: Option<Cell>,
+    cell: Option<Matrix>,
     grid: Option<[usize; 3]>,
+    #[serde(with = "crate::wire::energy")]
     pub energy: Energy,
     virial: Option<[[f64; 3]; 3]>,
 }
@@ -35,7 +39,8 @@ impl Record {
         virial: Option<[[f64; 3]; 3]>,
     ) -> Result<Self> {
         let energy = energy.context("the energy was not computed")?;
-        Ok(Self { index, cell, grid: settings.mesh.map(|mesh| mesh.grid), energy, virial })
+        let (cell, grid) = (cell.map(|cell| cell.vectors()), settings.mesh.map(|mesh| mesh.grid));
+        Ok(Self { index, cell, grid, energy, virial })
     }
 
     fn lj_terms(&self) -> [Term; 3] {
@@ -100,7 +105,7 @@ impl FrameRecord for Record {
         if let Some(virial) = self.virial {
             object["virial"] = json!(virial);
         }
-        object["cell"] = json!(self.cell.map(|cell| cell.vectors()));
+        object["cell"] = json!(self.cell);
         object["grid"] = json!(self.grid);
         object
     }

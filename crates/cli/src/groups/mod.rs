@@ -7,6 +7,7 @@ mod matrix;
 mod pass;
 mod residues;
 mod solver;
+mod sums;
 mod table;
 mod time_plot;
 
@@ -18,7 +19,8 @@ use molkern::io::Selection;
 
 use crate::members;
 use crate::output::Outputs;
-pub use pass::Groups;
+pub use pass::{Cast, Outcome, Pass};
+pub use sums::Groups;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -2,6 +2,7 @@
 
 use molkern::io::Snapshot;
 use molkern::{GroupEnergies, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::energy::planner::Planner;
 
@@ -9,7 +10,13 @@ pub struct Solver {
     plan: GroupEnergies,
     /// With residues, each column holds the atoms that one residue and one group share: these are their places.
     pieces: Option<Vec<[usize; 2]>>,
-    /// The Lennard-Jones and the electrostatic energy of each group with each group, and with each residue.
+    groups: usize,
+    residues: usize,
+}
+
+/// The Lennard-Jones and the electrostatic energy of each group with each group, and with each residue.
+#[derive(Serialize, Deserialize)]
+pub struct Energies {
     pairs: Vec<Vec<[f64; 2]>>,
     residues: Vec<Vec<[f64; 2]>>,
 }
@@ -29,34 +36,35 @@ impl Solver {
         let columns = if residues.is_some() { cut } else { groups.iter().map(Vec::as_slice).collect() };
         let plan = planner
             .plan(|device, topology, cell, settings| device.plan_groups(topology, cell, settings, groups, &columns))?;
-        let zeros = |columns: usize| vec![vec![[0.0; 2]; columns]; groups.len()];
         Ok(Self {
             plan,
             pieces: residues.map(|_| pieces),
-            pairs: zeros(groups.len()),
-            residues: zeros(residues.map_or(0, <[_]>::len)),
+            groups: groups.len(),
+            residues: residues.map_or(0, <[_]>::len),
         })
     }
 
-    pub fn solve(&mut self, frame: &Snapshot) -> Result<()> {
+    pub fn solve(&mut self, frame: &Snapshot) -> Result<Energies> {
+        let zeros = |columns: usize| vec![vec![[0.0; 2]; columns]; self.groups];
+        let mut solved = Energies { pairs: zeros(self.groups), residues: zeros(self.residues) };
         let matrix = self.plan.compute(&frame.positions, frame.cell.as_ref())?;
-        for (row, (pairs, residues)) in self.pairs.iter_mut().zip(&mut self.residues).enumerate() {
+        for (row, (pairs, residues)) in solved.pairs.iter_mut().zip(&mut solved.residues).enumerate() {
             let energies = (row * matrix.columns..).map(|at| [matrix.lj[at], matrix.electrostatic[at]]);
             let Some(pieces) = &self.pieces else {
                 pairs.iter_mut().zip(energies).for_each(|(pair, energies)| *pair = energies);
                 continue;
             };
-            pairs.fill([0.0; 2]);
-            residues.fill([0.0; 2]);
             for (&[residue, group], [lj, electrostatic]) in pieces.iter().zip(energies) {
                 for sum in [&mut pairs[group], &mut residues[residue]] {
                     *sum = [sum[0] + lj, sum[1] + electrostatic];
                 }
             }
         }
-        Ok(())
+        Ok(solved)
     }
+}
 
+impl Energies {
     /// It is zero for a group past the last, as the rest is in a frame that has none.
     pub fn between_groups(&self, a: usize, b: usize) -> [f64; 2] {
         if a.max(b) >= self.pairs.len() {

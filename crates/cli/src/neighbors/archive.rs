@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use molkern::Pairs;
+use serde_bytes::ByteBuf;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
@@ -23,6 +24,16 @@ pub struct Quantities(String);
 impl Quantities {
     pub fn has(&self, letter: char) -> bool {
         self.0.contains(letter)
+    }
+
+    /// The bytes that [`Archive::add`] would append to each array.
+    pub fn encode(&self, pairs: &Pairs, atoms: &[usize]) -> Result<Vec<ByteBuf>> {
+        let encode = |letter| {
+            let mut bytes = Vec::new();
+            write_array(&mut bytes, letter, pairs, atoms)?;
+            Ok(bytes.into())
+        };
+        self.0.chars().map(encode).collect()
     }
 }
 
@@ -56,15 +67,13 @@ impl Archive {
 
     /// Appends a frame. `atoms` gives the file's index of each atom that was searched.
     pub fn add(&mut self, pairs: &Pairs, atoms: &[usize]) -> Result<()> {
-        let Pairs { indices, shifts, distances, vectors, .. } = pairs;
-        let ends = |end: usize| indices.iter().map(move |pair| (atoms[pair[end] as usize] as i64).to_le_bytes());
-        let written = self.spools.iter_mut().try_for_each(|(letter, spool)| match letter {
-            'i' => write_all(spool, ends(0)),
-            'j' => write_all(spool, ends(1)),
-            'S' => write_all(spool, shifts.iter().flatten().flatten().map(|multiple| multiple.to_le_bytes())),
-            'd' => write_all(spool, distances.iter().flatten().map(|distance| distance.to_le_bytes())),
-            _ => write_all(spool, vectors.iter().flatten().flatten().map(|component| component.to_le_bytes())),
-        });
+        let written = self.spools.iter_mut().try_for_each(|(letter, spool)| write_array(spool, *letter, pairs, atoms));
+        written.with_context(|| output::cannot_write(&self.destination))
+    }
+
+    /// Appends what [`Quantities::encode`] has made of a frame.
+    pub fn add_encoded(&mut self, arrays: &[ByteBuf]) -> Result<()> {
+        let written = self.spools.iter_mut().zip(arrays).try_for_each(|((_, spool), bytes)| spool.write_all(bytes));
         written.with_context(|| output::cannot_write(&self.destination))
     }
 
@@ -94,6 +103,18 @@ impl Archive {
         write_all(&mut zip, records.iter().map(|record| record.periodic.map(u8::from)))?;
         zip.finish()?;
         Ok(())
+    }
+}
+
+fn write_array(file: &mut impl Write, letter: char, pairs: &Pairs, atoms: &[usize]) -> io::Result<()> {
+    let Pairs { indices, shifts, distances, vectors, .. } = pairs;
+    let ends = |end: usize| indices.iter().map(move |pair| (atoms[pair[end] as usize] as i64).to_le_bytes());
+    match letter {
+        'i' => write_all(file, ends(0)),
+        'j' => write_all(file, ends(1)),
+        'S' => write_all(file, shifts.iter().flatten().flatten().map(|multiple| multiple.to_le_bytes())),
+        'd' => write_all(file, distances.iter().flatten().map(|distance| distance.to_le_bytes())),
+        _ => write_all(file, vectors.iter().flatten().flatten().map(|component| component.to_le_bytes())),
     }
 }
 

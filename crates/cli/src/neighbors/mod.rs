@@ -6,6 +6,7 @@ mod periodicity;
 mod record;
 
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use molkern::PairSettings;
@@ -14,10 +15,11 @@ use serde_json::json;
 
 use crate::backend::blame_options;
 use crate::console::counted;
+use crate::members::{self, Members};
 use crate::report::Report;
-use crate::{Common, console, input, members, parse};
+use crate::{Common, console, input, parse, sharing};
 use archive::{Archive, Quantities};
-use pass::Pass;
+use pass::{Destination, Outcome, Pass};
 use periodicity::Axes;
 
 const EXAMPLES: &str = "\
@@ -36,7 +38,7 @@ Examples:
 pub struct Options {
     /// A structure (XYZ, PDB, mmCIF, GRO...), or trajectories and a file that names their atoms; in any order, gzipped or not
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// List the pairs that are strictly closer than this, in Å. It may be longer than the cell
     #[arg(long, value_name = "R", value_parser = parse::positive_distance, allow_negative_numbers = true)]
     cutoff: f64,
@@ -82,27 +84,49 @@ pub fn run(options: &Options) -> Result<()> {
     let selection = members::parse("--select", &options.select)?;
     let mut outputs = options.common.output.check_with(&options.files, &["npz"])?;
     let (paths, threads) = (outputs.own.clone(), options.common.backend.threads());
-    let mut archive = paths.first().map(|path| Archive::new(options.quantities.clone(), path)).transpose()?;
+    let archive = paths.first().map(|path| Archive::new(options.quantities.clone(), path)).transpose()?;
     let wants = |letter| archive.is_some() && options.quantities.has(letter);
     let settings = PairSettings::new(options.cutoff).full(options.full).skin(options.skin);
     let settings = settings.shifts(wants('S')).distances(wants('d')).vectors(wants('D'));
     settings.check().map_err(blame_options)?;
-    // Selections and a GPU's copies work in this pool.
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     let (backend, opened) = options.common.backend.open_during(|| options.open())?;
     let (mut run, exclusions) = opened?;
     run.allow_partial_boxes();
-    let mut stream = options.input.stream(&mut run, threads)?;
+    let mut stream = options.input.stream(&mut run, options.common.backend.readers())?;
     if run.may_relabel() {
         // Such a file may be a collection of unrelated structures, each of which states its own box.
         stream.allow_mixed_cells();
     }
     let boundary = periodicity::boundary_of(stream.first(), options.periodic)?;
 
-    let mut pass = Pass::new(backend.device.plan_pairs(&settings)?, &run, &selection, &exclusions, options.periodic)?;
-    let mut records = Vec::new();
-    stream.for_each(|frame, _| pass.add(frame, archive.as_mut()).map(|record| records.push(record)))?;
-    let searches = pass.finish(records.len())?;
+    let mut members = Members::new("--select", &selection, &run)?;
+    let (archive, is_shared) = (archive.map(Mutex::new), sharing::is_shared(&backend));
+    let destination =
+        |archive| if is_shared { Destination::Outcome(&options.quantities) } else { Destination::Archive(archive) };
+    let mut passes = backend.on_each(|device| {
+        let (search, destination) = (device.plan_pairs(&settings)?, archive.as_ref().map(destination));
+        Ok(Pass {
+            search,
+            run: &run,
+            members: members.clone(),
+            exclusions: &exclusions,
+            axes: options.periodic,
+            destination,
+        })
+    })?;
+    let (mut records, mut searches) = (Vec::new(), 0);
+    let collect = |outcome: Outcome| {
+        members.count(outcome.record.atoms);
+        searches += outcome.searches;
+        records.push(outcome.record);
+        archive
+            .iter()
+            .try_for_each(|archive| archive.lock().unwrap_or_else(PoisonError::into_inner).add_encoded(&outcome.arrays))
+    };
+    let Some(done) = sharing::share(stream, &backend, &mut passes, collect)? else { return Ok(()) };
+    drop(passes);
+    members.finish(done.frames)?;
+    let mut archive = archive.map(|archive| archive.into_inner().unwrap_or_else(PoisonError::into_inner));
     if let Some(archive) = &mut archive {
         paths.iter().try_for_each(|path| outputs.stage(path, |file| archive.write(file, &records)))?;
     }

@@ -1,36 +1,52 @@
-//! One pass over the frames.
+//! One device's frames.
+
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use molkern::io::{Run, Selection, Snapshot};
+use molkern::io::{Run, Snapshot};
 use molkern::{Error, PairSearch};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
-use super::archive::Archive;
+use super::archive::{Archive, Quantities};
 use super::periodicity::{self, Axes};
 use super::record::Record;
 use crate::input;
 use crate::members::Members;
+use crate::progress::Progress;
+use crate::sharing::Worker;
 
-pub struct Pass<'a> {
-    search: PairSearch,
-    run: &'a Run,
-    members: Members<'a>,
-    /// Among the run's atoms.
-    exclusions: &'a [[usize; 2]],
-    axes: Option<Axes>,
+/// Where the pairs go.
+#[derive(Clone, Copy)]
+pub enum Destination<'a> {
+    /// The only worker needs no copy of them.
+    Archive(&'a Mutex<Archive>),
+    Outcome(&'a Quantities),
 }
 
-impl<'a> Pass<'a> {
-    pub fn new(
-        search: PairSearch,
-        run: &'a Run,
-        selection: &'a Selection,
-        exclusions: &'a [[usize; 2]],
-        axes: Option<Axes>,
-    ) -> Result<Self> {
-        Ok(Self { search, run, members: Members::new("--select", selection, run)?, exclusions, axes })
-    }
+#[derive(Serialize, Deserialize)]
+pub struct Outcome {
+    pub record: Record,
+    /// One, or none if the skin has saved the search.
+    pub searches: u64,
+    pub arrays: Vec<ByteBuf>,
+}
 
-    pub fn add(&mut self, frame: &Snapshot, archive: Option<&mut Archive>) -> Result<Record> {
+pub struct Pass<'a> {
+    pub search: PairSearch,
+    pub run: &'a Run,
+    pub members: Members<'a>,
+    /// Among the run's atoms.
+    pub exclusions: &'a [[usize; 2]],
+    pub axes: Option<Axes>,
+    pub destination: Option<Destination<'a>>,
+}
+
+impl Worker for Pass<'_> {
+    type Outcome = Outcome;
+    type Carry = ();
+
+    fn compute(&mut self, frame: &Snapshot, _: &Progress) -> Result<Outcome> {
         let boundary = periodicity::boundary_of(frame, self.axes)?;
         let (was_settled, is_dynamic) = (self.members.is_settled, self.members.selection.is_dynamic());
         let cell = if is_dynamic { periodicity::cell_for_selections(frame, &boundary)? } else { None };
@@ -48,17 +64,20 @@ impl<'a> Pass<'a> {
             input::locate(frame.atoms.as_deref().unwrap_or(self.run.atoms()), frame.index, too_far.unwrap_or(error))
         };
         let positions: Vec<_> = selected.iter().map(|&atom| frame.positions[atom]).collect();
+        let earlier = self.search.searches();
         let found = self.search.find(&positions, &boundary).map_err(locate)?;
-        if let Some(archive) = archive {
-            archive.add(&*found.to_host().map_err(locate)?, selected)?;
-        }
+        let arrays = match self.destination {
+            Some(Destination::Archive(archive)) => {
+                let mut archive = archive.lock().unwrap_or_else(PoisonError::into_inner);
+                archive.add(&*found.to_host().map_err(locate)?, selected).map(|()| Vec::new())?
+            }
+            Some(Destination::Outcome(quantities)) => {
+                quantities.encode(&*found.to_host().map_err(locate)?, selected)?
+            }
+            None => Vec::new(),
+        };
         let (cell, periodic) = (*boundary.vectors(), boundary.periodic());
-        Ok(Record { frame: frame.index, atoms: selected.len(), pairs: found.count(), cell, periodic })
-    }
-
-    /// Returns how many frames needed a search of their own.
-    pub fn finish(self, frames: usize) -> Result<u64> {
-        self.members.finish(frames)?;
-        Ok(self.search.searches())
+        let record = Record { frame: frame.index, atoms: selected.len(), pairs: found.count(), cell, periodic };
+        Ok(Outcome { record, searches: self.search.searches() - earlier, arrays })
     }
 }

@@ -1,12 +1,14 @@
 //! The counts of pairs, as text, JSON and CSV.
 
 use molkern_core::vector::Matrix;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::console::with_commas;
 use crate::report::{FrameRecord, Report};
 
 /// What is kept of one frame.
+#[derive(Serialize, Deserialize)]
 pub struct Record {
     pub frame: usize,
     /// The selected ones.

@@ -2,6 +2,7 @@
 
 use clap::ValueEnum;
 use molkern_core::vector::{Matrix, Vector, cross, dot, project, sub};
+use serde::{Deserialize, Serialize};
 
 const IDENTITY: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 /// Jacobi's method has converged long before.
@@ -56,7 +57,7 @@ impl View {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Camera {
     /// Right, up, and towards the viewer. They are right-handed, so no molecule is mirrored.
     pub axes: Matrix,

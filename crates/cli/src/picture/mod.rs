@@ -14,7 +14,8 @@ use molkern::TriangleMesh;
 use serde_json::{Value, json};
 
 use crate::parse;
-use camera::{Camera, View};
+pub use camera::Camera;
+use camera::View;
 use color::Rgb;
 
 /// With these, no coordinate of the first picture leaves the range of [`raster::Point`].
@@ -87,10 +88,11 @@ impl Options {
 }
 
 /// Takes pictures with one camera, which it aims at the first mesh that is not empty.
+#[derive(Clone)]
 pub struct Studio {
     options: Options,
     fill: f64,
-    camera: Option<Camera>,
+    pub camera: Option<Camera>,
 }
 
 impl Studio {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use molkern::io::{GridFormat, ResidueKind, Run, Selection, Snapshot};
-use molkern::{AffineGrid, Error};
+use molkern::{AffineGrid, Device, Error};
 use molkern_core::lattice::check_positions;
 use molkern_core::vector::norm;
 use serde_json::json;
@@ -17,7 +17,7 @@ use crate::console::{self, counted};
 use crate::members::{self, Members};
 use crate::report::{Report, rounded_charge};
 use crate::{Common, input, output, usage};
-use average::Average;
+use average::{Average, Sources};
 use quantity::rounded;
 
 const EXTENSIONS: [&str; 4] = ["dx", "mrc", "ccp4", "map"];
@@ -36,7 +36,7 @@ Examples:
 pub struct Options {
     /// A PQR file, or a prmtop or a PSF with coordinates or trajectories; in any order, gzipped or not
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// The atoms whose charges count, such as "not water"
     #[arg(long, value_name = "SELECTION", default_value = "all", help_heading = "Potential")]
     select: String,
@@ -58,11 +58,10 @@ pub fn run(options: &Options) -> Result<()> {
     let format_of = |path: &PathBuf| Some((path.clone(), GridFormat::from_extension(&output::extension(path))?));
     let maps: Vec<_> = outputs.own.iter().filter_map(format_of).collect();
     let threads = common.backend.threads();
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     let (backend, run) = common.backend.open_during(|| molkern::io::open(files))?;
     let mut run = run?;
     let dropped_cell = options.input.dropped_cell(&run);
-    let stream = options.input.stream(&mut run, threads)?;
+    let stream = options.input.stream(&mut run, common.backend.readers())?;
     let (charges, members) = (quantity::charges_of(&run)?, Members::new("--select", &selection, &run)?);
 
     let (first, cell) = (stream.first(), stream.first().cell);
@@ -76,11 +75,11 @@ pub fn run(options: &Options) -> Result<()> {
     around.extend(
         cubic.iter().filter(|_| cell.is_none()).flat_map(|grid| [0, grid.points() - 1].map(|at| grid.position(at))),
     );
-    let plan = backend.device.plan_potential(charges, &around, cell.as_ref(), &settings);
-    let plan = plan.map_err(|error| blame(error, &run, first))?;
-    check_formats(&maps, &cubic.unwrap_or(plan.grid()))?;
-    let mesh = *plan.mesh();
-    let average = average::over(stream, plan, &run, charges, members, dropped_cell)?;
+    let plan = |device: &Device| device.plan_potential(charges, &around, cell.as_ref(), &settings);
+    let plans = backend.on_each(|device| plan(device).map_err(|error| blame(error, &run, first)))?;
+    check_formats(&maps, &cubic.unwrap_or(plans[0].grid()))?;
+    let (mesh, sources) = (*plans[0].mesh(), Sources { run: &run, charges, members, dropped_cell });
+    let Some(average) = average::over(stream, &backend, plans, sources)? else { return Ok(()) };
 
     let grid = cubic.unwrap_or(average.map.grid());
     let mut values = if cubic.is_some() { placement::sample(&average.map, &grid)? } else { average.map.values() };

@@ -1,6 +1,7 @@
 //! `molkern rdf`.
 
 pub mod bins;
+mod count;
 pub mod curve;
 pub mod features;
 mod pairing;
@@ -18,7 +19,6 @@ use crate::report::Report;
 use crate::{Common, input, output};
 use curve::Curve;
 use pairing::Exclude;
-use pass::Pass;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,7 +35,7 @@ Selections:
 pub struct Options {
     /// Trajectories, and a topology or structure file that names their atoms; in any order, gzipped or not
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     #[command(flatten)]
     atoms: pairing::Options,
     #[command(flatten)]
@@ -50,21 +50,19 @@ pub fn run(options: &Options) -> Result<()> {
     let (pairing, exclude) = (options.atoms.pairing()?, options.atoms.exclude);
     let outputs = options.common.output.check_with(&options.files, output::PLOTS)?;
     let threads = options.common.backend.threads();
-    // Selections and a GPU's copies work in this pool.
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     let (backend, run) = options.common.backend.open_during(|| molkern::io::open(&options.files))?;
     let mut run = run?;
-    let stream = options.input.stream(&mut run, threads)?;
+    let stream = options.input.stream(&mut run, options.common.backend.readers())?;
     let cell = stream.first().cell;
     let bins = options.bins.bins(cell.as_ref())?;
-    let pass = Pass::new(&backend.device, &run, &pairing, exclude, &bins)?;
+    let task = count::task(&run, &pairing, exclude, &bins)?;
     if cell.is_none() {
         console::notice(
             "there is no cell, and g(r) needs a volume, so only counts and coordination numbers are given; \
              --cell a,b,c supplies a cell",
         );
     }
-    let curves = pass.run(stream)?;
+    let Some(curves) = count::curves(stream, &backend, &task, &bins)? else { return Ok(()) };
 
     let first = &curves[0];
     if curves.iter().all(|curve| curve.counts.iter().all(|&count| count == 0)) {

@@ -6,7 +6,6 @@ use molkern_core::vector::{dot, sub};
 
 use super::radii::is_virtual_site;
 use super::record::Record;
-use crate::stream::Progress;
 
 /// The longest step, in Å, from one atom of a molecule to the next: that of a trace of α-carbons.
 const LONGEST_BOND: f64 = 4.0;
@@ -14,37 +13,6 @@ const LONGEST_BOND: f64 = 4.0;
 const LEAST_VERTEX_GAP: f64 = 1.0 / 1024.0;
 /// An atom of this many spacings reaches 6e7 points at the default cutoff.
 const WIDE_RADIUS: f64 = 50.0;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Caution {
-    Sites,
-    Wide,
-    Unplaced,
-    Split,
-    OutsideGrid,
-    Empty,
-    Distant,
-    Cropped,
-    Droplet,
-    Uncharged,
-}
-
-#[derive(Default)]
-pub struct Cautions(Vec<Caution>);
-
-impl Cautions {
-    pub fn is_given(&self, kind: Caution) -> bool {
-        self.0.contains(&kind)
-    }
-
-    /// Calls `find` until it has had something to say.
-    pub fn check(&mut self, kind: Caution, progress: &Progress, find: impl FnOnce() -> Option<String>) {
-        if let Some(message) = (!self.is_given(kind)).then(find).flatten() {
-            progress.notice(message);
-            self.0.push(kind);
-        }
-    }
-}
 
 /// Outside water, a site is often known by its name alone. `radii` are the selected atoms'.
 pub fn sites(atoms: &[Atom], selected: &[usize], radii: &[f64]) -> Option<String> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::console::counted;
 use crate::picture::color::{self, BLUE, BROWN, CYAN, GREEN, GREY, ORANGE, PINK, PURPLE, RED, Rgb, WHITE, YELLOW, rgb};
-use crate::stream::Progress;
+use crate::progress::Progress;
 use crate::{parse, usage};
 
 pub const OFF_WHITE: Rgb = rgb(0xf0f0f0);
@@ -107,11 +107,12 @@ impl Options {
     }
 }
 
+#[derive(Clone)]
 pub struct Painter<'a> {
     scheme: Scheme,
     b_factors: &'a [f64],
     /// The B-factors that are blue and red. The first selected atoms settle it, so that colours stay put over a run.
-    range: Option<[f64; 2]>,
+    pub range: Option<[f64; 2]>,
 }
 
 impl Painter<'_> {

@@ -6,13 +6,12 @@ use molkern::{Device, Error, PotentialSettings, Precision, TriangleMesh};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::cautions::{Caution, Cautions};
 use super::coloring::{OFF_WHITE, gradient};
 use crate::backend::Backend;
 use crate::members::{self, Members};
 use crate::picture::color::{BLUE, RED};
 use crate::potential::quantity::{self, rounded};
-use crate::stream::Progress;
+use crate::progress::Progress;
 use crate::{input, usage};
 
 /// The default range leaves out this share of the vertices, lest a few take all the colours.
@@ -43,16 +42,17 @@ impl Options {
     }
 }
 
+#[derive(Clone)]
 pub struct Shader<'a> {
     options: &'a Options,
-    device: &'a Device,
+    pub device: &'a Device,
     settings: PotentialSettings,
     run: &'a Run,
     charges: &'a [f64],
     /// Those of `--charges`.
     members: Option<Members<'a>>,
     /// The potentials that are red and blue. The first mesh settles them, so that colours stay put over a run.
-    range: Option<[f64; 2]>,
+    pub range: Option<[f64; 2]>,
     frames: usize,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Shader<'a> {
     ) -> Result<Self> {
         Ok(Self {
             options,
-            device: &backend.device,
+            device: backend.device(),
             // Only the vertices are sampled, so the grid just has to hold them.
             settings: options
                 .quantity
@@ -82,20 +82,18 @@ impl<'a> Shader<'a> {
         })
     }
 
-    /// `enclosed` are the surface's atoms.
+    /// `enclosed` are the surface's atoms. It returns the number of atoms whose charges count.
     pub fn paint(
         &mut self,
         mesh: &mut TriangleMesh,
         frame: &Snapshot,
         enclosed: &[usize],
-        cautions: &mut Cautions,
         progress: &Progress,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         self.members.iter_mut().try_for_each(|members| members.advance(frame))?;
-        self.frames += 1;
         let sources = self.members.as_ref().map_or(enclosed, |members| &members.current);
         let values = if mesh.vertices.is_empty() { Vec::new() } else { self.potentials(mesh, frame, sources)? };
-        cautions.check(Caution::Droplet, progress, || self.droplet(frame, sources));
+        progress.once("droplet", || self.droplet(frame, sources));
         if self.range.is_none() && values.iter().any(|&value| value != 0.0) {
             let mut sorted = values.clone();
             sorted.sort_by(f64::total_cmp);
@@ -111,14 +109,19 @@ impl<'a> Shader<'a> {
             }
         }
         let is_blank = self.range.is_none() && !values.is_empty();
-        cautions
-            .check(Caution::Uncharged, progress, || is_blank.then(|| "the potential is zero, so all is white".into()));
+        progress.once("uncharged", || is_blank.then(|| "the potential is zero, so all is white".into()));
         let color = |value: f64| match self.range {
             Some([red, blue]) => gradient(&[RED, OFF_WHITE, BLUE], (value - red) / (blue - red)),
             None => OFF_WHITE,
         };
         mesh.colors = Some(values.into_iter().map(color).collect());
-        Ok(())
+        Ok(sources.len())
+    }
+
+    /// Notes a frame that was coloured from this many atoms.
+    pub fn count(&mut self, sources: usize) {
+        self.members.iter_mut().for_each(|members| members.count(sources));
+        self.frames += 1;
     }
 
     /// Each frame gets a plan of its own, since the atoms and the box around them may change.

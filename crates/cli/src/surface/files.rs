@@ -1,102 +1,76 @@
-//! The meshes, densities and pictures of each frame.
+//! Gives the files of each frame their names, in the frames' order.
 
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use molkern::io::{GridFormat, MeshFormat};
-use molkern::{Density, TriangleMesh};
+use anyhow::{Context, Result};
 
+use super::formats::Encoded;
 use crate::output::{self, Outputs};
-use crate::picture::{self, Studio};
 use crate::report::Report;
-
-pub const EXTENSIONS: [&str; 9] = ["png", "glb", "ply", "obj", "stl", "mrc", "ccp4", "map", "dx"];
+use crate::team;
 
 pub struct Files {
     outputs: Outputs,
-    meshes: Vec<(PathBuf, MeshFormat)>,
-    grids: Vec<(PathBuf, GridFormat)>,
-    pictures: Vec<PathBuf>,
-    studio: Studio,
     /// Whether there are several frames, whose files are numbered.
     is_series: bool,
     /// The index of the first frame written, and of the latest.
     written: Option<[usize; 2]>,
     has_had_atoms: bool,
-    /// What the colours mean, for the files to state.
-    pub title: Option<String>,
+    held: Option<Held>,
+}
+
+/// Under MPI, files wait for the end of the run in one that has no name. So a rank that fails or is killed leaves none.
+struct Held {
+    spool: File,
+    /// The name, the frame and the length of each.
+    files: Vec<(usize, usize, u64)>,
 }
 
 impl Files {
-    pub fn new(outputs: Outputs, picture: picture::Options, is_series: bool) -> Self {
-        let (mut meshes, mut grids, mut pictures) = (Vec::new(), Vec::new(), Vec::new());
-        for path in outputs.own.iter().cloned() {
-            let extension = output::extension(&path);
-            match (MeshFormat::from_extension(&extension), GridFormat::from_extension(&extension)) {
-                (Some(format), _) => meshes.push((path, format)),
-                (_, Some(format)) => grids.push((path, format)),
-                _ => pictures.push(path),
-            }
-        }
-        let studio = Studio::new(picture, is_series);
-        Self { outputs, meshes, grids, pictures, studio, is_series, written: None, has_had_atoms: false, title: None }
+    pub fn new(outputs: Outputs, is_series: bool) -> Result<Self> {
+        let spool =
+            outputs.own.first().filter(|_| team::count() > 1).map(|path| output::spool_beside(path)).transpose()?;
+        let held = spool.map(|spool| Held { spool, files: Vec::new() });
+        Ok(Self { outputs, is_series, written: None, has_had_atoms: false, held })
     }
 
-    pub fn has_mesh(&self) -> bool {
-        !self.meshes.is_empty()
-    }
-
-    pub fn has_density(&self) -> bool {
-        !self.grids.is_empty()
-    }
-
-    pub fn has_picture(&self) -> bool {
-        !self.pictures.is_empty()
-    }
-
-    pub fn shows_colors(&self) -> bool {
-        self.has_picture() || self.meshes.iter().any(|(_, format)| *format != MeshFormat::Stl)
-    }
-
-    pub fn write_density(&mut self, frame: usize, density: &Density) -> Result<()> {
-        self.grids.iter().try_for_each(|(path, format)| {
-            let path = name(path, self.is_series, frame);
-            self.outputs.stage(&path, |file| Ok(format.write(&density.grid, &density.values, file)?))
-        })
-    }
-
-    pub fn write_mesh(&mut self, frame: usize, mesh: &TriangleMesh) -> Result<()> {
-        let title = self.title.as_deref().unwrap_or_default();
-        self.meshes.iter().try_for_each(|(path, format)| {
-            self.outputs.stage(&name(path, self.is_series, frame), |file| Ok(format.write_titled(mesh, title, file)?))
-        })
-    }
-
-    /// Returns whether the surface has outgrown the picture.
-    pub fn write_picture(
+    /// Writes one frame's file for the name at this place among those that the user gave.
+    pub fn stage(
         &mut self,
+        place: usize,
         frame: usize,
-        mesh: &TriangleMesh,
-        spacing: f64,
-        atoms: &[[f64; 3]],
-    ) -> Result<bool> {
-        let picture = self.studio.take(mesh, spacing, atoms);
-        for path in &self.pictures {
-            self.outputs
-                .stage(&name(path, self.is_series, frame), |file| picture.write_png(self.title.as_deref(), file))?;
-        }
-        Ok(picture.is_cropped)
+        write: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
+        self.outputs.stage(&name(&self.outputs.own[place], self.is_series, frame), |file| write(file))
     }
 
     /// The files of a series appear frame by frame, so that a run that is stopped leaves no heap of temporary ones.
     /// Those of empty frames wait for one that has atoms, since a run without any fails.
-    pub fn end_frame(&mut self, frame: usize, has_atoms: bool) -> Result<()> {
+    pub fn end_frame(&mut self, frame: usize, has_atoms: bool, files: Vec<Encoded>) -> Result<()> {
+        for Encoded { name, bytes } in files {
+            match &mut self.held {
+                Some(held) => {
+                    held.spool.write_all(&bytes).with_context(|| output::cannot_write(&self.outputs.own[name]))?;
+                    held.files.push((name, frame, bytes.len() as u64));
+                }
+                None => self.stage(name, frame, |file| Ok(file.write_all(&bytes)?))?,
+            }
+        }
         self.has_had_atoms |= has_atoms;
         self.written = Some([self.written.map_or(frame, |[first, _]| first), frame]);
         if self.is_series && self.has_had_atoms { self.outputs.publish() } else { Ok(()) }
     }
 
-    pub fn deliver(self, mut report: Report) -> Result<()> {
+    pub fn deliver(mut self, mut report: Report) -> Result<()> {
+        if let Some(Held { mut spool, files }) = self.held.take() {
+            spool.rewind()?;
+            for (place, frame, length) in files {
+                let path = name(&self.outputs.own[place], self.is_series, frame);
+                self.outputs.stage(&path, |file| Ok(io::copy(&mut (&spool).take(length), file).map(drop)?))?;
+            }
+        }
         if let Some([first, last]) = self.written.filter(|_| !self.outputs.own.is_empty()) {
             report.line("");
             for (index, path) in self.outputs.own.iter().enumerate() {

@@ -4,23 +4,29 @@ pub mod cautions;
 pub mod coloring;
 mod electrostatics;
 mod files;
+mod formats;
 mod pass;
 mod radii;
 pub mod record;
+mod series;
 pub mod settings;
 
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use molkern::io::{Atom, ResidueKind, Run, Selection};
+use molkern::{Device, Surface};
 use serde_json::json;
 
 use crate::console::{self, counted};
+use crate::members::{self, Members};
 use crate::report::Report;
-use crate::{Common, input, members, picture};
+use crate::{Common, input, picture};
 use electrostatics::Shader;
 use files::Files;
-use pass::{Outcome, Pass};
+use formats::Formats;
+use pass::Task;
 
 const EXAMPLES: &str = "\
 Outputs, by the extension of -o:
@@ -39,7 +45,7 @@ Examples:
 pub struct Options {
     /// A structure (PDB, mmCIF, PQR, GRO, XYZ...), or trajectories and a file that names their atoms; in any order, gzipped or not
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// The atoms to enclose, such as "protein and chain A" [default: all but water]
     #[arg(long, value_name = "SELECTION", help_heading = "Atoms")]
     select: Option<String>,
@@ -68,27 +74,32 @@ pub fn run(options: &Options) -> Result<()> {
     options.coloring.check()?;
     let charged = options.electrostatics.check(options.coloring.is_potential())?;
     let inputs: Vec<_> = options.files.iter().chain(&options.radii.radii_file).cloned().collect();
-    let outputs = options.common.output.check_with(&inputs, &files::EXTENSIONS)?;
+    let outputs = options.common.output.check_with(&inputs, &formats::EXTENSIONS)?;
     let rules = options.radii.rules()?;
     let threads = options.common.backend.threads();
-    // Selections, pictures and a GPU's copies work in this pool.
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
     let (backend, run) = options.common.backend.open_during(|| molkern::io::open(&options.files))?;
     let mut run = run?;
-    let mut stream = options.input.stream(&mut run, threads)?;
+    let mut stream = options.input.stream(&mut run, options.common.backend.readers())?;
     let cell = stream.first().cell;
     let selection = given.map_or_else(|| all_but_water(&run), Ok)?;
 
-    let mut surface = backend.device.plan_surface(&[], &settings)?;
-    surface.set_memory_limit(options.settings.memory_limit);
-    surface.set_timed(options.timings);
-    let resolved = *surface.settings();
-    let files = Files::new(outputs, options.picture, stream.has_several()?);
+    let plan = |devices: &[Device]| {
+        let mut surface = Surface::shared(devices, &[], &settings)?;
+        surface.set_memory_limit(options.settings.memory_limit);
+        surface.set_timed(options.timings);
+        Ok(surface)
+    };
+    let (resolved, names, is_series) = (settings.resolve()?, outputs.own.clone(), stream.has_several()?);
+    let (formats, files) =
+        (Formats::new(&names, options.picture, is_series), Mutex::new(Files::new(outputs, is_series)?));
     let range = options.coloring.color_range;
     let shader = || Shader::new(&options.electrostatics, &backend, &run, charged.as_ref(), range);
     let shader = options.coloring.is_potential().then(shader).transpose()?;
-    let Outcome { records, files, painter, shader, stopwatch } =
-        Pass::new(surface, &run, &selection, &rules, &options.coloring, shader, files)?.run(stream)?;
+    let (members, radii) = (Members::new("--select", &selection, &run)?, rules.assign(&run, None)?);
+    let painter = options.coloring.painter(&run)?;
+    let mut task = Task { run: &run, members, rules: &rules, radii: &radii, painter, shader, formats };
+    let Some((records, stopwatch)) = series::make(stream, &backend, plan, &mut task, &files)? else { return Ok(()) };
+    let Task { painter, shader, formats, .. } = task;
 
     let mut used = json!({"select": selection.to_string()});
     rules.record(&mut used, &run);
@@ -96,7 +107,7 @@ pub fn run(options: &Options) -> Result<()> {
     used["potential"] = json!(null);
     shader.iter().for_each(|shader| shader.record(&mut used, &selection));
     options.settings.record(&mut used, &resolved);
-    used["picture"] = json!(files.has_picture().then(|| options.picture.to_json()));
+    used["picture"] = json!(formats.has_picture().then(|| options.picture.to_json()));
     options.input.record(&mut used, cell);
     let mut report = Report::new(&backend, used);
     report.json["settings"]["threads"] = json!(threads);
@@ -104,7 +115,7 @@ pub fn run(options: &Options) -> Result<()> {
     report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(records.len(), "frame")));
     report.labelled("Atoms", format!("{selection}; {}", rules.describe(&run)));
     report.labelled("Settings", settings::describe(&resolved));
-    if let Some(legend) = painter.legend().or_else(|| shader.as_ref()?.legend()).filter(|_| files.shows_colors()) {
+    if let Some(legend) = painter.legend().or_else(|| shader.as_ref()?.legend()).filter(|_| formats.shows_colors()) {
         report.labelled("Colours", legend);
     }
     report.labelled("Backend", backend.describe());
@@ -113,7 +124,7 @@ pub fn run(options: &Options) -> Result<()> {
     if options.timings {
         stopwatch.add_to(&mut report, frames);
     }
-    files.deliver(report)
+    files.into_inner().unwrap_or_else(PoisonError::into_inner).deliver(report)
 }
 
 /// `not water` would be refused by files that name no residues, and bring a notice from those that have no water.

@@ -1,14 +1,17 @@
 //! The measures of surfaces and the times of their stages, as text, JSON and CSV.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use molkern::{DeviceMesh, Grid};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::console::{counted, with_commas};
 use crate::report::{FrameRecord, Report};
 
 /// What is reported of one frame.
+#[derive(Serialize, Deserialize)]
 pub struct Record {
     pub frame: usize,
     pub atoms: usize,
@@ -16,6 +19,7 @@ pub struct Record {
     pub triangles: usize,
     pub area: f64,
     pub volume: f64,
+    #[serde(with = "crate::wire::grid")]
     pub grid: Grid,
     slabs: usize,
 }
@@ -79,15 +83,20 @@ pub fn add_to(report: &mut Report, records: Vec<Record>) {
 }
 
 /// The time of each stage, summed over the frames.
-#[derive(Default)]
-pub struct Stopwatch(Vec<(&'static str, Duration)>);
+#[derive(Default, Serialize, Deserialize)]
+pub struct Stopwatch(Vec<(Cow<'static, str>, Duration)>);
 
 impl Stopwatch {
-    pub fn add(&mut self, stage: &'static str, time: Duration) {
+    pub fn add(&mut self, stage: impl Into<Cow<'static, str>>, time: Duration) {
+        let stage = stage.into();
         match self.0.iter_mut().find(|(name, _)| *name == stage) {
             Some((_, total)) => *total += time,
             None => self.0.push((stage, time)),
         }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(stage, time)| self.add(stage, time));
     }
 
     pub fn time<T>(&mut self, stage: &'static str, work: impl FnOnce() -> T) -> T {

@@ -15,7 +15,8 @@ fn wrong_usage_has_status_two() {
     for (options, word) in [
         ("--precision double", "exact"),
         ("--backend abacus", "abacus"),
-        ("--backend cuda:0,cuda:1", "one device"),
+        ("--backend cpu,abacus", "abacus"),
+        ("--backend cpu,auto", "list"),
         ("--threads 0", "--threads"),
         ("--cutoff -1", "cutoff"),
         ("--cutoff nan", "cutoff"),

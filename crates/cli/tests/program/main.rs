@@ -3,13 +3,19 @@
 mod alchemy;
 mod bad_input;
 mod bench;
+mod cuts;
 mod demo;
+mod device_lists;
 mod energy;
 mod group_files;
 mod groups;
+#[cfg(feature = "mpi")]
+mod mpirun;
 mod neighbors;
 mod outputs;
 mod potential;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod rdf;
 mod rdf_files;
 mod reference;

@@ -12,13 +12,18 @@ pub const CHARGES: [f64; 8] = [0.7, -0.2, 0.9, 0.3, -0.8, -0.4, 0.5, 0.1];
 /// The last cell needs a finer grid.
 const EDGES: [f64; 3] = [20.0, 20.5, 30.0];
 
-/// Adds `salt`, a PSF for `prm`, and `run`, a DCD file in which the atoms lie near the corners of a cube of 5 Å.
-pub fn salt() -> (Sandbox, Vec<Frame>) {
-    let mut psf = format!("PSF XPLOR\n\n{:8} !NTITLE\n REMARKS salt\n\n{:8} !NATOM\n", 1, CHARGES.len());
-    for (atom, charge) in CHARGES.iter().enumerate() {
-        let (number, residue, name) = (atom / 2 + 1, RESIDUES[atom / 2], ["A", "B"][atom % 2]);
+/// A PSF for `prm` in which the residues repeat until there are this many atoms.
+pub fn psf(atoms: usize) -> String {
+    let mut psf = format!("PSF XPLOR\n\n{:8} !NTITLE\n REMARKS salt\n\n{atoms:8} !NATOM\n", 1);
+    for (atom, charge) in CHARGES.iter().cycle().take(atoms).enumerate() {
+        let (number, residue, name) = (atom / 2 + 1, RESIDUES[atom / 2 % RESIDUES.len()], ["A", "B"][atom % 2]);
         psf += &format!("{:8} SALT {number:<4} {residue:<4} {name:<4} ION  {charge:10.6}       22.9900 0\n", atom + 1);
     }
+    psf + "\n       0 !NBOND: bonds\n\n"
+}
+
+/// Adds `salt`, a PSF for `prm`, and `run`, a DCD file in which the atoms lie near the corners of a cube of 5 Å.
+pub fn salt() -> (Sandbox, Vec<Frame>) {
     let mut random = SmallRng::seed_from_u64(7);
     let mut frame = |edge| {
         let mut coordinate = |bit: usize| f64::from(5.0 * (bit % 2) as f32 + random.random::<f32>());
@@ -26,7 +31,7 @@ pub fn salt() -> (Sandbox, Vec<Frame>) {
     };
     let frames: Vec<Frame> = EDGES.map(&mut frame).to_vec();
     let sandbox = Sandbox::new();
-    sandbox.write("salt", psf + "\n       0 !NBOND: bonds\n\n");
+    sandbox.write("salt", psf(CHARGES.len()));
     sandbox.write("run", trajectories::dcd(&frames));
     (sandbox, frames)
 }

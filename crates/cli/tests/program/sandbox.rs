@@ -86,10 +86,17 @@ impl Sandbox {
     /// Expects this status, a message with all these words, and neither output nor a new file.
     #[track_caller]
     pub fn fail(&self, line: &str, status: i32, words: &[&str]) {
+        self.fail_as(&mut self.command(line), status, words);
+    }
+
+    /// The same for any command. It returns standard error.
+    #[track_caller]
+    pub fn fail_as(&self, command: &mut Command, status: i32, words: &[&str]) -> String {
         let before = self.file_names();
-        let (stdout, stderr) = expect_status(&mut self.command(line), status);
-        assert!(words.iter().all(|word| stderr.contains(word)), "`{line}` should mention {words:?}: {stderr}");
-        assert_eq!((stdout.as_str(), self.file_names()), ("", before), "{line}");
+        let (stdout, stderr) = expect_status(command, status);
+        assert!(words.iter().all(|word| stderr.contains(word)), "{command:?} should mention {words:?}: {stderr}");
+        assert_eq!((stdout.as_str(), self.file_names()), ("", before), "{command:?}");
+        stderr
     }
 }
 

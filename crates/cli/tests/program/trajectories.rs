@@ -46,6 +46,11 @@ pub fn liquid() -> (Sandbox, Vec<Frame>) {
 }
 
 pub fn dcd(frames: &[Frame]) -> Vec<u8> {
+    skewed_dcd(frames, [90.0; 3])
+}
+
+/// The cells have these angles.
+pub fn skewed_dcd(frames: &[Frame], [alpha, beta, gamma]: [f64; 3]) -> Vec<u8> {
     let mut file = Vec::new();
     let mut record = |bytes: Vec<u8>| {
         let length = (bytes.len() as u32).to_le_bytes();
@@ -58,7 +63,7 @@ pub fn dcd(frames: &[Frame]) -> Vec<u8> {
     record([&1u32.to_le_bytes()[..], &[b' '; 80]].concat());
     record((frames[0].0.len() as u32).to_le_bytes().into());
     for (positions, edge) in frames {
-        record([*edge, 90.0, *edge, 90.0, 90.0, *edge].map(f64::to_le_bytes).concat());
+        record([*edge, gamma, *edge, beta, alpha, *edge].map(f64::to_le_bytes).concat());
         (0..3).for_each(|axis| record(positions.iter().flat_map(|atom| (atom[axis] as f32).to_le_bytes()).collect()));
     }
     file
