@@ -27,6 +27,11 @@ def record(payload: bytes) -> bytes:
     return size + payload + size
 
 
+def dcd_header(frames: int, atoms: int) -> bytes:
+    control = record(b"CORD" + struct.pack("<9if10i", frames, 0, 1, frames, *[0] * 5, 1.0, 1, *[0] * 8, 24))
+    return control + record(struct.pack("<i80s", 1, b"benchmark")) + record(struct.pack("<i", atoms))
+
+
 def write_trajectory(restart: Path, frames: int, path: Path) -> None:
     """Writes a DCD file from a text restart that has a rectangular cell and no velocities."""
     lines = (gzip.decompress(restart.read_bytes()) if restart.suffix == ".gz" else restart.read_bytes()).splitlines()
@@ -39,8 +44,7 @@ def write_trajectory(restart: Path, frames: int, path: Path) -> None:
         for jump in (0.0, JUMP)
     ]
     with path.open("wb") as file:
-        file.write(record(b"CORD" + struct.pack("<9if10i", frames, 0, 1, frames, *[0] * 5, 1.0, 1, *[0] * 8, 24)))
-        file.write(record(struct.pack("<i80s", 1, b"benchmark")) + record(struct.pack("<i", atoms)))
+        file.write(dcd_header(frames, atoms))
         for frame in range(frames):
             file.write(both[frame % 2])
 

@@ -60,7 +60,7 @@ impl Stream {
             return Err(no_frames(slice, run.count_frames().ok()));
         };
         if team::count() > 1 {
-            compare_between_ranks(run, &first)?;
+            compare_between_ranks(fingerprint(run, &first))?;
         }
         let cells = CellRule { first_index: first.index, is_periodic: Some(repeats(&first)) };
         Ok(Self { frames, ahead: vec![first], cells, threads, slice })
@@ -82,15 +82,16 @@ impl Stream {
         Ok(self.ahead.len() > 1)
     }
 
-    /// Whether fewer frames than this are chosen from its `run`. It decodes none, and all ranks get the same answer.
+    /// Whether fewer frames than this are chosen from its `run`. It decodes none. Every rank calls it.
     ///
     /// A pipe cannot be looked through, so it counts as long unless it has just one.
     pub fn has_fewer_than(&mut self, count: usize, run: &Run) -> Result<bool> {
-        Ok(match count {
+        let has_fewer = match count {
             ..=1 => false,
             _ if run.file_lengths().contains(&None) => !self.has_several()?,
             _ => run.frames(self.slice, 0).pick(count - 1, 1).count() == 0,
-        })
+        };
+        compare_between_ranks(has_fewer.into()).map(|()| has_fewer)
     }
 
     /// Visits every frame on this thread, the first included, and returns their number.
@@ -110,12 +111,16 @@ impl Stream {
     }
 }
 
-/// Ranks that read different files under one name would mix their frames without a sign.
-fn compare_between_ranks(run: &Run, first: &Snapshot) -> Result<()> {
+fn fingerprint(run: &Run, first: &Snapshot) -> u64 {
     let mut hasher = DefaultHasher::new();
     (run.file_lengths(), first.index).hash(&mut hasher);
     first.positions.as_flattened().iter().for_each(|coordinate| coordinate.to_bits().hash(&mut hasher));
-    let all = team::gather(&hasher.finish())?;
+    hasher.finish()
+}
+
+/// Ranks that read different files under one name would mix their frames without a sign.
+fn compare_between_ranks(finding: u64) -> Result<()> {
+    let all = team::gather(&finding)?;
     if let Some(rank) = all.iter().position(|other| *other != all[0]) {
         bail!(
             "the input of rank {rank} differs from that of rank 0; is a file still being written, or not the same on each host?"

@@ -107,5 +107,7 @@ fn share_pairs(
         });
         whole.map_or(Ok(()), |whole| sums.add(whole))
     })?;
+    // A rank may have failed since the last frame, and then nothing must be written.
+    team::gather(&())?;
     Ok(team::is_leader().then_some(frames))
 }

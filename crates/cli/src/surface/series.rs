@@ -25,7 +25,7 @@ pub fn make<'a>(
     // Ranks share no slabs, since sending a mesh takes about as long as making it.
     let by_frames = match team::count() {
         1 => sharing::has_enough_frames(&mut stream, backend, task.run)?,
-        _ => stream.has_several()?,
+        _ => !stream.has_fewer_than(2, task.run)?,
     };
     let mut passes = if by_frames {
         backend.on_each(|device| {

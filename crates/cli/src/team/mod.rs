@@ -12,7 +12,7 @@ use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::{PoisonError, RwLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 #[cfg(feature = "mpi")]
@@ -135,12 +135,13 @@ pub fn send(ranks: &Ranks, to: usize, value: &impl Serialize) -> Result<()> {
     Ok(ranks.post(to, &wire::encode(value)?)?)
 }
 
-/// Waits for a rank's next message.
+/// Waits for a rank's next message. It looks ever more seldom, at a cost of 1% of the wait.
 pub fn receive<T: Portable>(ranks: &Ranks, from: usize) -> Result<T> {
+    let start = Instant::now();
     loop {
         match ranks.poll(Some(from))? {
             Some((_, bytes)) => return wire::decode(&bytes),
-            None => std::thread::sleep(PATIENCE),
+            None => std::thread::sleep((start.elapsed() / 100).clamp(PATIENCE, 40 * PATIENCE)),
         }
     }
 }
