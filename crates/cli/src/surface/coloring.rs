@@ -157,7 +157,7 @@ impl Painter<'_> {
             }
             if sorted.len() < values.len() {
                 let lacking = counted(values.len() - sorted.len(), "selected atom");
-                progress.notice(format_args!("grey stands for the {lacking} without a B-factor"));
+                progress.once("grey", || Some(format!("grey stands for the {lacking} without a B-factor")));
             }
         }
         let paint = |value: f64| match self.range.filter(|_| value.is_finite()) {

@@ -25,9 +25,11 @@ pub const ALCHEMY: &str = "alchemy salt prm run --cutoff 6 --vanish 'resid 1' --
 pub const NEIGHBORS: &str = "neighbors salt run --cutoff 6 --select 'within 7 of resid 1' -o out.npz -o out.csv";
 pub const RDF: &str =
     "rdf salt run --a all --b all --b 'within 4.6 of resid 1 and name A' --r-max 9.5 --exclude residue -o out.csv";
+pub const SURFACE: &str =
+    "surface salt run --select 'name A' --radius unknown=1.5 --color residue -o out.ply -o out.mrc";
 /// The first frames select nothing, so a later one settles the camera and the colours.
-pub const SURFACE: &str = "surface salt run --select 'name A and within 3.1 of name B' --radius unknown=1.5 --color potential \
-    --size 24 -o out.ply -o out.mrc -o out.png";
+pub const PICTURES: &str = "surface salt run --frames :12 --select 'name A and within 3.1 of name B' \
+    --radius unknown=1.5 --color potential --size 24 -o out.ply -o out.png";
 pub const POTENTIAL: &str = "potential salt run --select 'within 9 of resid 1' --spacing 2 -o out.dx";
 
 /// Atoms near the points of a lattice, ever more shaken. The cell wavers, and twice outgrows the PME grid.

@@ -7,7 +7,9 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
 
-use crate::cuts::{self, ALCHEMY, CUBIC, ENERGY, NEIGHBORS, POTENTIAL, RDF, Results, SURFACE, TRICLINIC, exactly};
+use crate::cuts::{
+    self, ALCHEMY, CUBIC, ENERGY, NEIGHBORS, PICTURES, POTENTIAL, RDF, Results, SURFACE, TRICLINIC, exactly,
+};
 use crate::sandbox::{Sandbox, expect_status};
 
 /// With one thread a worker decodes its own frames, and with more the pool does.
@@ -37,14 +39,14 @@ fn energies_follow_the_grid_of_earlier_frames() {
 #[test]
 fn pairs_and_averages_keep_the_order_of_the_frames() {
     let sandbox = cuts::sandbox(TRICLINIC);
-    for line in [NEIGHBORS, RDF, POTENTIAL, &format!("{POTENTIAL} --cell none --padding 25 --frames :5")] {
+    for line in [NEIGHBORS, RDF, SURFACE, POTENTIAL, &format!("{POTENTIAL} --cell none --padding 25 --frames :5")] {
         assert_lists_agree(&sandbox, line);
     }
 }
 
 #[test]
 fn surfaces_keep_the_camera_and_the_colours_of_the_first_with_atoms() {
-    let notices = assert_lists_agree(&cuts::sandbox(CUBIC), SURFACE).notices;
+    let notices = assert_lists_agree(&cuts::sandbox(CUBIC), PICTURES).notices;
     assert!(notices.contains("is empty in"), "{notices}");
 }
 

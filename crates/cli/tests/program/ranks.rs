@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::cuts::{self, ALCHEMY, CUBIC, ENERGY, NEIGHBORS, POTENTIAL, RDF, Results, SURFACE, TRICLINIC, exactly};
+use crate::cuts::{
+    self, ALCHEMY, CUBIC, ENERGY, NEIGHBORS, PICTURES, POTENTIAL, RDF, Results, SURFACE, TRICLINIC, exactly,
+};
 use crate::sandbox::{Sandbox, expect_status};
 
 const COUNTS: [usize; 5] = [1, 2, 3, 4, 8];
@@ -31,7 +33,9 @@ fn a_triclinic_run_is_the_same_on_any_ranks() {
 
 #[test]
 fn the_other_commands_share_frames_too() {
-    [ALCHEMY, NEIGHBORS, POTENTIAL].iter().for_each(|line| assert_ranks_agree(&cuts::sandbox(TRICLINIC), line, &[3]));
+    for line in [ALCHEMY, NEIGHBORS, POTENTIAL, PICTURES] {
+        assert_ranks_agree(&cuts::sandbox(TRICLINIC), line, &[3]);
+    }
 }
 
 #[test]
