@@ -1,6 +1,7 @@
 //! The system that a command works on.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use molkern::demo::SaltWater;
@@ -35,7 +36,7 @@ pub struct Frame {
 
 /// A force field, and the frame to plan for.
 pub struct Input {
-    pub topology: Topology,
+    pub topology: Arc<Topology>,
     pub first: Frame,
     /// What the force field is usually run with.
     pub defaults: Settings,
@@ -50,7 +51,8 @@ impl Options {
         let stream = self.stream(&mut run, readers)?;
         let first = stream.first();
         let first = Frame { index: first.index, positions: first.positions.clone(), cell: first.cell };
-        Ok((Input { topology, first, defaults: force_field.default_settings(), run: Some(run) }, stream))
+        let (topology, defaults) = (topology.into(), force_field.default_settings());
+        Ok((Input { topology, first, defaults, run: Some(run) }, stream))
     }
 
     pub fn stream(&self, run: &mut Run, readers: Readers) -> Result<Stream> {
@@ -90,7 +92,7 @@ impl Input {
     /// One frame of nameless atoms.
     pub fn plain(topology: Topology, positions: Vec<[f64; 3]>, cell: Cell) -> Self {
         let first = Frame { index: 0, positions, cell: Some(cell) };
-        Self { topology, first, defaults: Settings::new(PLAIN_CUTOFF), run: None }
+        Self { topology: topology.into(), first, defaults: Settings::new(PLAIN_CUTOFF), run: None }
     }
 
     /// The files' labels of the atoms, which selections need.

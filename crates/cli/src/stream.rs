@@ -60,7 +60,7 @@ impl Stream {
             return Err(no_frames(slice, run.count_frames().ok()));
         };
         if team::count() > 1 {
-            compare_between_ranks(fingerprint(run, &first))?;
+            compare_between_ranks(fingerprint(run.file_lengths(), &first))?;
         }
         let cells = CellRule { first_index: first.index, is_periodic: Some(repeats(&first)) };
         Ok(Self { frames, ahead: vec![first], cells, threads, slice })
@@ -109,12 +109,23 @@ impl Stream {
         }
         Ok(count)
     }
+
+    /// The same for ranks that work on each frame together. It makes sure that they have all read the same one.
+    pub fn for_each_on_all_ranks(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<()> {
+        self.for_each(|frame, progress| {
+            compare_between_ranks(fingerprint((), frame))?;
+            visit(frame, progress)
+        })?;
+        // Another rank's file may have grown.
+        compare_between_ranks(0)
+    }
 }
 
-fn fingerprint(run: &Run, first: &Snapshot) -> u64 {
+fn fingerprint(context: impl Hash, frame: &Snapshot) -> u64 {
     let mut hasher = DefaultHasher::new();
-    (run.file_lengths(), first.index).hash(&mut hasher);
-    first.positions.as_flattened().iter().for_each(|coordinate| coordinate.to_bits().hash(&mut hasher));
+    (context, frame.index).hash(&mut hasher);
+    let vectors = frame.cell.iter().flat_map(|cell| cell.vectors()).chain(frame.positions.iter().copied());
+    vectors.for_each(|vector| vector.map(f64::to_bits).hash(&mut hasher));
     hasher.finish()
 }
 

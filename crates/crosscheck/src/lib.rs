@@ -34,6 +34,7 @@ type Prepare = fn() -> Result<Box<dyn Algorithm>>;
 const ALGORITHMS: &[Prepare] = &[
     forces::prepare,
     forces::alchemy::prepare,
+    forces::domains::prepare,
     forces::groups::prepare,
     forces::potential::prepare_periodic,
     forces::potential::prepare_open,

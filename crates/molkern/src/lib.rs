@@ -29,7 +29,7 @@
 //! - `cuda` (default): NVIDIA GPUs. The driver and NVRTC are loaded at run time, so neither is needed to build.
 //! - `hip` (default): AMD GPUs. ROCm is loaded at run time, so it is not needed to build.
 //! - `hip-sys`: the same, but linked to HIP's runtime, so ROCm is needed to build and to start.
-//! - `mpi`: `Ranks`, the processes of an MPI job. An MPI library and libclang are needed to build.
+//! - `mpi`: `Ranks`, the processes of an MPI job, and `Device::plan_distributed`. An MPI library and libclang are needed to build.
 //! - `ndarray`: ndarray views as positions and forces.
 
 mod alchemy;

@@ -15,11 +15,11 @@ struct Reach {
     u32 barred[CLASSES];   // by class: a bit for each class that it does not see
     // The squared length of a difference of u is (m₀u₀)² + (m₁u₀ + m₂u₁)² + (m₃u₀ + m₄u₁ + m₅u₂)².
     float metric[6];
-    float squared;        // pairs closer than this are listed
-    float inner_squared;  // and those closer than this survive pruning
-    float narrow_extent;  // a cluster that stretches further from its first atom is wide
+    float squared;          // pairs closer than this are listed
+    float inner_squared;    // and those closer than this survive pruning
+    float narrow_extent;    // a cluster that stretches further from its first atom is wide
     u32 periodic, divided;  // a bit for each axis that has images, and for each that is cut into domains
-    u32 long_shifts;  // the cell is so large that differences of steps could wrap around
+    u32 long_shifts;        // the cell is so large that differences of steps could wrap around
 };
 
 // What the list was last built and pruned for. The device keeps it, since the host need not learn when that was.

@@ -17,12 +17,12 @@ struct Scratch {
     u32 entries[MAX_PENDING];
     u8 masks[MAX_PENDING];
     u8 blind[CLASSES];  // by class: the cluster's atoms that do not see it
-    u32* link;  // under pruning, what is to name the cluster's next chunk
+    u32* link;          // under pruning, what is to name the cluster's next chunk
 };
 
 struct Cluster {
     u32 index;
-    u32 real_atoms;  // a bit for each slot that is not padding
+    u32 real_atoms;    // a bit for each slot that is not padding
     u32 choosy_atoms;  // and for each that does not see some class
     int4 origin;
     bool wide;

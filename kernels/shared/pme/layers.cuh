@@ -33,7 +33,7 @@ struct MeshArguments {
     i64* exported;  // a patch's density, on the host
     u32 grid[3], bricks[3];
     u32 whole[3], start[3];  // with IS_PATCH, `grid` is only a box of the whole grid, which holds every atom's points
-    u32 potential_pitch;  // floats per row
+    u32 potential_pitch;     // floats per row
     u32 capacity, atoms;
     float units_per_charge;  // of the density
 };

@@ -45,7 +45,9 @@ KERNEL(bin_charges, THREADS, MeshArguments) {
         u32 label = args.layers.labels[atom] - args.layers.first_label;
         if (label >= 32 || !(args.layers.members[layer] >> label & 1)) return;
     }
-    auto first = [&](u32 axis, u32 along) { return held_point(args, axis, first_point(along, whole_size(args, axis))); };
+    auto first = [&](u32 axis, u32 along) {
+        return held_point(args, axis, first_point(along, whole_size(args, axis)));
+    };
     u32 x = first(0, record.x), y = first(1, record.y), z = first(2, record.z);
     u32 brick = ((layer * args.bricks[0] + x / BRICK) * args.bricks[1] + y / BRICK) * args.bricks[2] + z / BRICK;
     u32 place = atomic_add(args.counts + brick * COUNT_STRIDE, 1u);
@@ -223,7 +225,8 @@ DEVICE void gather_atom(const MeshArguments& args, uint4 record, const Stencil& 
         along_y = fmaf(s.z.weights[k], plane_y, along_y);
         along_z = fmaf(s.z.slopes[k], plane, along_z);
     }
-    Vector by_fraction = {along_x * (float)whole_size(args, 0), along_y * (float)whole_size(args, 1), along_z * (float)whole_size(args, 2)};
+    Vector by_fraction = {along_x * (float)whole_size(args, 0), along_y * (float)whole_size(args, 1),
+                          along_z * (float)whole_size(args, 2)};
     double weight = IS_LAYERED ? args.layers.weights[layer_of(record)] : 1.0;
     Vector force = -(weight * charge) * combine(by_fraction, args.frame.geometry->grid_reciprocal);
     add_force(args.sums, atom, force.x, force.y, force.z);

@@ -1,5 +1,5 @@
-// The five passes of one pencil of a distributed grid, with the arithmetic of `solve.cu`. Core's `pme/parts.rs` explains
-// the orders and the batches.
+// The five passes of one pencil of a distributed grid, with the arithmetic of `solve.cu`. Core's `pme/parts.rs`
+// explains the orders and the batches.
 //
 // The input and the output lie on the host, where they are sent from and received. So a block reads and writes in the
 // order of those arrays, whatever that of its lines, and each transpose costs no pass of its own.
@@ -8,8 +8,8 @@
 struct PassArguments {
     const Geometry* geometry;
     Ledger* ledger;
-    const Complex* input;  // the density is i64
-    Complex* output;       // the potential is float
+    const Complex* input;     // the density is i64
+    Complex* output;          // the potential is float
     const uint2* batches[2];  // for each point of the input's and the output's lines: its batch's first, and its length
     float* influence;         // by the lines of the convolution, then by x
     const Complex* twiddles;
@@ -94,7 +94,9 @@ template <class Lines> DEVICE void write_lines(const PassArguments& args, Lines&
 KERNEL(pencil_z_forward, THREADS_Z, PassArguments) {
     SHARED LinesZ lines;
     for_each_pair<LINES_Z, NZ, THREADS_Z>([&](u32 line, u32 z) {
-        auto density = [&](Line row) { return row.exists ? ((const i64*)args.input)[line_index(args, row) * NZ + z] : 0; };
+        auto density = [&](Line row) {
+            return row.exists ? ((const i64*)args.input)[line_index(args, row) * NZ + z] : 0;
+        };
         Complex both = {(float)density(row_at(args, line, 0)), (float)density(row_at(args, line, 1))};
         // The half belongs to the separation of the two rows after the transform.
         lines.at(1, line, z) = 0.5f * args.density_unit * both;
@@ -112,7 +114,8 @@ KERNEL(pencil_y, THREADS_Y, PassArguments) {
 }
 
 DEVICE Wave wave_at(const PassArguments& args, u32 number, u32 x) {
-    return {*args.geometry, args.alpha, x, args.first[0] + number % args.count[0], args.first[1] + number / args.count[0]};
+    return {*args.geometry, args.alpha, x, args.first[0] + number % args.count[0],
+            args.first[1] + number / args.count[0]};
 }
 
 KERNEL(pencil_influence, FILL_THREADS, PassArguments) {

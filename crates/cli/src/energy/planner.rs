@@ -62,11 +62,11 @@ impl Options {
 /// Gives all of a command's plans the same settings and the same grid.
 #[derive(Clone)]
 pub struct Planner<'a> {
-    device: &'a Device,
+    pub device: &'a Device,
     pub input: &'a Input,
-    settings: Settings,
+    pub settings: Settings,
     /// The one that the grid is derived from.
-    cell: Option<Cell>,
+    pub cell: Option<Cell>,
 }
 
 impl<'a> Planner<'a> {

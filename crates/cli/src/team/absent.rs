@@ -28,6 +28,10 @@ impl Ranks {
         match *self {}
     }
 
+    pub fn exchange(&self, _: &[(usize, &[u8])], _: &[usize]) -> Result<Vec<Vec<u8>>> {
+        match *self {}
+    }
+
     pub fn post(&self, _: usize, _: &[u8]) -> Result<()> {
         match *self {}
     }

@@ -7,6 +7,7 @@
 #[cfg(not(feature = "mpi"))]
 mod absent;
 mod launch;
+mod network;
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
@@ -26,6 +27,7 @@ use crate::wire::{self, Portable};
 pub use absent::Ranks;
 use launch::Introduction;
 pub use launch::refuse_pipes;
+pub use network::Network;
 
 /// The sleep between two looks for a message. MPI's own wait spins, which would take a core from those that compute.
 pub const PATIENCE: Duration = Duration::from_micros(250);
@@ -97,7 +99,7 @@ fn report(failure: Option<Failure>) -> ExitCode {
 
 fn run_among(ranks: &Ranks, program: impl FnOnce() -> Result<()>) -> ExitCode {
     set_place(Place { rank: ranks.rank(), count: ranks.count(), ..ALONE });
-    RANKS.set(Some(ranks.clone()));
+    RANKS.set(Some(ranks).cloned());
     // Unwinding first removes any temporary files.
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| introduce(ranks).and_then(|()| program())));
     let must_abort = outcome.is_err() || IS_TOGETHER.get();

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 use serde_json::json;
 
 use crate::cuts::{
-    self, ALCHEMY, CUBIC, ENERGY, NEIGHBORS, PICTURES, POTENTIAL, RDF, Results, SURFACE, TRICLINIC, exactly,
+    self, ALCHEMY, CUBIC, ENERGY, FORCES, NEIGHBORS, PICTURES, POTENTIAL, RDF, Results, SURFACE, TRICLINIC, exactly,
 };
 use crate::sandbox::{Sandbox, expect_status};
 
@@ -113,6 +113,18 @@ fn the_report_names_every_device() {
     assert!(sandbox.succeed("energy amber near --backend cpu,cpu").0.contains("2 × cpu"));
     sandbox.fail("energy amber near --backend cpu,cuda:999", 1, &["cuda", "unavailable"]);
     sandbox.fail("bench --backend cpu,cpu", 2, &["one device"]);
+}
+
+#[test]
+fn one_process_has_one_domain() {
+    let sandbox = cuts::sandbox(TRICLINIC);
+    let got = Results::of(&sandbox, sandbox.command(&exactly(FORCES, "cpu --threads 1 --domains auto")));
+    got.assert_same_as(&Results::on_one_device(&sandbox, FORCES), "one domain");
+    assert_eq!(got.place["domains"], json!([1, 1, 1]));
+    sandbox.fail(&format!("{FORCES} --domains 2,1,1"), 2, &["2×1×1", "each of 1 rank"]);
+    sandbox.fail(&format!("{FORCES} --domains 2"), 2, &["three whole numbers"]);
+    sandbox.fail(&format!("{FORCES} --domains auto --per-atom out_atoms.npy"), 2, &["--domains", "--per-atom"]);
+    sandbox.fail("energy amber near --domains auto", 2, &["without a cell"]);
 }
 
 #[test]

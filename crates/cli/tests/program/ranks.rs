@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cuts::{
-    self, ALCHEMY, CUBIC, ENERGY, NEIGHBORS, PICTURES, POTENTIAL, RDF, Results, SURFACE, TRICLINIC, exactly,
+    self, ALCHEMY, CUBIC, ENERGY, FORCES, NEIGHBORS, PICTURES, POTENTIAL, RDF, Results, SURFACE, TRICLINIC, exactly,
 };
-use crate::sandbox::{Sandbox, expect_status};
+use crate::sandbox::{Sandbox, expect_status, numbers};
 
 const COUNTS: [usize; 5] = [1, 2, 3, 4, 8];
 
@@ -29,6 +29,34 @@ fn a_cubic_run_is_the_same_on_any_ranks() {
 #[test]
 fn a_triclinic_run_is_the_same_on_any_ranks() {
     [ENERGY, RDF, SURFACE].iter().for_each(|line| assert_ranks_agree(&cuts::sandbox(TRICLINIC), line, &COUNTS));
+}
+
+/// The notices and every byte are those of one undivided device.
+#[track_caller]
+fn domains_of(sandbox: &Sandbox, line: &str, ranks: usize, options: &str) -> Value {
+    let got = Results::of(sandbox, sandbox.on_ranks(ranks, &exactly(line, &format!("cpu --threads 1 {options}"))));
+    got.assert_same_as(&Results::on_one_device(sandbox, line), &format!("{line} {options} on {ranks} ranks"));
+    got.place["domains"].clone()
+}
+
+#[test]
+fn forces_energies_and_the_virial_are_the_same_in_any_domains() {
+    for (angles, ranks) in [CUBIC, TRICLINIC].into_iter().flat_map(|angles| COUNTS.map(|ranks| (angles, ranks))) {
+        let domains = domains_of(&cuts::sandbox(angles), FORCES, ranks, "--domains auto");
+        assert_eq!(numbers(&domains).iter().product::<f64>(), ranks as f64);
+    }
+}
+
+#[test]
+fn domains_are_used_on_request_or_if_ranks_outnumber_the_frames() {
+    let (sandbox, line) = (cuts::sandbox(CUBIC), "energy salt prm run --cutoff 6 --frames 3:5 -o out.csv");
+    assert_eq!(domains_of(&sandbox, line, 2, ""), Value::Null);
+    assert_eq!(domains_of(&sandbox, line, 3, ""), json!([3, 1, 1]));
+    assert_eq!(domains_of(&sandbox, line, 3, "--domains none"), Value::Null);
+    assert_eq!(domains_of(&sandbox, line, 2, "--domains 1,1,2"), json!([1, 1, 2]));
+    let (stdout, stderr) =
+        expect_status(&mut sandbox.on_ranks(3, &format!("{line} --group 'resid 1' --backend cpu")), 0);
+    assert!(stderr.contains("some stay idle") && !stdout.contains("Domains"), "{stderr}");
 }
 
 #[test]
@@ -85,6 +113,37 @@ fn what_ranks_cannot_do_is_refused() {
     fail_once(&sandbox, &[(2, ".", "rdf salt /dev/stdin -o out.csv")], 1, &["/dev/stdin is a pipe"]);
     fail_once(&sandbox, &[(2, ".", "rdf salt run --abacus")], 2, &["--abacus"]);
     fail_once(&sandbox, &[(1, ".", "rdf salt run"), (1, ".", "rdf salt run --bins 9")], 2, &["other arguments"]);
+}
+
+#[test]
+fn domains_that_are_too_thin_are_refused_with_a_way_out() {
+    let (sandbox, line) = (cuts::sandbox(CUBIC), &*exactly(FORCES, "cpu --domains auto"));
+    fail_once(
+        &sandbox,
+        &[(5, ".", line)],
+        2,
+        &["thinner than the cutoff", "on 4 rank(s) would work", "--domains none"],
+    );
+    let later = "energy salt prm run --cutoff 7 --frames 7:10 --backend cpu --domains 3,1,1 -o out.csv";
+    fail_once(&sandbox, &[(3, ".", later)], 2, &["frame 9", "3×1×1", "2×1×1 on 2 rank(s)"]);
+}
+
+#[test]
+fn a_failure_in_one_domain_ends_the_job_and_leaves_no_file() {
+    let line = &*exactly(&FORCES.replace("5:10", "12:15"), "cpu --domains auto");
+    fail_once(&cuts::with_clashes(), &[(4, ".", line)], 1, &["frame 13", "indices 5 and 9 clash"]);
+
+    // Only rank 1 hands in the last atom.
+    let mut frames = cuts::frames(CUBIC);
+    frames[13].0[cuts::ATOMS - 1] = [1e30; 3];
+    let without_forces = &*line.replace("--forces out.npy", "");
+    fail_once(&cuts::sandbox_with(&frames, CUBIC), &[(2, ".", without_forces)], 1, &["rank 1: frame 13", "index 63"]);
+
+    let sandbox = cuts::sandbox(CUBIC);
+    fs::create_dir(sandbox.path("elsewhere")).unwrap();
+    ["salt", "prm"].iter().for_each(|name| sandbox.write(&format!("elsewhere/{name}"), sandbox.bytes(name)));
+    sandbox.write("elsewhere/run", cuts::with_clashes().bytes("run"));
+    fail_once(&sandbox, &[(1, ".", line), (1, "elsewhere", line)], 1, &["input of rank 1 differs"]);
 }
 
 #[test]

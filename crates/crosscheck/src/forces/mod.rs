@@ -7,6 +7,7 @@
 
 pub mod alchemy;
 mod compare;
+pub mod domains;
 mod expected;
 pub mod groups;
 mod large;

@@ -30,7 +30,7 @@ fn system(name: &'static str, settings: Settings, part: Want) -> Result<System> 
     Ok(System { name, topology, settings, frames, part: Some(part) })
 }
 
-/// For alchemy and groups, which solve several grids: fewer atoms, a smaller grid, and two frames of different cells.
+/// For alchemy, groups and domains, which solve several grids or lists: fewer atoms, a smaller grid, and two frames of different cells.
 ///
 /// It comes with the atom at each site.
 pub fn smaller(name: &'static str, has_tables: bool) -> Result<(System, Vec<usize>)> {

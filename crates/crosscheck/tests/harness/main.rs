@@ -101,6 +101,12 @@ fn one_bit_shows_in_the_large_system() {
 }
 
 #[test]
+fn one_bit_of_a_patch_shows_in_the_domains() {
+    let failures = failures(Fault::PatchChargeBit, Precision::Exact);
+    assert!(failures.len() == 1 && failures[0].name == "domains/exact/whole", "{failures:#?}");
+}
+
+#[test]
 fn a_pair_in_the_wrong_bin_is_traced_to_that_bin() {
     let failures = failures(Fault::ShiftedEdges, Precision::Fast);
     assert!(failures.len() == 1 && failures[0].name == "rdf_short/fast/counts", "{failures:#?}");

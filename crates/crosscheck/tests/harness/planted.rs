@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use molkern_core::alchemy::{Partitions, State};
-use molkern_core::backend::{Backend, ForcePlan, FrameStore, Outcome, RawTotals, SumStore};
+use molkern_core::backend::{Backend, ForcePlan, FrameStore, Integers, Outcome, RawTotals, SumStore};
 use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
 use molkern_core::neighbors::{Exclusions, NeighborList};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pairs::{PairPlan, PairSettings};
+use molkern_core::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
 use molkern_core::pme::{Grids, PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::surface::SurfacePlan;
@@ -38,6 +39,8 @@ pub enum Fault {
     FickleForceBit,
     /// The mesh gets [`ATOM`]'s charge with the last bit of its f32 flipped.
     SpreadChargeBit,
+    /// The same for the first atom of each patch of a divided grid.
+    PatchChargeBit,
     /// The pairs get [`ATOM`]'s charge 1% too large.
     WrongCharge,
     /// The potential is too large by a part in 10⁵.
@@ -114,6 +117,18 @@ impl Backend for Planted {
             _ => fault = self.among([EnergyFault::GridWeights]),
         }
         Ok(Box::new(Plan { inner: self.cpu.plan_pme(spec, &charges, partitions)?, fault }))
+    }
+
+    fn plan_patch(&self, spec: &PatchSpec) -> Result<Box<dyn PatchPlan>> {
+        let mut spec = spec.clone();
+        if self.fault == Fault::PatchChargeBit {
+            spec.charges[0] = f32::from_bits(spec.charges[0].to_bits() ^ 1);
+        }
+        self.cpu.plan_patch(&spec)
+    }
+
+    fn plan_pencil(&self, spec: &PencilSpec) -> Result<Box<dyn PencilPlan>> {
+        self.cpu.plan_pencil(spec)
     }
 
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>> {
@@ -208,6 +223,14 @@ impl SumStore for Sums {
             flip(&mut forces[ATOM][1]);
         }
         Ok(())
+    }
+
+    fn keep_integers(&mut self) {
+        self.inner.keep_integers();
+    }
+
+    fn read_integers(&self, forces: &mut [[i64; 3]]) -> Result<Integers> {
+        self.inner.read_integers(forces)
     }
 }
 

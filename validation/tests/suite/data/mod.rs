@@ -11,11 +11,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
-use molkern::Cell;
+use molkern::{Cell, Precision};
 use molkern_core::vector::{Matrix, Vector};
 use serde_json::Value;
 
-use crate::compare::assert_small;
+use crate::compare::{assert_same_bits, assert_small};
+use crate::domains::{distribute, model_of};
+use crate::rig::{Rig, everything};
 use crate::targets::Target;
 use groups::*;
 use lattice_sums::{data_large_madelung, data_large_nist};
@@ -38,6 +40,7 @@ macro_rules! protein_cases {
             data_large_slow_groups_amber_tz2_truncoct,
             data_large_slow_groups_charmm_ala3_nbfix,
             data_large_slow_groups_sum_to_the_total,
+            data_large_slow_proteins_keep_their_bits_in_domains,
             data_large_madelung,
             data_large_nist,
             data_rdf_ace_tip3p,
@@ -57,6 +60,20 @@ protein_cases! {
     "charmm_ala3_nbfix": data_charmm_ala3_nbfix, data_large_tolerances_charmm_ala3_nbfix, 4..=8;
     "amber_dhfr_jac": data_large_amber_dhfr_jac, data_large_tolerances_amber_dhfr_jac, 5..=5;
     "charmm_dhfr": data_large_slow_charmm_dhfr, data_large_tolerances_charmm_dhfr, 5..=5;
+}
+
+/// A truncated octahedron, and a cube.
+fn data_large_slow_proteins_keep_their_bits_in_domains(target: &Target) {
+    for name in ["amber_tz2_truncoct", "amber_dhfr_jac"] {
+        let protein = proteins::Protein::load(name);
+        let (system, settings) = (&protein.system, protein.production().precision(Precision::Exact));
+        let expected = Rig::new(target.device(), system, settings).run(system, everything()).unwrap();
+        for ranks in [1, 2, 3, 4, 8] {
+            let (got, _) =
+                distribute(target.device(), &model_of(system, settings), (ranks, None), &[(system, everything())]);
+            assert_same_bits(&got[0], &expected, &format!("{name} on {ranks} ranks"));
+        }
+    }
 }
 
 /// The oracle itself against the reference data.
