@@ -13,6 +13,7 @@ pub use molkern_crosscheck::oracle;
 #[doc = include_str!("../../docs/groups.md")]
 #[doc = include_str!("../../docs/pairs.md")]
 #[doc = include_str!("../../docs/rdf.md")]
+#[doc = include_str!("../../docs/sharing.md")]
 #[doc = include_str!("../../docs/surface.md")]
 #[doc = include_str!("../../README.md")]
 struct Manual;

@@ -21,7 +21,7 @@ pub const ATOMS: usize = 64;
 pub const ENERGY: &str = "energy salt prm run --cutoff 6 --virial --forces out_forces.npy --per-atom out_atoms.npy \
     --group 'resname LIG' --group 'resname ARG and within 4.6 of resname TIP3' --per-residue -o out.csv --averages out_mean.csv";
 /// It asks for nothing that domains cannot give. The cell outgrows the grid in its third frame.
-pub const FORCES: &str = "energy salt prm run --cutoff 6 --frames 5:10 --virial --forces out.npy -o out.csv";
+pub const FORCES: &str = "energy salt prm run --cutoff 5 --frames 5:10 --virial --forces out.npy -o out.csv";
 pub const ALCHEMY: &str = "alchemy salt prm run --cutoff 6 --vanish 'resid 1' --lambda 0.7 --foreign-lambdas 0:1:3 --virial \
     --forces out.npy -o out.xvg --temperature 300";
 pub const NEIGHBORS: &str = "neighbors salt run --cutoff 6 --select 'within 7 of resid 1' -o out.npz -o out.csv";

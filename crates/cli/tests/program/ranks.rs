@@ -133,13 +133,12 @@ fn a_failure_in_one_domain_ends_the_job_and_leaves_no_file() {
     let line = &*exactly(&FORCES.replace("5:10", "12:15"), "cpu --domains auto");
     fail_once(&cuts::with_clashes(), &[(4, ".", line)], 1, &["frame 13", "indices 5 and 9 clash"]);
 
-    // Only rank 1 hands in the last atom.
-    let mut frames = cuts::frames(CUBIC);
-    frames[13].0[cuts::ATOMS - 1] = [1e30; 3];
-    let without_forces = &*line.replace("--forces out.npy", "");
-    fail_once(&cuts::sandbox_with(&frames, CUBIC), &[(2, ".", without_forces)], 1, &["rank 1: frame 13", "index 63"]);
+    // Rank 1 alone has no room for its part of the grid.
+    let (sandbox, large) = (cuts::sandbox(CUBIC), format!("{line} --threads 1 --grid 288,288,288"));
+    let (mut job, second) = (sandbox.on_ranks(1, &large), sandbox.command(&large));
+    job.args([":", "-n", "1", "prlimit", "--data=100000000"]).arg(second.get_program()).args(second.get_args());
+    assert_eq!(sandbox.fail_as(&mut job, 1, &["error: rank 1: ", "out of memory"]).matches("error: ").count(), 1);
 
-    let sandbox = cuts::sandbox(CUBIC);
     fs::create_dir(sandbox.path("elsewhere")).unwrap();
     ["salt", "prm"].iter().for_each(|name| sandbox.write(&format!("elsewhere/{name}"), sandbox.bytes(name)));
     sandbox.write("elsewhere/run", cuts::with_clashes().bytes("run"));

@@ -29,7 +29,9 @@ impl Dealer {
     fn next(&mut self, worker: usize, last: usize, seconds: f64) -> Option<Range<usize>> {
         let (rate, left) = (last as f64 / seconds.max(1e-9), self.left.len() as f64);
         self.rates[worker] = Some(0.0);
-        if self.least as f64 * self.rates.iter().flatten().sum::<f64>() > left * rate {
+        // Each of the others has a turn in hand.
+        let in_hand = self.least * self.rates.iter().filter(|&&other| other != Some(0.0)).count();
+        if self.least as f64 * self.rates.iter().flatten().sum::<f64>() > (left + in_hand as f64) * rate {
             return None;
         }
         self.rates[worker] = Some(rate);
