@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::parse::{self, CellChoice};
 use crate::stream::{self, Readers, Stream};
+use crate::team;
 
 /// The cutoff of systems that name no force field, in Å.
 const PLAIN_CUTOFF: f64 = 9.0;
@@ -48,6 +49,7 @@ impl Options {
     /// Reads a topology, its parameters and the first chosen frame.
     pub fn open_system(&self, files: &[PathBuf], readers: Readers) -> Result<(Input, Stream)> {
         let io::OpenSystem { topology, force_field, mut run, .. } = io::open_system(files)?;
+        team::check_same_input(|hasher| topology.hash_into(hasher))?;
         let stream = self.stream(&mut run, readers)?;
         let first = stream.first();
         let first = Frame { index: first.index, positions: first.positions.clone(), cell: first.cell };

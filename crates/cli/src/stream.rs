@@ -1,6 +1,6 @@
 //! The chosen frames of a run, with their notices and a progress bar.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 
 use anyhow::{Result, anyhow, bail};
 use molkern::io::{Error, FrameSlice, Frames, Run, Snapshot};
@@ -59,9 +59,10 @@ impl Stream {
         let Some(first) = next_frame(&mut frames, &Progress::without_bar())? else {
             return Err(no_frames(slice, run.count_frames().ok()));
         };
-        if team::count() > 1 {
-            compare_between_ranks(fingerprint(run.file_lengths(), &first))?;
-        }
+        team::check_same_input(|hasher| {
+            team::describe_run(run, hasher);
+            team::describe_frame(&first, hasher);
+        })?;
         let cells = CellRule { first_index: first.index, is_periodic: Some(repeats(&first)) };
         Ok(Self { frames, ahead: vec![first], cells, threads, slice })
     }
@@ -91,7 +92,7 @@ impl Stream {
             _ if run.file_lengths().contains(&None) => !self.has_several()?,
             _ => run.frames(self.slice, 0).pick(count - 1, 1).count() == 0,
         };
-        compare_between_ranks(has_fewer.into()).map(|()| has_fewer)
+        team::check_same_input(|hasher| has_fewer.hash(hasher)).map(|()| has_fewer)
     }
 
     /// Visits every frame on this thread, the first included, and returns their number.
@@ -111,33 +112,15 @@ impl Stream {
     }
 
     /// The same for ranks that work on each frame together. It makes sure that they have all read the same one.
-    pub fn for_each_on_all_ranks(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<()> {
-        self.for_each(|frame, progress| {
-            compare_between_ranks(fingerprint((), frame))?;
+    ///
+    /// It succeeds only if all have come to the end.
+    pub fn for_each_on_all_ranks(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<usize> {
+        let count = self.for_each(|frame, progress| {
+            team::check_same_input(|hasher| team::describe_frame(frame, hasher))?;
             visit(frame, progress)
         })?;
-        // Another rank's file may have grown.
-        compare_between_ranks(0)
+        team::check_same_input(|hasher| count.hash(hasher)).map(|()| count)
     }
-}
-
-fn fingerprint(context: impl Hash, frame: &Snapshot) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (context, frame.index).hash(&mut hasher);
-    let vectors = frame.cell.iter().flat_map(|cell| cell.vectors()).chain(frame.positions.iter().copied());
-    vectors.for_each(|vector| vector.map(f64::to_bits).hash(&mut hasher));
-    hasher.finish()
-}
-
-/// Ranks that read different files under one name would mix their frames without a sign.
-fn compare_between_ranks(finding: u64) -> Result<()> {
-    let all = team::gather(&finding)?;
-    if let Some(rank) = all.iter().position(|other| *other != all[0]) {
-        bail!(
-            "the input of rank {rank} differs from that of rank 0; is a file still being written, or not the same on each host?"
-        );
-    }
-    Ok(())
 }
 
 fn next_frame(frames: &mut Frames, progress: &Progress) -> Result<Option<Snapshot>> {

@@ -1,6 +1,7 @@
 //! Everything about the atoms that does not change as they move.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 
 use crate::{Error, LennardJones, LjTable, Result, TabulatedPotential};
 
@@ -114,6 +115,26 @@ impl Topology {
     /// Every fixed atom once, sorted.
     pub fn fixed(&self) -> &[usize] {
         &self.fixed
+    }
+
+    /// Feeds every bit of it to a hasher, so that processes can compare theirs.
+    #[doc(hidden)]
+    pub fn hash_into(&self, hasher: &mut impl Hasher) {
+        let Self { charges, lj_types, lj_table, exclusions, one_four, tabulated, fixed } = self;
+        (lj_types, exclusions, fixed, tabulated.keys().collect::<Vec<_>>()).hash(hasher);
+        one_four.iter().for_each(|pair| pair.atoms.hash(hasher));
+        let tables = tabulated
+            .values()
+            .flat_map(|table| [&[table.start(), table.end()], table.energies(), table.forces()].concat());
+        let pairs = lj_table.as_slice().iter().flat_map(|lj| [lj.a, lj.b]);
+        let scaled = one_four.iter().flat_map(|pair| [pair.coulomb_scale, pair.lj.a, pair.lj.b]);
+        charges
+            .iter()
+            .copied()
+            .chain(pairs)
+            .chain(scaled)
+            .chain(tables)
+            .for_each(|value| hasher.write_u64(value.to_bits()));
     }
 
     /// The same atoms, with none fixed.

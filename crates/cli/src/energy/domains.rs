@@ -11,6 +11,7 @@ use super::record::Record;
 use crate::backend::Backend;
 use crate::input::Input;
 use crate::progress::Progress;
+use crate::settings::describe_grid;
 use crate::stream::Stream;
 use crate::team::{self, Network};
 use crate::{console, parse, usage};
@@ -37,8 +38,13 @@ impl Choice {
     /// Settles what the user has left open. `obstacle` names what is wanted that domains cannot give. Every rank calls it.
     pub fn settle(given: Option<Self>, obstacle: Option<&str>, input: &Input, stream: &mut Stream) -> Result<Self> {
         let obstacle = obstacle.or(input.first.cell.is_none().then_some("a system without a cell"));
+        let times = |product: usize, &count| product.checked_mul(count);
         match (given, obstacle) {
             (Some(Self::Cut(_)), Some(obstacle)) => Err(usage(format!("--domains cannot be used with {obstacle}"))),
+            (Some(Self::Cut(Some(pieces))), _) if pieces.iter().try_fold(1, times) != Some(team::count()) => {
+                let (pieces, ranks) = (describe_grid(pieces), console::counted(team::count(), "rank"));
+                Err(usage(format!("--domains {pieces} needs one MPI rank for each domain, but the job has {ranks}")))
+            }
             (Some(choice), _) => Ok(choice),
             (None, _) if !stream.has_fewer_than(team::count(), input.labels()?)? => Ok(Self::None),
             (None, None) => Ok(Self::Cut(None)),
@@ -91,7 +97,7 @@ impl<'a> Domain<'a> {
     }
 
     /// Every rank goes through all frames, and the leader collects them.
-    pub fn run(&mut self, stream: Stream, mut collect: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
+    pub fn run(&mut self, stream: Stream, mut collect: impl FnMut(Outcome) -> Result<()>) -> Result<usize> {
         stream.for_each_on_all_ranks(|frame, progress| {
             let outcome = self.compute(frame, progress)?;
             if team::is_leader() { collect(outcome) } else { Ok(()) }

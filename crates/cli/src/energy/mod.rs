@@ -47,7 +47,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut outputs = system.job.check_outputs(&system.files, options.groups.formats())?;
     options.groups.reserve(&mut outputs)?;
     let mut per_atom = options.per_atom.as_deref().map(|path| PerAtomFile::new(path, &mut outputs)).transpose()?;
-    let (backend, input, mut stream) = system.open()?;
+    let (mut backend, input, mut stream) = system.open()?;
     let planner = system.planner(&backend, &input)?;
     let mut groups = Groups::new(&options.groups, &selections, input.labels()?, &outputs)?;
     let wanted = Wanted { want: system.want(), forces: system.job.forces.is_some(), per_atom: per_atom.is_some() };
@@ -67,7 +67,7 @@ pub fn run(options: &Options) -> Result<()> {
             let network = team::Network::new();
             let mut domain = Domain::new(planner, (&backend, &network), pieces, wanted)?;
             let first = (*domain.settings(), Some(domain.pieces));
-            domain.run(stream, collect).map(|()| first)?
+            domain.run(stream, collect).map(|_| first)?
         }
         Choice::None => {
             let mut passes = backend.on_each(|device| Pass::new(planner.on(device), wanted, cast.clone()))?;
@@ -77,6 +77,9 @@ pub fn run(options: &Options) -> Result<()> {
     };
     if !team::is_leader() {
         return Ok(());
+    }
+    if pieces.is_some() {
+        backend.roster.dedup_by_key(|member| member.rank);
     }
     let mut report = system.start_report(&backend, &input, &settings);
     report.json["domains"] = json!(pieces);

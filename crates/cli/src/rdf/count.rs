@@ -98,7 +98,7 @@ fn share_pairs(
 ) -> Result<Option<usize>> {
     let share = [team::place().rank, team::count()];
     let mut pass = keeping(task, || Rdf::shared_from(&backend.devices, bins, 0.0, share))?;
-    let frames = stream.for_each(|frame, progress| {
+    let frames = stream.for_each_on_all_ranks(|frame, progress| {
         let whole = team::gather(&pass.compute(frame, progress)?)?.into_iter().reduce(|mut whole, part| {
             for (whole, part) in whole.counted.iter_mut().flatten().zip(part.counted.iter().flatten()) {
                 whole.slots.iter_mut().zip(&part.slots).for_each(|(sum, count)| *sum = sum.wrapping_add(*count));
@@ -107,7 +107,5 @@ fn share_pairs(
         });
         whole.map_or(Ok(()), |whole| sums.add(whole))
     })?;
-    // A rank may have failed since the last frame, and then nothing must be written.
-    team::gather(&())?;
     Ok(team::is_leader().then_some(frames))
 }

@@ -1,6 +1,7 @@
 //! Each atom's radius: the user's, or else the input's own, or else its element's.
 
 use std::fs;
+use std::hash::Hasher;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -97,6 +98,7 @@ impl Options {
         let mut rules = Vec::new();
         if let Some(path) = &self.radii_file {
             let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            crate::team::check_same_input(|hasher| hasher.write(&bytes))?;
             ensure!(!bytes.contains(&0), "{} is not plain text: it may be compressed, or UTF-16", path.display());
             let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
             let lines = text.trim_start_matches('\u{feff}').lines().map(|line| line.split('#').next().unwrap_or(line));

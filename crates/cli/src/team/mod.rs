@@ -6,6 +6,7 @@
 
 #[cfg(not(feature = "mpi"))]
 mod absent;
+mod inputs;
 mod launch;
 mod network;
 
@@ -25,6 +26,7 @@ use crate::failure::Failure;
 use crate::wire::{self, Portable};
 #[cfg(not(feature = "mpi"))]
 pub use absent::Ranks;
+pub use inputs::{check_same_input, describe_frame, describe_run};
 use launch::Introduction;
 pub use launch::refuse_pipes;
 pub use network::Network;

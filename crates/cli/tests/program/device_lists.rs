@@ -121,7 +121,7 @@ fn one_process_has_one_domain() {
     let got = Results::of(&sandbox, sandbox.command(&exactly(FORCES, "cpu --threads 1 --domains auto")));
     got.assert_same_as(&Results::on_one_device(&sandbox, FORCES), "one domain");
     assert_eq!(got.place["domains"], json!([1, 1, 1]));
-    sandbox.fail(&format!("{FORCES} --domains 2,1,1"), 2, &["2×1×1", "each of 1 rank"]);
+    sandbox.fail(&format!("{FORCES} --domains 2,1,1"), 2, &["2×1×1", "the job has 1 rank"]);
     sandbox.fail(&format!("{FORCES} --domains 2"), 2, &["three whole numbers"]);
     sandbox.fail(&format!("{FORCES} --domains auto --per-atom out_atoms.npy"), 2, &["--domains", "--per-atom"]);
     sandbox.fail("energy amber near --domains auto", 2, &["without a cell"]);

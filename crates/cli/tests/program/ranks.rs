@@ -108,6 +108,27 @@ fn a_rank_that_cannot_start_ends_the_job() {
 }
 
 #[test]
+fn ranks_with_other_parameters_names_radii_or_later_frames_are_refused() {
+    let sandbox = cuts::sandbox(CUBIC);
+    sandbox.write("radii", "unknown 1.5\n");
+    fs::create_dir(sandbox.path("elsewhere")).unwrap();
+    let changed = |name: &str, old: &str, new: &str| sandbox.read(name).replace(old, new).into_bytes();
+    let cases = [
+        (ENERGY, "prm", changed("prm", "-0.25", "-0.26")),
+        (RDF, "salt", changed("salt", "TIP3", "TIP4")),
+        ("surface salt run --radii-file radii -o out.csv", "radii", changed("radii", "1.5", "1.6")),
+        (&format!("{RDF} --frames 12:14"), "run", cuts::with_clashes().bytes("run")),
+    ];
+    for (line, name, content) in cases {
+        let copy = |name: &str, content| sandbox.write(&format!("elsewhere/{name}"), content);
+        ["salt", "prm", "run", "radii"].iter().for_each(|name| copy(name, sandbox.bytes(name)));
+        copy(name, content);
+        let line = &*exactly(line, "cpu");
+        fail_once(&sandbox, &[(1, ".", line), (1, "elsewhere", line)], 1, &["input of rank 1 differs"]);
+    }
+}
+
+#[test]
 fn what_ranks_cannot_do_is_refused() {
     let sandbox = cuts::sandbox(CUBIC);
     fail_once(&sandbox, &[(2, ".", "rdf salt /dev/stdin -o out.csv")], 1, &["/dev/stdin is a pipe"]);

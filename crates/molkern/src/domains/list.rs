@@ -10,7 +10,7 @@ use crate::{Device, Error, Frame, ListStatistics, Nonbonded, Result, Sums, Vecto
 /// One neighbour list of a domain, with its pair forces. [`Device::plan_zones`] makes it.
 ///
 /// It has its own positions, sums and queue. So the lists of one device run side by side, and may start and finish in
-/// any order. It rebuilds itself as its atoms move; plan another when they change.
+/// any order, or on a thread each. It rebuilds itself as its atoms move; plan another when they change.
 pub struct ZoneList {
     model: Model,
     atoms: Vec<usize>,
@@ -88,7 +88,7 @@ impl ZoneList {
         subtotals.check(step.tallies())?;
         let pending = Pending::resume(&mut self.sums, &self.frame, vec![&mut self.nonbonded], step.want);
         self.running = None;
-        subtotals.add(&pending.finish_as_integers(forces, &self.atoms)?);
+        subtotals.add(&pending.finish_as_integers(forces, &self.atoms)?, &self.atoms);
         Ok(())
     }
 

@@ -130,7 +130,7 @@ impl Patch {
         if let Some(overflow) = integers.ledger.raw_totals().overflow {
             return Err(too_large(overflow.atom.map(|atom| self.atoms[atom])));
         }
-        subtotals.add(&integers);
+        subtotals.add(&integers, &self.atoms);
         Ok(())
     }
 }

@@ -94,7 +94,7 @@ impl Pencil {
         };
         let (pass, layers) = (Pass::ALL[done], step.layers());
         if layers * self.spec.lines[done].count() > 0 {
-            subtotals.add(&self.plan.run(pass, layers, &step.cell, step.want)?);
+            subtotals.add(&self.plan.run(pass, layers, &step.cell, step.want)?, &[]);
         }
         self.progress = Some((step, done + 1));
         if pass == Pass::BackwardZ { Ok(None) } else { self.transpose(done, layers).map(Some) }

@@ -13,6 +13,7 @@ use crate::targets::{Target, device_on};
 crate::cases![
     ranks_refuse_domains_thinner_than_the_cutoff,
     ranks_fail_together_on_bad_input,
+    ranks_name_an_atom_if_only_their_sum_overflows,
     ranks_fail_together_wherever_a_device_does: Emulator,
 ];
 
@@ -48,6 +49,9 @@ fn ranks_fail_together_on_bad_input(target: &Target) {
         let (rank, own) = (network.rank(), Vec::from_iter((network.rank()..60).step_by(3)));
         let other = model_of(&system, exact().alpha(if rank == 2 { 0.5 } else { 0.55 }));
         assert_invalid(target.device().plan_over(network, &other, None), &["model", "not the same"]);
+        let topology = system.topology.clone().into_builder().fixed([rank]).build().unwrap();
+        let other = model_of(&System { topology, ..system.clone() }, exact());
+        assert_invalid(target.device().plan_over(network, &other, None), &["model", "not the same"]);
 
         let mut evaluator = target.device().plan_over(network, &model, None).unwrap();
         let mut run = |faulty: &System, atoms: &[usize]| {
@@ -69,6 +73,21 @@ fn ranks_fail_together_on_bad_input(target: &Target) {
         }
         let clash = run(&system.moved(|atom, at| if atom == 3 { system.positions[partner] } else { at }), &own);
         assert!(matches!(clash, Err(Error::Clash { atoms, .. }) if atoms == [3, partner]), "{clash:?}");
+    });
+}
+
+/// Each of two domains has a close pair that it can sum alone. The second is the closer.
+fn ranks_name_an_atom_if_only_their_sum_overflows(target: &Target) {
+    let table = molkern::LjTable::lorentz_berthelot(&[(2.0, 0.2)]).unwrap();
+    let topology = molkern::Topology::builder([0.0; 4]).lennard_jones([0; 4], table);
+    let pairs = [[4.0, 4.0, 4.0], [4.5, 4.0, 4.0], [12.0, 4.0, 4.0], [12.498, 4.0, 4.0]];
+    let system = System::new(topology, pairs, Some(cube(17.0)));
+    let model = model_of(&system, exact());
+    on_threads(2, |network| {
+        let mut evaluator = target.device().plan_over(network, &model, Some([2, 1, 1])).unwrap();
+        let error = compute(&mut evaluator, &model, &system, &[network.rank(), network.rank() + 2]).unwrap_err();
+        let names = |atom: usize| error.to_string().ends_with(&format!("most of all on atom index {atom}"));
+        assert!(matches!(error, Error::Overflow { .. }) && (names(2) || names(3)), "{error}");
     });
 }
 

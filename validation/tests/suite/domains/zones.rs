@@ -48,7 +48,7 @@ fn listed_pairs(device: &Device, model: &Model, system: &System) -> ZoneList {
     device.plan_zones(model, &everything, system.topology.exclusions()).unwrap()
 }
 
-/// Starts all lists, and finishes them in the opposite order. Checks their pairs, and that they add up to the whole.
+/// Starts all lists, and finishes them on other threads in the opposite order. Checks their pairs, and adds them up.
 #[track_caller]
 fn check(lists: &mut [ZoneList], model: &Model, system: &System, context: &str) -> Answer {
     let step = model.step(cell_of(system), everything()).unwrap();
@@ -58,7 +58,8 @@ fn check(lists: &mut [ZoneList], model: &Model, system: &System, context: &str) 
     }
     for list in lists.iter_mut().rev() {
         let atoms = list.atoms().to_vec();
-        sums.add(&atoms, |forces| list.finish(forces, &mut subtotals));
+        let mut finish = |forces: &mut [[i64; 3]]| list.finish(forces, &mut subtotals);
+        sums.add(&atoms, |forces| std::thread::scope(|scope| scope.spawn(|| finish(forces)).join().unwrap()));
         pairs.extend(list.pairs_in_range().unwrap().into_iter().map(|[i, j]| [i.min(j), i.max(j)]));
     }
     pairs.sort_unstable();
@@ -153,7 +154,7 @@ fn zones_refuse_what_would_miscount(target: &Target) {
     assert_refused(list.start(&[apart[0], [f64::NAN; 3]], &step), &["atom index 5", "coordinate"]);
     list.start(&[[8.4, 0.0, 0.0], [8.6, 0.0, 0.0]], &step).unwrap();
     assert!(matches!(list.finish(&mut forces, &mut subtotals), Err(Error::Clash { atoms: [5, 8], .. })));
-    assert_eq!(subtotals, step.subtotals());
+    assert!(subtotals.words_mut().iter().all(|&word| word == 0));
 
     // A start replaces an unfinished evaluation, and a refused finish leaves it running.
     list.start(&[[1.0, 0.0, 0.0], [10.0, 0.0, 0.0]], &step).unwrap();

@@ -10,11 +10,12 @@ mod route;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use molkern_core::fixed::from_fixed;
+use molkern_core::fixed::{Ledger, from_fixed};
 use molkern_core::lattice::check_positions;
 use molkern_core::vector::Vector;
 
 use super::{Model, Step, Subtotals};
+use crate::sums::too_large;
 use crate::{Device, Error, Result, Vectors, VectorsMut};
 use division::Division;
 use link::Link;
@@ -64,18 +65,12 @@ impl Device {
         domains: Option<[usize; 3]>,
     ) -> Result<Distributed<'a>> {
         let mut link = Link::new(network);
-        check_same(
-            &mut link,
-            "model",
-            |hasher| {
-                let topology = &model.0.topology;
-                format!("{:?}", (model.settings(), &model.0.cell, domains, model.partitions_of(&[]))).hash(hasher);
-                bytemuck::cast_slice::<_, u64>(topology.charges()).hash(hasher);
-                (topology.lj_types(), topology.exclusions().len(), model.partitions().map(|all| &all.labels))
-                    .hash(hasher);
-            },
-            false,
-        )?;
+        let describe = |hasher: &mut DefaultHasher| {
+            format!("{:?}", (model.settings(), &model.0.cell, domains, model.partitions_of(&[]))).hash(hasher);
+            model.partitions().map(|all| &all.labels).hash(hasher);
+            model.0.topology.hash_into(hasher);
+        };
+        check_same(&mut link, "model", describe, false)?;
         let division = Division::new(network.count(), domains, &model.0.cell, model.settings())?;
         let mesh = link.attempt(|| LocalMesh::new(self, model, &division, network.rank())).flatten();
         link.agree(&mut [], i64::max)?;
@@ -191,6 +186,11 @@ impl Distributed<'_> {
         link.attempt(|| lists.home.iter_mut().try_for_each(|list| list.finish(forces, &mut subtotals)));
 
         link.agree(subtotals.words_mut(), i64::wrapping_add)?;
-        subtotals.round(step.tallies()).map(|_| subtotals)
+        if subtotals.round(step.tallies()).is_ok() {
+            return Ok(subtotals);
+        }
+        let mut worst = [subtotals.worst as i64];
+        link.agree(&mut worst, i64::max)?;
+        Err(too_large(Ledger { worst: worst[0] as u64, ..Ledger::default() }.worst_atom()))
     }
 }
