@@ -75,7 +75,8 @@ pub fn exactly(line: &str, backend: &str) -> String {
 pub struct Results {
     /// The keys of the JSON that say where it ran.
     pub place: Value,
-    json: Value,
+    /// As text, in which the sign of a zero and the order of the keys count.
+    json: String,
     pub notices: String,
     files: BTreeMap<String, Vec<u8>>,
 }
@@ -99,7 +100,7 @@ impl Results {
             files.insert(name, bytes);
         }
         assert!(!files.is_empty(), "{command:?} wrote nothing");
-        Self { place, json, notices, files }
+        Self { place, json: json.to_string(), notices, files }
     }
 
     #[track_caller]
@@ -114,6 +115,6 @@ impl Results {
         self.files
             .iter()
             .for_each(|(name, bytes)| assert!(*bytes == expected.files[name], "{context}: {name} differs"));
-        assert!(self.json.to_string() == expected.json.to_string(), "{context}: the JSON differs");
+        assert!(self.json == expected.json, "{context}: the JSON differs");
     }
 }
