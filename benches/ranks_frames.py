@@ -1,7 +1,8 @@
 """Measures the parallel efficiency of frame sharing between single-thread CPU ranks. It needs NumPy and Open MPI.
 
 Times are those of the whole `mpirun`, start-up included. Each command gets as many frames as one rank does in about
-`--seconds`, from a DCD file of water that this script makes.
+`--seconds`, from a DCD file of water that this script makes. The ceiling is the efficiency of as many separate
+processes without MPI, each with an equal share of the frames.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -69,17 +71,29 @@ def write_trajectory(folder: Path) -> None:
     (folder / "run.dcd").write_bytes(header + FRAMES_IN_FILE // DISTINCT_FRAMES * b"".join(frames))
 
 
-def measure(options: argparse.Namespace, folder: Path, command: str, ranks: int, frames: int) -> tuple[float, bytes]:
-    """The seconds, and the results. A run longer than the file names that several times."""
+def program(options: argparse.Namespace, command: str, frames: int, output: str) -> list[str]:
+    """A run longer than the file names that several times."""
     files = ["water.psf", *-(-frames // FRAMES_IN_FILE) * ["run.dcd"]]
-    own = [f"--frames=:{frames}", "--backend=cpu", "--threads=1", f"--precision={options.precision}", "-o", "out.csv"]
-    line = [*shlex.split(options.mpirun), "-n", str(ranks), str(options.molkern.resolve())]
+    own = [f"--frames=:{frames}", "--backend=cpu", "--threads=1", f"--precision={options.precision}", "-o", output]
+    return [str(options.molkern.resolve()), *shlex.split(command), *files, *own]
+
+
+def time_together(folder: Path, lines: list[list[str]]) -> float:
+    """The seconds until all have ended."""
     start = time.perf_counter()
-    done = subprocess.run([*line, *shlex.split(command), *files, *own], cwd=folder, capture_output=True, check=False)
+    with ThreadPoolExecutor(len(lines)) as threads:
+        runs = list(threads.map(lambda line: subprocess.run(line, cwd=folder, capture_output=True, check=False), lines))
     seconds = time.perf_counter() - start
-    if done.returncode:
-        sys.exit(done.stderr.decode())
-    return seconds, (folder / "out.csv").read_bytes()
+    for run in runs:
+        if run.returncode:
+            sys.exit(run.stderr.decode())
+    return seconds
+
+
+def measure(options: argparse.Namespace, folder: Path, command: str, ranks: int, frames: int) -> tuple[float, bytes]:
+    """The seconds, and the results."""
+    line = [*shlex.split(options.mpirun), "-n", str(ranks), *program(options, command, frames, "out.csv")]
+    return time_together(folder, [line]), (folder / "out.csv").read_bytes()
 
 
 def parse_options() -> argparse.Namespace:
@@ -87,7 +101,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--molkern", required=True, type=Path, help="a release build with the feature mpi")
     parser.add_argument("--commands", default="energy,rdf,surface", help=f"any of {','.join(COMMANDS)}")
     parser.add_argument("--ranks", default="2,4,8", help="what to compare with one rank")
-    parser.add_argument("--seconds", type=float, default=14, help="about what one rank takes for each command")
+    parser.add_argument("--seconds", type=float, default=60, help="about what one rank takes for each command")
     parser.add_argument("--precision", default="exact", choices=["exact", "fast"], help="exact results are compared")
     parser.add_argument("--mpirun", default=MPIRUN, help="the launcher, with its options")
     return parser.parse_args()
@@ -95,7 +109,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    print(f"{'command':10}{'frames':>8}{'ranks':>7}{'seconds':>9}{'efficiency':>12}")
+    print(f"{'command':10}{'frames':>8}{'ranks':>7}{'seconds':>9}{'efficiency':>12}{'ceiling':>9}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_topology(folder)
@@ -107,7 +121,9 @@ def main() -> None:
             print(f"{name:10}{frames:8}{1:7}{alone:9.2f}", flush=True)
             for ranks in map(int, options.ranks.split(",")):
                 seconds, results = measure(options, folder, COMMANDS[name], ranks, frames)
-                print(f"{name:10}{frames:8}{ranks:7}{seconds:9.2f}{alone / (ranks * seconds):12.1%}", flush=True)
+                shares = [program(options, COMMANDS[name], frames // ranks, f"{rank}.csv") for rank in range(ranks)]
+                efficiency, ceiling = (alone / (ranks * taken) for taken in (seconds, time_together(folder, shares)))
+                print(f"{name:10}{frames:8}{ranks:7}{seconds:9.2f}{efficiency:12.1%}{ceiling:9.1%}", flush=True)
                 if options.precision == "exact" and results != expected:
                     sys.exit(f"{name} gives other results on {ranks} ranks than on one")
 
