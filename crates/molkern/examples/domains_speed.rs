@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use clap::Parser;
 use molkern::demo::SaltWater;
-use molkern::domains::{Model, Traffic};
+use molkern::domains::{Messages, Model, Traffic};
 use molkern::{Device, Precision, Ranks, Settings, Want};
 use serde_json::{Value, json};
 
@@ -102,8 +102,9 @@ fn measure(options: &Options, ranks: &Ranks) -> Outcome<()> {
         "digest": digest(atoms.iter().copied(), &forces),
     });
     let senders = Vec::from_iter(0..if ranks.rank() == 0 { ranks.count() } else { 0 });
-    let all = ranks.exchange(&[(0, own.to_string().as_bytes())], &senders)?;
-    let all = all.iter().map(|bytes| serde_json::from_slice(bytes)).collect::<Result<Vec<Value>, _>>()?;
+    let mut inbox = Messages::default();
+    ranks.exchange(&[(0, own.to_string().as_bytes())], &senders, &mut inbox)?;
+    let all = inbox.iter().map(serde_json::from_slice).collect::<Result<Vec<Value>, _>>()?;
     if all.is_empty() {
         return Ok(());
     }

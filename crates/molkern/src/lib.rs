@@ -43,6 +43,7 @@ mod frame;
 mod groups;
 mod isosurface;
 mod mesher;
+mod messages;
 mod pairs;
 mod per_atom;
 mod plans;

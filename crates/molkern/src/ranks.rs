@@ -12,6 +12,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Equivalence, Source};
 use mpi::{Tag, Threading};
 
+use crate::messages::Messages;
 use crate::{Error, Result};
 
 /// MPI counts bytes in an i32, so a message travels in pieces. The first that is shorter than this is its last.
@@ -81,18 +82,23 @@ impl Ranks {
         environment::processor_name().unwrap_or_default()
     }
 
-    /// Sends each message to its rank, and returns one from each of `from`, in that order.
+    /// Sends each message to its rank, and adds one from each of `from` to `inbox`, in that order.
     ///
     /// A rank may name itself, or another several times. All sends start before any receive, so no order deadlocks.
-    pub fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize]) -> Result<Vec<Vec<u8>>> {
+    pub fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize], inbox: &mut Messages) -> Result<()> {
         sends.iter().map(|(to, _)| to).chain(from).try_for_each(|&rank| self.check(rank))?;
-        Ok(request::scope(|scope| {
+        request::scope(|scope| {
             let started: Vec<_> =
                 sends.iter().flat_map(|&(to, bytes)| self.start(scope, to, EXCHANGED, bytes)).collect();
-            let received = from.iter().map(|&rank| self.receive(self.first_piece(rank as i32, EXCHANGED))).collect();
+            for &rank in from {
+                inbox.push::<u8>(0);
+                self.receive(self.first_piece(rank as i32, EXCHANGED), |piece, length| {
+                    piece.matched_receive_into(inbox.lengthen(length))
+                });
+            }
             started.into_iter().for_each(Request::wait_without_status);
-            received
-        }))
+        });
+        Ok(())
     }
 
     /// Sends a message for [`Self::poll`] to find. Two ranks may post to each other at once.
@@ -149,18 +155,22 @@ impl Ranks {
             Some(rank) => self.0.communicator.process_at_rank(rank as i32).immediate_matched_probe_with_tag(POSTED),
             None => self.0.communicator.any_process().immediate_matched_probe_with_tag(POSTED),
         }?;
-        Some((piece.1.source_rank() as usize, self.receive(piece)))
+        let (sender, mut bytes) = (piece.1.source_rank() as usize, Vec::new());
+        self.receive(piece, |piece, length| {
+            let start = bytes.len();
+            bytes.resize(start + length, 0);
+            piece.matched_receive_into(&mut bytes[start..])
+        });
+        Some((sender, bytes))
     }
 
-    /// Receives the whole message that starts with this piece.
-    fn receive(&self, (mut piece, mut status): (Message, Status)) -> Vec<u8> {
-        let mut bytes = Vec::new();
+    /// Has `take` receive each piece, given its length, of the message that starts with this one.
+    fn receive(&self, (mut piece, mut status): (Message, Status), mut take: impl FnMut(Message, usize) -> Status) {
         loop {
-            let (start, length) = (bytes.len(), status.count(u8::equivalent_datatype()) as usize);
-            bytes.resize(start + length, 0);
-            piece.matched_receive_into(&mut bytes[start..]);
+            let length = status.count(u8::equivalent_datatype()) as usize;
+            take(piece, length);
             if length < PIECE {
-                return bytes;
+                return;
             }
             (piece, status) = self.first_piece(status.source_rank(), status.tag());
         }

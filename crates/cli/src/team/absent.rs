@@ -1,5 +1,6 @@
 //! What stands for `molkern::Ranks` in a build without MPI. No value of it exists.
 
+use molkern::domains::Messages;
 use molkern::{Error, Result};
 
 #[derive(Clone)]
@@ -28,7 +29,7 @@ impl Ranks {
         match *self {}
     }
 
-    pub fn exchange(&self, _: &[(usize, &[u8])], _: &[usize]) -> Result<Vec<Vec<u8>>> {
+    pub fn exchange(&self, _: &[(usize, &[u8])], _: &[usize], _: &mut Messages) -> Result<()> {
         match *self {}
     }
 

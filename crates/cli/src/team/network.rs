@@ -1,6 +1,7 @@
 //! The team as the network of a distributed evaluation. It may be used only [`together`](super::together).
 
 use molkern::Result;
+use molkern::domains::Messages;
 
 use super::Ranks;
 
@@ -22,10 +23,11 @@ impl molkern::domains::Network for Network {
         super::count()
     }
 
-    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize]) -> Result<Vec<Vec<u8>>> {
+    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize], inbox: &mut Messages) -> Result<()> {
         match &self.0 {
-            Some(ranks) => ranks.exchange(sends, from),
-            None => Ok(sends.iter().map(|(_, bytes)| bytes.to_vec()).collect()),
+            Some(ranks) => ranks.exchange(sends, from, inbox)?,
+            None => sends.iter().for_each(|(_, bytes)| inbox.push(bytes.len()).copy_from_slice(bytes)),
         }
+        Ok(())
     }
 }

@@ -35,6 +35,7 @@
 //! ```
 
 mod distributed;
+mod fractions;
 mod list;
 mod model;
 mod overlap;
@@ -44,6 +45,8 @@ mod pencils;
 mod subtotals;
 mod zones;
 
+#[doc(hidden)]
+pub use crate::messages::Messages;
 pub use distributed::Distributed;
 #[doc(hidden)]
 pub use distributed::{Network, Traffic, on_threads};

@@ -1,10 +1,11 @@
 //! The spread and the gather on a part of the grid.
 
 use molkern_core::lattice::check_positions;
+use molkern_core::pme::first_point;
 use molkern_core::pme::parts::{PatchPlan, PatchSpec};
-use molkern_core::pme::{first_point, grid_fractions};
 use molkern_cpu::filled;
 
+use super::fractions::fractions;
 use super::overlap::{Overlap, check_box};
 use super::{GridBox, Model, Step, Subtotals};
 use crate::sums::too_large;
@@ -71,7 +72,7 @@ impl Patch {
     fn check_inside(&self, positions: &[[f64; 3]], cell: &Cell) -> Result<()> {
         let (region, crate::Mesh { grid, order, .. }) = (self.spec.region, self.spec.pme.mesh);
         let first_of = |atom: usize| {
-            let fractions = grid_fractions(cell, positions[atom]);
+            let fractions = fractions(cell, positions[atom]);
             [0, 1, 2].map(|axis| first_point(fractions[axis], grid[axis]).0)
         };
         let fits = |axis: usize, first: usize| {
@@ -88,25 +89,33 @@ impl Patch {
         ))
     }
 
-    fn overlap(&self, other: &GridBox) -> Result<(Overlap, usize)> {
+    pub(super) fn overlap(&self, other: &GridBox) -> Result<Overlap> {
         let (step, _) = self.spread.as_ref().ok_or_else(|| Error::invalid("patch", "nothing has been spread"))?;
-        Ok((Overlap::new(&self.spec.region, other, self.spec.pme.mesh.grid)?, step.layers()))
+        Overlap::new(&self.spec.region, other, self.spec.pme.mesh.grid, step.layers())
     }
 
-    /// The density at the points that the patch shares with a box, for [`Pencil::add_density`](super::Pencil::add_density).
+    /// Appends the density at the points that the patch shares with a box, for
+    /// [`Pencil::add_density`](super::Pencil::add_density).
     ///
     /// Its unit is 2⁻²⁷ of the system's largest charge, so that of a liquid fits 32 bits.
-    pub fn density_in(&mut self, pencil: &GridBox) -> Result<Vec<i64>> {
-        let (overlap, layers) = self.overlap(pencil)?;
-        Ok(overlap.extract(layers, self.plan.density()?))
+    pub fn density_in(&mut self, pencil: &GridBox, values: &mut Vec<i64>) -> Result<()> {
+        self.overlap(pencil)?.read(self.density()?).for_each(|run| values.extend_from_slice(run));
+        Ok(())
+    }
+
+    pub(super) fn density(&mut self) -> Result<&[i64]> {
+        self.plan.density()
     }
 
     /// Sets the potential at the same points, in kcal/mol/e, from [`Pencil::potential_in`](super::Pencil::potential_in).
     pub fn set_potential(&mut self, pencil: &GridBox, values: &[f32]) -> Result<()> {
-        let (overlap, layers) = self.overlap(pencil)?;
-        overlap.insert(layers, values, &mut self.potential, |_, value| value)?;
+        let overlap = self.overlap(pencil)?;
+        overlap.unpack(values).map(|stretches| self.set_stretches(&overlap, stretches))
+    }
+
+    pub(super) fn set_stretches<'a>(&mut self, overlap: &Overlap, stretches: impl Iterator<Item = &'a [f32]>) {
+        overlap.merge(stretches, &mut self.potential, |kept, value| *kept = value);
         self.spread.iter_mut().for_each(|(_, points)| *points += overlap.points());
-        Ok(())
     }
 
     /// Ends the evaluation. It overwrites `forces`, in [`FORCE_UNIT`](super::FORCE_UNIT)s, and adds to `subtotals`.

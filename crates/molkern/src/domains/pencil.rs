@@ -71,16 +71,30 @@ impl Pencil {
     }
 
     /// Fails unless so many passes have run.
-    fn overlap(&self, patch: &GridBox, passes: usize, otherwise: &str) -> Result<(Overlap, usize)> {
+    fn overlap(&self, patch: &GridBox, passes: usize, otherwise: &str) -> Result<Overlap> {
         let progress = self.progress.as_ref().filter(|progress| progress.1 == passes);
         let (step, _) = progress.ok_or_else(|| Error::invalid("pencil", otherwise))?;
-        Ok((Overlap::new(&self.region, patch, self.spec.pme.mesh.grid)?, step.layers()))
+        Overlap::new(&self.region, patch, self.spec.pme.mesh.grid, step.layers())
     }
 
     /// Adds what [`Patch::density_in`](super::Patch::density_in) gives for a patch with this region.
     pub fn add_density(&mut self, patch: &GridBox, values: &[i64]) -> Result<()> {
-        let (overlap, layers) = self.overlap(patch, 0, "it takes a density only between `start` and `advance`")?;
-        overlap.insert(layers, values, cast_slice_mut(self.plan.buffers()?.0), i64::wrapping_add)
+        let overlap = self.density_overlap(patch)?;
+        self.add_stretches(&overlap, overlap.unpack(values)?)
+    }
+
+    pub(super) fn density_overlap(&self, patch: &GridBox) -> Result<Overlap> {
+        self.overlap(patch, 0, "it takes a density only between `start` and `advance`")
+    }
+
+    pub(super) fn add_stretches<'a, T: Copy + Into<i64> + 'a>(
+        &mut self,
+        overlap: &Overlap,
+        stretches: impl Iterator<Item = &'a [T]>,
+    ) -> Result<()> {
+        let sums = cast_slice_mut(self.plan.buffers()?.0);
+        overlap.merge(stretches, sums, |sum: &mut i64, value| *sum = sum.wrapping_add(value.into()));
+        Ok(())
     }
 
     /// Transforms the pencil's lines, and returns the exchange that must follow, or `None` once it has the potential.
@@ -129,11 +143,16 @@ impl Pencil {
         })
     }
 
-    /// The potential at the points that the pencil shares with a patch, for
+    /// Appends the potential at the points that the pencil shares with a patch, for
     /// [`Patch::set_potential`](super::Patch::set_potential).
-    pub fn potential_in(&mut self, patch: &GridBox) -> Result<Vec<f32>> {
-        let (overlap, layers) =
-            self.overlap(patch, Pass::ALL.len(), "it has no potential until `advance` returns None")?;
-        Ok(overlap.extract(layers, cast_slice(self.plan.buffers()?.1)))
+    pub fn potential_in(&mut self, patch: &GridBox, values: &mut Vec<f32>) -> Result<()> {
+        let (overlap, potential) = self.potential(patch)?;
+        overlap.read(potential).for_each(|run| values.extend_from_slice(run));
+        Ok(())
+    }
+
+    pub(super) fn potential(&mut self, patch: &GridBox) -> Result<(Overlap, &[f32])> {
+        let overlap = self.overlap(patch, Pass::ALL.len(), "it has no potential until `advance` returns None")?;
+        Ok((overlap, cast_slice(self.plan.buffers()?.1)))
     }
 }

@@ -54,7 +54,7 @@ impl Engine {
         for (atoms, region, patch) in &mut self.patches {
             patch.spread(&atoms.iter().map(|&atom| system.positions[atom]).collect::<Vec<_>>(), step).unwrap();
             for (own, pencil) in &mut self.pencils {
-                pencil.add_density(region, &patch.density_in(own).unwrap()).unwrap();
+                pencil.add_density(region, &appended(|values| patch.density_in(own, values))).unwrap();
             }
         }
         for exchange in 0..5 {
@@ -77,7 +77,7 @@ impl Engine {
         self.solve(system, &step, &mut subtotals);
         for (atoms, region, patch) in &mut self.patches {
             for (own, pencil) in &mut self.pencils {
-                patch.set_potential(own, &pencil.potential_in(region).unwrap()).unwrap();
+                patch.set_potential(own, &appended(|values| pencil.potential_in(region, values))).unwrap();
             }
             sums.add(atoms, |forces| patch.gather(forces, &mut subtotals));
         }
@@ -94,9 +94,19 @@ impl Engine {
             let firsts =
                 (0..own[0] * own[1]).map(|row| ((start[0] + row / own[1]) * rows + start[1] + row % own[1]) * points);
             let expected: Vec<f32> = firsts.flat_map(|first| &potential[first..first + points]).copied().collect();
-            assert!(pencil.potential_in(&GridBox { start: [0; 3], size }).unwrap() == expected, "{start:?}");
+            assert!(
+                appended(|values| pencil.potential_in(&GridBox { start: [0; 3], size }, values)) == expected,
+                "{start:?}"
+            );
         }
     }
+}
+
+/// What a call adds to a list that is not empty.
+fn appended<T: Default>(append: impl FnOnce(&mut Vec<T>) -> molkern::Result<()>) -> Vec<T> {
+    let mut values = vec![T::default()];
+    append(&mut values).unwrap();
+    values.split_off(1)
 }
 
 fn check(device: &Device, system: &System, settings: Settings, pencils: &Pencils, halved: &[usize]) {
@@ -176,10 +186,10 @@ fn pencils_refuse_what_would_be_wrong(target: &Target) {
     let (mut patch, mut pencil) =
         (device.plan_patch(&model, &[2, 1], region).unwrap(), device.plan_pencil(&model, &pencils, 0).unwrap());
     let (at, mut forces, mut subtotals) = (|a: f64| [[a, 1.0, 1.0], [12.0; 3]], [[0; 3]; 2], step.subtotals());
-    assert_invalid(patch.density_in(&all), &["nothing has been spread"]);
+    assert_invalid(patch.density_in(&all, &mut Vec::new()), &["nothing has been spread"]);
     [21.9, 2.1].into_iter().for_each(|a| assert_invalid(patch.spread(&at(a), &step), &["atom index 2", "leaves"]));
     [22.1, 1.9, -48.5].into_iter().for_each(|a| patch.spread(&at(a), &step).unwrap());
-    let density = patch.density_in(&all).unwrap();
+    let density = appended(|values| patch.density_in(&all, values));
     assert!((density.iter().sum::<i64>() + (1 << 27)).abs() < 200);
     assert_invalid(patch.gather(&mut forces, &mut subtotals), &["only 0 of its 3360 points"]);
     assert_invalid(patch.set_potential(&all, &[0.0; 7]), &["there are 7", "3360"]);
@@ -190,5 +200,5 @@ fn pencils_refuse_what_would_be_wrong(target: &Target) {
     assert_invalid(pencil.add_density(&region, &density[1..]), &["there are 3359"]);
     pencil.advance(&mut subtotals).unwrap();
     assert_invalid(pencil.add_density(&region, &density), &["`advance`"]);
-    assert_invalid(pencil.potential_in(&region), &["no potential"]);
+    assert_invalid(pencil.potential_in(&region, &mut Vec::new()), &["no potential"]);
 }

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
+use crate::domains::fractions::FRACTION_UNITS;
 use crate::{Cell, Error, Resolved, Result};
 
 /// In Å; far more than snapping moves an atom.
 const ROUNDING: f64 = 1e-4;
-/// Fractional coordinates are integers of 32 bits.
-pub const FRACTION_UNITS: f64 = (1u64 << 32) as f64;
 
 /// How deep a halo must be along each axis for a reach in Å, as a fraction of the cell.
 pub fn depths(cell: &Cell, reach: f64) -> [f64; 3] {

@@ -6,6 +6,7 @@
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 
 use super::Network;
+use crate::messages::Messages;
 use crate::{Error, Result};
 
 /// No payload has an odd length.
@@ -39,11 +40,6 @@ pub struct Link<'a> {
     is_spoiled: bool,
 }
 
-/// The values of a message.
-pub fn decode<T: Pod>(bytes: &[u8]) -> impl ExactSizeIterator<Item = T> {
-    bytes.chunks_exact(size_of::<T>()).map(pod_read_unaligned)
-}
-
 impl<'a> Link<'a> {
     pub fn new(network: &'a dyn Network) -> Self {
         Self { network, traffic: Traffic::default(), failure: None, is_spoiled: false }
@@ -61,34 +57,46 @@ impl<'a> Link<'a> {
         work().map_err(|error| (self.failure, self.is_spoiled) = (Some(error), true)).ok()
     }
 
-    /// Sends a payload to each rank of `to`, and returns a message from each of `from`. After a failure, the payloads do
-    /// not matter and no messages are returned. An error is the network's own.
-    pub fn exchange<T: Pod>(
+    /// Sends a payload to each rank of `to`, and leaves a message from each of `from` in `inbox`. After a failure, the
+    /// payloads do not matter and the inbox is empty. An error is the network's own.
+    pub fn exchange<'p>(
         &mut self,
         kind: Kind,
         [to, from]: [&[usize]; 2],
-        payloads: &[impl AsRef<[T]>],
-    ) -> Result<Vec<Vec<u8>>> {
-        let bytes_for = |at: usize| if self.is_spoiled { MARK } else { cast_slice(payloads[at].as_ref()) };
-        let sends: Vec<_> = to.iter().enumerate().map(|(at, &rank)| (rank, bytes_for(at))).collect();
-        let messages = self.send(kind, &sends, from)?;
-        self.is_spoiled |= messages.iter().any(|message| message == MARK);
-        Ok(if self.is_spoiled { Vec::new() } else { messages })
+        mut payloads: impl Iterator<Item = &'p [u8]>,
+        inbox: &mut Messages,
+    ) -> Result<()> {
+        let mut payload = || payloads.next().filter(|_| !self.is_spoiled).unwrap_or(MARK);
+        let sends: Vec<_> = to.iter().map(|&rank| (rank, payload())).collect();
+        self.send(kind, &sends, from, inbox)?;
+        self.is_spoiled |= inbox.iter::<u8>().any(|message| message == MARK);
+        if self.is_spoiled {
+            inbox.clear();
+        }
+        Ok(())
     }
 
     /// The same between all ranks.
     pub fn exchange_all<T: Pod>(&mut self, payloads: &[Vec<T>]) -> Result<Vec<Vec<T>>> {
-        let everyone = self.everyone();
-        let messages = self.exchange(CONTROL, [&everyone; 2].map(Vec::as_slice), payloads)?;
-        Ok(messages.iter().map(|message| decode(message).collect()).collect())
+        let (everyone, mut inbox) = (self.everyone(), Messages::default());
+        self.exchange(CONTROL, [&everyone, &everyone], payloads.iter().map(|values| cast_slice(values)), &mut inbox)?;
+        Ok(inbox.iter().map(<[T]>::to_vec).collect())
     }
 
-    fn send(&mut self, kind: Kind, sends: &[(usize, &[u8])], from: &[usize]) -> Result<Vec<Vec<u8>>> {
+    fn send(&mut self, kind: Kind, sends: &[(usize, &[u8])], from: &[usize], inbox: &mut Messages) -> Result<()> {
         let [bytes, messages] = kind(&mut self.traffic);
         for (_, message) in sends.iter().filter(|send| send.0 != self.network.rank()) {
             (*bytes, *messages) = (*bytes + message.len() as u64, *messages + 1);
         }
-        self.network.exchange(sends, from)
+        inbox.clear();
+        self.network.exchange(sends, from, inbox)
+    }
+
+    /// Sends the same values to some ranks, whether or not any has failed.
+    fn tell<T: Pod>(&mut self, values: &[T], to: &[usize], from: &[usize]) -> Result<Vec<Vec<T>>> {
+        let mut inbox = Messages::default();
+        self.send(CONTROL, &Vec::from_iter(to.iter().map(|&rank| (rank, cast_slice(values)))), from, &mut inbox)?;
+        Ok(inbox.iter().map(<[T]>::to_vec).collect())
     }
 
     /// Merges the words of all ranks one by one, and gives each rank the result. It fails on all if any has failed.
@@ -99,16 +107,16 @@ impl<'a> Link<'a> {
         let lowest_bit = if rank == 0 { count.next_power_of_two() } else { 1 << rank.trailing_zeros() };
         let children: Vec<_> =
             (0..lowest_bit.ilog2()).map(|bit| rank + (1 << bit)).filter(|&child| child < count).collect();
-        for part in self.send(CONTROL, &[], &children)? {
-            for (at, (word, other)) in message.iter_mut().zip(decode::<i64>(&part)).enumerate() {
+        for part in self.tell(&message, &[], &children)? {
+            for (at, (word, other)) in message.iter_mut().zip(part).enumerate() {
                 *word = if at == 0 { other.min(*word) } else { merge(*word, other) };
             }
         }
         if rank != 0 {
             let parent = rank - lowest_bit;
-            message = decode(&self.send(CONTROL, &[(parent, cast_slice(&message))], &[parent])?[0]).collect();
+            message = self.tell(&message, &[parent], &[parent])?.remove(0);
         }
-        self.send(CONTROL, &children.iter().map(|&child| (child, cast_slice(&message))).collect::<Vec<_>>(), &[])?;
+        self.tell(&message, &children, &[])?;
         self.is_spoiled = false;
         if message[0] != NOBODY {
             return Err(self.share_failure(message[0] as usize)?);
@@ -124,10 +132,8 @@ impl<'a> Link<'a> {
             Some(Error::Clash { atoms: [i, j], distance, .. }) => ([*i as f64, *j as f64, *distance], String::new()),
             _ => ([0.0; 3], own.as_ref().map(Error::to_string).unwrap_or_default()),
         };
-        let (message, to) = ([cast_slice(&head), text.as_bytes()].concat(), self.everyone());
-        let sends: Vec<_> =
-            to.into_iter().filter(|_| first == self.network.rank()).map(|to| (to, &message[..])).collect();
-        let message = self.send(CONTROL, &sends, &[first])?.remove(0);
+        let to = if first == self.network.rank() { self.everyone() } else { Vec::new() };
+        let message = self.tell(&[cast_slice(&head), text.as_bytes()].concat(), &to, &[first])?.remove(0);
         let (head, text) = message.split_at(size_of_val(&head));
         let [i, j, distance] = pod_read_unaligned::<[f64; 3]>(head);
         Ok(match own {

@@ -1,20 +1,24 @@
 //! A rank's share of PME: the patch of its domain's atoms, and its pencil.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use std::convert::identity;
+
+use bytemuck::cast_slice;
 use molkern_core::fixed::add_units;
-use molkern_core::pme::{first_point, grid_fractions};
+use molkern_core::pme::first_point;
 use molkern_core::vector::Vector;
 
 use super::division::Division;
-use super::link::{Kind, Link, decode};
+use super::link::{Kind, Link};
+use crate::domains::fractions::fractions;
 use crate::domains::overlap::Overlap;
 use crate::domains::{GridBox, Model, Patch, Pencil, Pencils, Step, Subtotals};
+use crate::messages::Messages;
 use crate::{Cell, Device, Mesh, Result};
 
 const PATCHES: Kind = |traffic| &mut traffic.patches;
 const TRANSPOSES: Kind = |traffic| &mut traffic.transposes;
 
-/// The ranks that a box overlaps, and their boxes.
+/// The other ranks that a box overlaps, and their boxes.
 #[derive(Default)]
 struct Overlaps {
     ranks: Vec<usize>,
@@ -25,11 +29,14 @@ pub struct LocalMesh {
     mesh: Mesh,
     pencil: Pencil,
     all_pencils: Vec<GridBox>,
-    patch: Option<Patch>,
+    rank: usize,
+    patch: Option<(Patch, GridBox)>,
     /// The points by which an atom may move along each axis, and stay within its patch.
     margins: [usize; 3],
     pencils: Overlaps,
     patches: Overlaps,
+    outbox: Messages,
+    inbox: Messages,
     forces: Vec<[i64; 3]>,
 }
 
@@ -42,10 +49,13 @@ impl LocalMesh {
             mesh,
             pencil: device.plan_pencil(model, &pencils, rank)?,
             all_pencils: pencils.regions(),
+            rank,
             patch: None,
             margins: [0, 1, 2].map(|k| (0.5 * model.settings().skin / widths[k] * mesh.grid[k] as f64).ceil() as usize),
             pencils: Overlaps::default(),
             patches: Overlaps::default(),
+            outbox: Messages::default(),
+            inbox: Messages::default(),
             forces: Vec::new(),
         }))
     }
@@ -59,7 +69,7 @@ impl LocalMesh {
     fn region_around(&self, positions: &[Vector], cell: &Cell) -> GridBox {
         let Mesh { grid, order, .. } = self.mesh;
         let mut is_first = grid.map(|size| vec![false; size]);
-        for fractions in positions.iter().map(|&position| grid_fractions(cell, position)) {
+        for fractions in positions.iter().map(|&position| fractions(cell, position)) {
             (0..3).for_each(|axis| is_first[axis][first_point(fractions[axis], grid[axis]).0] = true);
         }
         let extents = [0, 1, 2].map(|axis| {
@@ -86,9 +96,9 @@ impl LocalMesh {
         let mut notices = vec![Vec::new(); self.all_pencils.len()];
         link.attempt(|| {
             let Some(region) = (!atoms.is_empty()).then(|| self.region_around(positions, cell)) else { return Ok(()) };
-            self.patch = Some(device.plan_patch(model, atoms, region)?);
+            self.patch = Some((device.plan_patch(model, atoms, region)?, region));
             for (rank, pencil) in self.all_pencils.iter().enumerate() {
-                if Overlap::new(&region, pencil, self.mesh.grid)?.points() > 0 {
+                if rank != self.rank && Overlap::new(&region, pencil, self.mesh.grid, 1)?.points() > 0 {
                     notices[rank].push([region.start, region.size]);
                     self.pencils.ranks.push(rank);
                     self.pencils.regions.push(*pencil);
@@ -121,17 +131,26 @@ impl LocalMesh {
     }
 
     fn spread(&mut self, link: &mut Link, positions: &[Vector], step: &Step) -> Result<()> {
-        let densities = link.attempt(|| {
-            let Some(patch) = &mut self.patch else { return Ok(Vec::new()) };
-            patch.spread(positions, step)?;
-            self.pencils.regions.iter().map(|pencil| Ok(pack(patch.density_in(pencil)?))).collect()
-        });
-        let messages =
-            link.exchange(PATCHES, [&self.pencils.ranks, &self.patches.ranks], &densities.unwrap_or_default())?;
+        self.outbox.clear();
         link.attempt(|| {
             self.pencil.start(step)?;
-            let mut arrivals = self.patches.regions.iter().zip(messages);
-            arrivals.try_for_each(|(patch, message)| self.pencil.add_density(patch, &unpack(&message)))
+            let Some((patch, region)) = &mut self.patch else { return Ok(()) };
+            patch.spread(positions, step)?;
+            for pencil in &self.pencils.regions {
+                pack_density(&patch.overlap(pencil)?, patch.density()?, &mut self.outbox);
+            }
+            let own = patch.overlap(&self.all_pencils[self.rank])?;
+            self.pencil.add_stretches(&self.pencil.density_overlap(region)?, own.read(patch.density()?))
+        });
+        link.exchange(PATCHES, [&self.pencils.ranks, &self.patches.ranks], self.outbox.iter(), &mut self.inbox)?;
+        link.attempt(|| {
+            self.patches.regions.iter().zip(self.inbox.iter::<i32>()).try_for_each(|(patch, message)| {
+                let overlap = self.pencil.density_overlap(patch)?;
+                match message.len() == overlap.values() {
+                    true => self.pencil.add_stretches(&overlap, overlap.unpack(message)?),
+                    false => self.pencil.add_density(patch, cast_slice(message)),
+                }
+            })
         });
         Ok(())
     }
@@ -141,9 +160,10 @@ impl LocalMesh {
             let [to, from] = self.pencil.partners(exchange, step);
             let transpose = link.attempt(|| self.pencil.advance(subtotals)).flatten();
             let (outgoing, incoming) = transpose.map(|both| (both.outgoing, both.incoming)).unwrap_or_default();
-            let batches: Vec<_> = outgoing.into_iter().map(|(_, batch)| batch).collect();
-            for ((_, batch), message) in incoming.into_iter().zip(link.exchange(TRANSPOSES, [&to, &from], &batches)?) {
-                cast_slice_mut(batch).copy_from_slice(&message);
+            let batches = outgoing.into_iter().map(|(_, batch)| cast_slice(batch));
+            link.exchange(TRANSPOSES, [&to, &from], batches, &mut self.inbox)?;
+            for ((_, batch), message) in incoming.into_iter().zip(self.inbox.iter()) {
+                batch.copy_from_slice(message);
             }
         }
         link.attempt(|| self.pencil.advance(subtotals).map(drop));
@@ -151,32 +171,37 @@ impl LocalMesh {
     }
 
     fn gather(&mut self, link: &mut Link, subtotals: &mut Subtotals) -> Result<()> {
-        let potentials =
-            link.attempt(|| self.patches.regions.iter().map(|patch| self.pencil.potential_in(patch)).collect());
-        let potentials: Vec<Vec<f32>> = potentials.unwrap_or_default();
-        let messages = link.exchange(PATCHES, [&self.patches.ranks, &self.pencils.ranks], &potentials)?;
+        self.outbox.clear();
         link.attempt(|| {
-            let Some(patch) = &mut self.patch else { return Ok(()) };
-            for (pencil, message) in self.pencils.regions.iter().zip(messages) {
-                patch.set_potential(pencil, &decode(&message).collect::<Vec<_>>())?;
+            self.patches.regions.iter().try_for_each(|patch| {
+                let (overlap, potential) = self.pencil.potential(patch)?;
+                overlap.pack(potential, self.outbox.push(overlap.values()), identity);
+                Ok(())
+            })
+        });
+        link.exchange(PATCHES, [&self.patches.ranks, &self.pencils.ranks], self.outbox.iter(), &mut self.inbox)?;
+        link.attempt(|| {
+            let Some((patch, region)) = &mut self.patch else { return Ok(()) };
+            for (pencil, message) in self.pencils.regions.iter().zip(self.inbox.iter()) {
+                patch.set_potential(pencil, message)?;
             }
+            let (own, potential) = self.pencil.potential(region)?;
+            patch.set_stretches(&patch.overlap(&self.all_pencils[self.rank])?, own.read(potential));
             patch.gather(&mut self.forces, subtotals)
         });
         Ok(())
     }
 }
 
-/// A density travels in 32 bits if it fits them. The last word says whether it does.
-fn pack(density: Vec<i64>) -> Vec<i32> {
-    match density.iter().fold(true, |fits, &sum| fits & (i64::from(sum as i32) == sum)) {
-        true => density.into_iter().map(|sum| sum as i32).chain([1]).collect(),
-        false => [cast_slice(&density), &[0]].concat(),
-    }
-}
-
-fn unpack(message: &[u8]) -> Vec<i64> {
-    match message.split_at(message.len() - size_of::<i32>()) {
-        (wide, [0, 0, 0, 0]) => decode(wide).collect(),
-        (narrow, _) => decode::<i32>(narrow).map(i64::from).collect(),
+/// A density travels in 32 bits if it fits them. The message's length tells whether it does.
+fn pack_density(overlap: &Overlap, density: &[i64], outbox: &mut Messages) {
+    let mut lost_bits = 0;
+    overlap.pack(density, outbox.push(overlap.values()), |sum| {
+        lost_bits |= sum ^ i64::from(sum as i32);
+        sum as i32
+    });
+    if lost_bits != 0 {
+        outbox.pop();
+        overlap.pack(density, outbox.push(overlap.values()), identity);
     }
 }

@@ -8,9 +8,10 @@ mod pairs;
 mod partition;
 mod route;
 
+use std::convert::identity;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use molkern_core::fixed::{Ledger, from_fixed};
+use molkern_core::fixed::{Ledger, add_units, from_fixed};
 use molkern_core::lattice::check_positions;
 use molkern_core::vector::Vector;
 
@@ -143,16 +144,16 @@ impl Distributed<'_> {
 
         let (mut partition, mut lists) = match self.domain.take().filter(|_| !is_stale) {
             Some((mut partition, lists)) => {
-                partition.migration.forward(&mut self.link, &rows)?.overwrite(&mut partition.positions);
+                partition.migration.forward(&mut self.link, &rows)?.deliver(&rows, &mut partition.positions, identity);
                 (partition, lists)
             }
             None => self.deal_out((atoms, &rows), step)?,
         };
-        let (subtotals, mut units) = (self.evaluate(&mut partition, &mut lists, step)?, vec![[0; 3]; atoms.len()]);
-        partition.migration.back(&mut self.link, &self.forces)?.overwrite(&mut units);
-        self.domain = Some((partition, lists));
+        let subtotals = self.evaluate(&mut partition, &mut lists, step)?;
+        let (partition, _) = self.domain.insert((partition, lists));
+        let arrivals = partition.migration.back(&mut self.link, &self.forces)?;
         forces.fill_rows(&|rows| {
-            rows.iter_mut().zip(&units).for_each(|(row, units)| *row = units.map(from_fixed));
+            arrivals.deliver(&self.forces, rows, |units| units.map(from_fixed));
             Ok(())
         })?;
         Ok(subtotals)
@@ -177,12 +178,12 @@ impl Distributed<'_> {
         forces.resize(positions.len(), [0; 3]);
 
         link.attempt(|| lists.home.iter_mut().try_for_each(|list| list.start(positions, &reduced)));
-        halo.forward(link, positions)?.overwrite(positions);
+        halo.forward(link, positions)?.merge(positions, |kept, position| *kept = position);
         link.attempt(|| lists.outer.iter_mut().try_for_each(|list| list.start(positions, &reduced)));
         let home = (&positions[..*home_count], step);
         mesh.iter_mut().try_for_each(|mesh| mesh.evaluate(link, home, forces, &mut subtotals))?;
         link.attempt(|| lists.outer.iter_mut().try_for_each(|list| list.finish(forces, &mut subtotals)));
-        halo.back(link, forces)?.add_to(forces);
+        halo.back(link, forces)?.merge(forces, add_units);
         link.attempt(|| lists.home.iter_mut().try_for_each(|list| list.finish(forces, &mut subtotals)));
 
         link.agree(subtotals.words_mut(), i64::wrapping_add)?;

@@ -2,6 +2,7 @@
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+use crate::messages::Messages;
 use crate::{Error, Result};
 
 /// Messages between ranks. Those from one rank to another arrive in order.
@@ -10,8 +11,8 @@ pub trait Network {
     fn rank(&self) -> usize;
     /// How many there are.
     fn count(&self) -> usize;
-    /// Sends one message to each of some ranks, and returns one from each of `from`.
-    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize]) -> Result<Vec<Vec<u8>>>;
+    /// Sends one message to each of some ranks, and adds one from each of `from` to `inbox`.
+    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize], inbox: &mut Messages) -> Result<()>;
 }
 
 #[cfg(feature = "mpi")]
@@ -24,8 +25,8 @@ impl Network for crate::Ranks {
         Self::count(self)
     }
 
-    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize]) -> Result<Vec<Vec<u8>>> {
-        Self::exchange(self, sends, from)
+    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize], inbox: &mut Messages) -> Result<()> {
+        Self::exchange(self, sends, from, inbox)
     }
 }
 
@@ -44,10 +45,14 @@ impl Network for Thread {
         self.to.len()
     }
 
-    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize]) -> Result<Vec<Vec<u8>>> {
+    fn exchange(&self, sends: &[(usize, &[u8])], from: &[usize], inbox: &mut Messages) -> Result<()> {
         let gone = |rank| Error::remote(rank, "it has ended".into());
         sends.iter().try_for_each(|&(rank, bytes)| self.to[rank].send(bytes.to_vec()).map_err(|_| gone(rank)))?;
-        from.iter().map(|&rank| self.from[rank].recv().map_err(|_| gone(rank))).collect()
+        for &rank in from {
+            let message = self.from[rank].recv().map_err(|_| gone(rank))?;
+            inbox.push(message.len()).copy_from_slice(&message);
+        }
+        Ok(())
     }
 }
 

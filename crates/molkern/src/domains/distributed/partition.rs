@@ -1,16 +1,19 @@
 //! Deals the atoms out to their domains, and finds what each domain needs of the others.
 
-use molkern_core::pme::grid_fractions;
+use std::convert::identity;
+
 use molkern_core::vector::Vector;
 
-use super::division::{Division, FRACTION_UNITS, depths};
-use super::link::Link;
-use super::route::{End, Route};
+use super::division::{Division, depths};
+use super::link::{Kind, Link};
+use super::route::Route;
 use crate::domains::Model;
+use crate::domains::fractions::{FRACTION_UNITS, fractions};
 use crate::{Cell, Error, Result};
 
 /// The furthest that an atom may move as a fraction of the cell, for its zone to keep it in the right image.
 const MOST_DRIFT: f64 = 0.125;
+const HALO: Kind = |traffic| &mut traffic.halo;
 
 /// Who has which atom. It lasts until the atoms have used up the skin.
 pub struct Partition {
@@ -83,8 +86,8 @@ fn by_rank<T: Clone>(link: &Link, items: impl Iterator<Item = (usize, T)>) -> Ve
 fn fractions_of(cell: &Cell, positions: &[Vector]) -> impl Iterator<Item = [[u32; 3]; 2]> {
     let cells = [cell.reduced(), *cell];
     positions.iter().map(move |&position| match cells[0] == cells[1] {
-        true => [grid_fractions(&cells[0], position); 2],
-        false => cells.each_ref().map(|cell| grid_fractions(cell, position)),
+        true => [fractions(&cells[0], position); 2],
+        false => cells.each_ref().map(|cell| fractions(cell, position)),
     })
 }
 
@@ -112,13 +115,11 @@ impl Partition {
             link.exchange_all(&by_rank(link, homes.iter().zip(given).map(|(&home, &atom)| (home, atom as u32))))?;
         let mut atoms: Vec<usize> = arrivals.iter().flatten().map(|&atom| atom as usize).collect();
         atoms.sort();
-        let migration = Route {
-            kind: |traffic| &mut traffic.migration,
-            sources: End::new(by_rank(link, homes.into_iter().zip(0..))),
-            targets: End::new(arrivals.iter().map(|arrived| places_in(&atoms, arrived)).collect()),
-        };
+        let sources = by_rank(link, homes.into_iter().zip(0..));
+        let targets = arrivals.iter().map(|arrived| places_in(&atoms, arrived)).collect();
+        let mut migration = Route::new(link, |traffic| &mut traffic.migration, [sources, targets]);
         let mut home_positions = vec![[0.0; 3]; atoms.len()];
-        migration.forward(link, positions)?.overwrite(&mut home_positions);
+        migration.forward(link, positions)?.deliver(positions, &mut home_positions, identity);
 
         let (settings, reach) = (model.settings(), depths(cell, model.settings().cutoff + model.settings().skin));
         let least = depths(cell, settings.cutoff);
@@ -127,7 +128,7 @@ impl Partition {
             references,
             depths: [0, 1, 2].map(|k| reach[k].min(1.0 / division.pieces[k] as f64).min(least[k] + 2.0 * MOST_DRIFT)),
             migration,
-            halo: Route { kind: |traffic| &mut traffic.halo, sources: End::default(), targets: End::default() },
+            halo: Route::new(link, HALO, Default::default()),
             home_count: atoms.len(),
             atoms,
             positions: home_positions,
@@ -136,7 +137,7 @@ impl Partition {
         };
         let [mut sources, mut targets] = partition.find_halo(link, division, cell)?;
         partition.find_partners(link, model, &directory, [&mut sources, &mut targets])?;
-        (partition.halo.sources, partition.halo.targets) = (End::new(sources), End::new(targets));
+        partition.halo = Route::new(link, HALO, [sources, targets]);
         partition.positions.resize(partition.atoms.len(), [0.0; 3]);
         Ok(partition)
     }
@@ -147,7 +148,7 @@ impl Partition {
         let (mut sources, mut targets) = (by_rank(link, std::iter::empty()), by_rank(link, std::iter::empty()));
         let (mut near_upper_faces, reduced) = (Vec::new(), cell.reduced());
         for (place, &position) in (0..).zip(&self.positions) {
-            let (_, past) = division.locate(grid_fractions(&reduced, position));
+            let (_, past) = division.locate(fractions(&reduced, position));
             let near_lower = (0..3).map(|axis| usize::from(past[axis] < self.depths[axis]) << axis).sum::<usize>();
             neighbours
                 .iter()
