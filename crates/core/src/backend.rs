@@ -71,6 +71,10 @@ pub trait Backend: Any + Send + Sync {
 pub trait FrameStore: Any + Send + Sync {
     /// Replaces both. The count and the values have been checked.
     fn set(&mut self, positions: &[Vector], cell: Option<&Cell>) -> Result<()>;
+    /// The same from a caller's memory, once the work so far on `stream` is done. The values have not been checked.
+    fn set_on_device(&mut self, _positions: DeviceVectors, _cell: Option<&Cell>, _stream: Stream) -> Result<()> {
+        Err(host_positions_only())
+    }
     /// The positions as they were set.
     fn positions(&self) -> Result<Vec<Vector>>;
 }
@@ -87,6 +91,10 @@ pub trait SumStore: Any + Send + Sync {
     fn wait(&mut self) -> Result<RawTotals>;
     /// Copies out the last evaluation's forces, in the caller's atom order.
     fn read_forces(&self, forces: &mut [Vector]) -> Result<()>;
+    /// Where those forces lie as f64, unless the device is the host.
+    fn forces_address(&self) -> Option<u64> {
+        None
+    }
     /// Makes later evaluations serve [`Self::read_integers`], and no longer `read_forces` or the totals' tallies. It comes
     /// before any `set_tallies`.
     fn keep_integers(&mut self) {}
@@ -265,6 +273,11 @@ pub fn downcast<'a, F: FrameStore, S: SumStore>(
 /// Only backends that serve tests give it.
 fn whole_systems_only() -> Error {
     Error::invalid("device", "it computes only whole systems")
+}
+
+/// The error of a plan that several devices share, or of a backend that serves tests.
+pub fn host_positions_only() -> Error {
+    Error::invalid("positions", "this plan has no single device to read them on, so they must come from the host")
 }
 
 /// The error for objects of two devices in one evaluation.

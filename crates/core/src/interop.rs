@@ -170,6 +170,14 @@ impl DeviceVectors {
 
     /// # Safety
     ///
+    /// As for [`Self::read_on_host`].
+    pub unsafe fn rows_on_host(&self) -> Vec<Vector> {
+        // SAFETY: the caller promises the same.
+        (0..self.atoms).map(|atom| unsafe { self.read_on_host(atom) }).collect()
+    }
+
+    /// # Safety
+    ///
     /// The vectors must have been given to the call in hand, of a device that is the host, and have passed [`Self::check`].
     #[inline]
     pub unsafe fn read_on_host(&self, atom: usize) -> Vector {

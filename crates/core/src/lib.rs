@@ -38,6 +38,8 @@ pub mod pme;
 #[doc(hidden)]
 pub mod rdf;
 #[doc(hidden)]
+pub mod shipment;
+#[doc(hidden)]
 pub mod surface;
 #[doc(hidden)]
 pub mod tally;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use molkern_core::backend::FrameStore;
-use molkern_core::lattice::Images;
+use molkern_core::lattice::{Images, check_positions};
 use molkern_core::vector::Vector;
-use molkern_core::{Cell, Result};
+use molkern_core::{Cell, DeviceVectors, Result, Stream};
 use rayon::prelude::*;
 
 use crate::host::Host;
@@ -36,6 +36,14 @@ impl FrameStore for Frame {
         self.host.run(|| chunks.for_each(|(to, from)| to.copy_from_slice(from)));
         (self.cell, self.images) = (cell.copied(), Images::new(cell));
         Ok(())
+    }
+
+    #[allow(unsafe_code)]
+    fn set_on_device(&mut self, positions: DeviceVectors, cell: Option<&Cell>, _: Stream) -> Result<()> {
+        // SAFETY: this device is the host, and the facade has checked the vectors of this call.
+        let positions = unsafe { positions.rows_on_host() };
+        check_positions(&positions)?;
+        self.set(&positions, cell)
     }
 
     fn positions(&self) -> Result<Vec<Vector>> {

@@ -1,6 +1,7 @@
 //! What the objects of one backend share: the threads, the SIMD level and the count of memory.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use molkern_core::backend::Stage;
@@ -16,11 +17,13 @@ pub struct Host {
     pub level: Level,
     pub ledger: Ledger,
     pool: Option<ThreadPool>,
+    /// While it is set, long work fails as soon as it looks.
+    pub interrupt: Arc<AtomicBool>,
 }
 
 impl Host {
     pub fn in_callers_pool(level: Level) -> Self {
-        Self { level, ledger: Ledger::default(), pool: None }
+        Self { level, ledger: Ledger::default(), pool: None, interrupt: Arc::default() }
     }
 
     pub fn with_threads(level: Level, threads: usize) -> Result<Self> {
@@ -35,6 +38,10 @@ impl Host {
         let pool =
             pool.map_err(|error| Error::unavailable("cpu", format!("cannot start {threads} threads: {error}")))?;
         Ok(Self { pool: Some(pool), ..Self::in_callers_pool(level) })
+    }
+
+    pub fn check_interrupt(&self) -> Result<()> {
+        if self.interrupt.load(Relaxed) { Err(Error::device("the work was interrupted")) } else { Ok(()) }
     }
 
     /// Runs `work` on a thread of the pool, so that the caller sleeps once and not once per parallel loop.

@@ -17,6 +17,7 @@ mod surface;
 mod tests;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use molkern_core::alchemy::Partitions;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
@@ -48,6 +49,12 @@ impl CpuBackend {
     /// Works in a pool of its own.
     pub fn with_threads(threads: usize) -> Result<Self> {
         Ok(Self { host: Arc::new(Host::with_threads(Level::best(), threads)?) })
+    }
+
+    /// While this flag is set, the long loops of its plans end early with an error. The plans stay usable.
+    #[doc(hidden)]
+    pub fn interrupt(&self) -> Arc<AtomicBool> {
+        self.host.interrupt.clone()
     }
 
     /// The names that [`Self::with_simd`] accepts on this processor, the fastest first.

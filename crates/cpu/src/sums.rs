@@ -26,7 +26,7 @@ pub struct Sums {
     stale: bool,
     /// When the current stage began, if stages are timed.
     clock: Option<Instant>,
-    host: Arc<Host>,
+    pub host: Arc<Host>,
     _account: Account,
 }
 

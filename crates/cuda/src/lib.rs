@@ -19,7 +19,7 @@ use molkern_gpu::GpuBackend;
 use molkern_gpu::runtime::{Kernel, Memory, Placement, Queue, Runtime};
 use molkern_rtc::Modules;
 
-use context::{Context, Handle, create};
+use context::{Context, Handle, call, create};
 use nvrtc::{Nvrtc, Target};
 
 /// The number of devices, or why there is none.
@@ -88,6 +88,12 @@ impl Runtime for CudaRuntime {
         let (_current, mut total) = (self.context.enter()?, 0);
         // SAFETY: it takes only addresses of results.
         create!(cuMemGetInfo_v2(_, &mut total)).map(|free: usize| free as u64)
+    }
+
+    fn wait_for_all(&self) -> Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: it takes nothing.
+        call!(cuCtxSynchronize())
     }
 
     fn queue(&self) -> Result<Box<dyn Queue>> {

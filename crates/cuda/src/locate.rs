@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use molkern_rtc::locate::{Places, variable};
+use molkern_rtc::locate::{Places, offered, variable};
 
 use crate::nvrtc::{Nvrtc, Target};
 
@@ -37,7 +37,8 @@ pub fn find_compiler(architecture: u32, driver: u32) -> Result<(Nvrtc, Target), 
         return Nvrtc::load(&path).and_then(with_target).map_err(|reason| format!("MOLKERN_NVRTC: {reason}"));
     }
     let mut reason = "NVRTC, which compiles the kernels, was not found".to_owned();
-    let candidates = FILE_NAMES.iter().map(PathBuf::from).chain(PLACES.files(FILE_NAMES));
+    let on_library_path = FILE_NAMES.iter().map(PathBuf::from);
+    let candidates = offered(FILE_NAMES).into_iter().chain(on_library_path).chain(PLACES.files(FILE_NAMES));
     for nvrtc in candidates.filter_map(|path| Nvrtc::load(&path).ok()) {
         match with_target(nvrtc) {
             Ok(found) => return Ok(found),

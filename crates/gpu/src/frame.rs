@@ -4,9 +4,11 @@ use bytemuck::{Pod, Zeroable};
 use molkern_core::backend::FrameStore;
 use molkern_core::lattice::{Images, SHIFTS, STEPS_PER_ANGSTROM};
 use molkern_core::vector::{Matrix, Vector};
-use molkern_core::{Cell, Result};
+use molkern_core::{Cell, DeviceVectors, Result, Stream};
 
 use crate::gpu::{Address, Buffer, Gpu};
+use crate::runtime::Queue;
+use crate::transfer::Intake;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -59,13 +61,17 @@ pub struct GpuFrame {
     pub images: Images,
     /// Whether a write of the geometry may have failed.
     pub in_doubt: bool,
+    gpu: Gpu,
+    /// There is one from the first positions on a caller's memory on.
+    intake: Option<(Intake, Box<dyn Queue>)>,
 }
 
 impl GpuFrame {
     pub fn new(gpu: &Gpu, atoms: usize) -> Result<Self> {
         let images = Images::new(None);
         let geometry = gpu.upload(&[Geometry::new(None, &images)], "the cell")?;
-        Ok(Self { positions: gpu.zeros(atoms, "positions")?, geometry, cell: None, images, in_doubt: false })
+        let positions = gpu.zeros(atoms, "positions")?;
+        Ok(Self { positions, geometry, cell: None, images, in_doubt: false, gpu: gpu.clone(), intake: None })
     }
 
     pub fn view(&self) -> FrameView {
@@ -92,6 +98,15 @@ impl FrameStore for GpuFrame {
     fn set(&mut self, positions: &[Vector], cell: Option<&Cell>) -> Result<()> {
         self.set_cell(cell, |buffer, geometry| buffer.write(&[geometry]))?;
         self.positions.write(positions)
+    }
+
+    fn set_on_device(&mut self, positions: DeviceVectors, cell: Option<&Cell>, stream: Stream) -> Result<()> {
+        self.set_cell(cell, |buffer, geometry| buffer.write(&[geometry]))?;
+        let (intake, queue) = match &mut self.intake {
+            Some(intake) => intake,
+            none => none.insert((Intake::new(&self.gpu)?, self.gpu.runtime().queue()?)),
+        };
+        intake.take(queue.as_mut(), (positions, stream), None, self.positions.address(), Vec::new()).map(drop)
     }
 
     fn positions(&self) -> Result<Vec<Vector>> {

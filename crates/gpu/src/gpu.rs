@@ -74,7 +74,7 @@ impl Gpu {
 }
 
 impl crate::GpuBackend {
-    /// Lets tests stand in for a caller with memory and streams of its own.
+    /// For a caller with memory and streams of its own.
     pub fn runtime(&self) -> &dyn Runtime {
         self.gpu.runtime()
     }

@@ -16,6 +16,7 @@ pub mod runtime;
 mod stretchy;
 mod sums;
 mod surface;
+mod transfer;
 
 use std::sync::Arc;
 
@@ -32,6 +33,7 @@ use molkern_core::surface::SurfacePlan;
 
 use gpu::Gpu;
 use runtime::Runtime;
+pub use transfer::Courier;
 
 /// Every algorithm, on one runtime's device.
 pub struct GpuBackend {
@@ -42,6 +44,11 @@ impl GpuBackend {
     /// Wraps a runtime. Kernels are compiled when a plan needs them.
     pub fn new(runtime: Arc<dyn Runtime>) -> Self {
         Self { gpu: Gpu::new(runtime) }
+    }
+
+    /// Makes a courier, with a queue of its own.
+    pub fn courier(&self) -> Result<Courier> {
+        Courier::new(&self.gpu)
     }
 }
 
@@ -103,7 +110,8 @@ impl Backend for GpuBackend {
 
 /// Named sources that between them hold every kernel and every compile-time branch, for testing a vendor's compiler.
 pub fn sample_sources() -> Vec<(String, String)> {
-    let programs = [sums::program(), neighbors::program(), pairs::program(true), pairs::program(false)].into_iter();
+    let programs = [sums::program(), transfer::program(), neighbors::program()].into_iter();
+    let programs = programs.chain([true, false].map(pairs::program));
     let programs =
         programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs()).chain(rdf::sample_programs());
     programs.chain(surface::sample_programs()).map(|program| (program.name(), program.source())).collect()

@@ -29,6 +29,7 @@ const FILES: &[(&str, &str)] = &embed![
     "common/streaming.cuh",
     "common/sums.cuh",
     "common/tally.cuh",
+    "common/transfer.cu",
     "neighbors/build.cuh",
     "neighbors/list.cuh",
     "neighbors/prune.cu",

@@ -17,6 +17,8 @@ pub trait Runtime: Send + Sync {
     fn allocate(&self, bytes: usize, placement: Placement, what: &'static str) -> Result<Box<dyn Memory>>;
     /// The bytes that could still be allocated on the device.
     fn free_memory(&self) -> Result<u64>;
+    /// Waits for all work on the device, that of other libraries too.
+    fn wait_for_all(&self) -> Result<()>;
     /// Makes a queue, which runs independently of the others.
     fn queue(&self) -> Result<Box<dyn Queue>>;
 }

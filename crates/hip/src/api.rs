@@ -105,6 +105,7 @@ functions! {
     bound fn hipGetDevice(*mut c_int) -> hipError_t;
     bound fn hipSetDevice(c_int) -> hipError_t;
     newer fn hipGetDevicePropertiesR0600(*mut hipDeviceProp_tR0600, c_int) -> hipError_t;
+    bound fn hipDeviceSynchronize() -> hipError_t;
     bound fn hipMalloc(*mut *mut c_void, usize) -> hipError_t;
     bound fn hipMemGetInfo(*mut usize, *mut usize) -> hipError_t;
     bound fn hipFree(*mut c_void) -> hipError_t;

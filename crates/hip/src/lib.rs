@@ -23,7 +23,7 @@ use molkern_gpu::GpuBackend;
 use molkern_gpu::runtime::{Kernel, Memory, Placement, Queue, Runtime};
 use molkern_rtc::Modules;
 
-use api::create;
+use api::{call, create};
 use device::{Device, Handle, Hardware};
 use hiprtc::Hiprtc;
 use rocm::Rocm;
@@ -109,6 +109,12 @@ impl Runtime for HipRuntime {
         let (_current, api, mut total) = (self.device.enter()?, self.device.api, 0);
         // SAFETY: it takes only addresses of results.
         create!(api.hipMemGetInfo(_, &mut total)).map(|free: usize| free as u64)
+    }
+
+    fn wait_for_all(&self) -> Result<()> {
+        let (_current, api) = (self.device.enter()?, self.device.api);
+        // SAFETY: it takes nothing.
+        call!(api.hipDeviceSynchronize())
     }
 
     fn queue(&self) -> Result<Box<dyn Queue>> {

@@ -198,13 +198,13 @@ impl Device {
         self.backend.memory_in_use()
     }
 
-    /// Lets tests run a backend of their own.
+    /// Lets tests and bindings run a backend of their own.
     #[doc(hidden)]
     pub fn from_backend(name: &str, backend: Arc<dyn Backend>) -> Self {
         Self { name: name.into(), backend }
     }
 
-    /// Lets tests reach the backend's own memory and queues.
+    /// Lets tests and bindings reach the backend's own memory and queues.
     #[doc(hidden)]
     pub fn backend(&self) -> &dyn Backend {
         self.backend.as_ref()

@@ -3,7 +3,7 @@
 use molkern_core::backend::FrameStore;
 use molkern_core::lattice::{Images, check_positions};
 
-use crate::{Cell, Device, Error, Result, Vectors};
+use crate::{Cell, Device, DeviceVectors, Error, Result, Stream, Vectors};
 
 /// Positions and their cell, held on a device and shared by its plans.
 pub struct Frame {
@@ -32,6 +32,15 @@ impl Frame {
         Error::check_count("positions", self.atoms, positions.len())?;
         check_positions(&positions)?;
         self.fill(cell, |store| store.set(&positions, cell))
+    }
+
+    /// The same from memory of the device, once the work so far on `stream` is done. It waits until they are copied.
+    ///
+    /// After a coordinate has been refused, the frame has no positions.
+    pub fn set_on_device(&mut self, positions: DeviceVectors, cell: Option<&Cell>, stream: Stream) -> Result<()> {
+        Error::check_count("positions", self.atoms, positions.atoms())?;
+        positions.check("positions")?;
+        self.fill(cell, |store| store.set_on_device(positions, cell, stream))
     }
 
     /// Has `write` replace the positions and the cell on the device.

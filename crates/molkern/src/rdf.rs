@@ -4,7 +4,7 @@ use molkern_core::backend::Stage;
 use molkern_core::rdf::{RdfFrame, RdfPlan, Tally, Weight};
 
 use crate::sharing::{self, SharedRdf};
-use crate::{Cell, Device, Distribution, RdfBins, RdfPairs, Result, Vectors};
+use crate::{Cell, Device, DeviceVectors, Distribution, RdfBins, RdfPairs, Result, Stream, Vectors};
 
 /// A histogram of pair distances that frames are added to. Its counts are the same on every backend.
 ///
@@ -69,13 +69,32 @@ impl Rdf {
     /// that were still waiting are left out of the result, and of [`Distribution::frames`].
     pub fn add(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>, pairs: &RdfPairs) -> Result<()> {
         let positions = positions.rows_as_f64()?;
-        pairs.check_indices(positions.len(), "positions")?;
+        let Some(weight) = self.weigh(positions.len(), cell, pairs)? else { return Ok(()) };
+        self.plan.add(RdfFrame { positions: &positions, pairs, weight }, &mut self.tally)
+    }
+
+    /// The same from memory of the device, once the work so far on `stream` is done. It waits until the selected atoms
+    /// are copied. A plan that several devices share refuses it.
+    pub fn add_on_device(
+        &mut self,
+        positions: DeviceVectors,
+        cell: Option<&Cell>,
+        pairs: &RdfPairs,
+        stream: Stream,
+    ) -> Result<()> {
+        positions.check("positions")?;
+        let Some(weight) = self.weigh(positions.atoms(), cell, pairs)? else { return Ok(()) };
+        self.plan.add_on_device((positions, stream), pairs, weight, &mut self.tally)
+    }
+
+    /// The weight of a frame that the device must count. One with no pairs is recorded here.
+    fn weigh(&mut self, atoms: usize, cell: Option<&Cell>, pairs: &RdfPairs) -> Result<Option<Weight>> {
+        pairs.check_indices(atoms, "positions")?;
         let weight = self.tally.weigh(cell, pairs);
         if pairs.is_empty() {
             self.tally.record_empty(&weight);
-            return Ok(());
         }
-        self.plan.add(RdfFrame { positions: &positions, pairs, weight }, &mut self.tally)
+        Ok((!pairs.is_empty()).then_some(weight))
     }
 
     /// Waits for the frames added so far, and returns their distribution. More can be added afterwards.

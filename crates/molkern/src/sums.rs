@@ -106,6 +106,12 @@ impl Sums {
         })
     }
 
+    /// Where the last evaluation's forces lie on a GPU, as rows of f64, if it has succeeded.
+    #[doc(hidden)]
+    pub fn forces_address(&self) -> Option<u64> {
+        self.store.forces_address().filter(|_| self.complete)
+    }
+
     /// Makes later evaluations run their stages one after another, and time each.
     #[doc(hidden)]
     pub fn time_stages(&mut self, timed: bool) {

@@ -126,17 +126,29 @@ impl Surface {
 
     /// The same for positions that are on the device already.
     pub fn compute_frame(&mut self, frame: &Frame) -> Result<DeviceMesh<'_>> {
-        self.device.check_same(&frame.device)?;
-        frame.geometry()?;
-        self.mesh(Positions::Frame(frame.store.as_ref()), frame.atoms)
+        self.mesh(self.positions_of(frame)?, frame.atoms)
     }
 
     /// Computes the density of atoms at these positions, in Å, on the grid that their surface would use.
     pub fn density(&mut self, positions: &(impl Vectors + ?Sized)) -> Result<Density> {
         let rows = positions.rows_as_f64()?;
-        let (positions, is_colored) = (Positions::Host(&rows), self.atoms.palette.is_some());
+        self.sample(Positions::Host(&rows), rows.len())
+    }
+
+    /// The same for positions that are on the device already.
+    pub fn density_of_frame(&mut self, frame: &Frame) -> Result<Density> {
+        self.sample(self.positions_of(frame)?, frame.atoms)
+    }
+
+    fn positions_of<'a>(&self, frame: &'a Frame) -> Result<Positions<'a>> {
+        self.device.check_same(&frame.device)?;
+        frame.geometry().map(|_| Positions::Frame(frame.store.as_ref()))
+    }
+
+    fn sample(&mut self, positions: Positions<'_>, count: usize) -> Result<Density> {
+        let is_colored = self.atoms.palette.is_some();
         let bytes_per_point = size_of::<f32>() + if is_colored { size_of::<[u8; 3]>() } else { 0 };
-        let demand = Demand { bytes_per_point, ..self.load(positions, rows.len())? };
+        let demand = Demand { bytes_per_point, ..self.load(positions, count)? };
         let slabs = self.mesher.cut(&demand)?;
         let points = slabs.grid.points();
         let colors = is_colored.then(|| filled(points, [0; 3], "the density's colours")).transpose()?;

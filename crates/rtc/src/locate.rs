@@ -2,6 +2,21 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+static OFFERED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Names folders of libraries that only the host program knows, such as those of Python's packages.
+pub fn offer(folders: Vec<PathBuf>) {
+    *OFFERED.lock().unwrap_or_else(PoisonError::into_inner) = folders;
+}
+
+/// Existing files of these names in the folders of [`offer`]. The first name comes first.
+pub fn offered(names: &[&str]) -> Vec<PathBuf> {
+    let folders = OFFERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let files = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    files.filter(|file| file.is_absolute() && file.is_file()).collect()
+}
 
 /// The path in an environment variable, unless that is unset or empty.
 pub fn variable(name: &str) -> Option<PathBuf> {

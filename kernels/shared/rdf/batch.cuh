@@ -13,7 +13,7 @@ struct alignas(16) Placed {
 // Every frame has the same room in each array, and the same number of blocks.
 struct Batch {
     const uint4* staged;  // on the host: for each frame its layout, its positions and its groups
-    uint4* frames;        // the same on the device
+    uint4* frames;        // the same on the device; `staged` is this too, if they came from there
     u32* table;           // the atoms in each entry of the grids, and then where each entry starts
     u32* section_sums;    // of each block's section of the table
     uint2* tickets;       // each atom's entry, and its turn there

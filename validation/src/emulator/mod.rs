@@ -137,6 +137,11 @@ impl Runtime for Emulator {
         Ok(self.budget.limit.load(SeqCst).min(MEMORY).saturating_sub(self.memory_in_use()) as u64)
     }
 
+    /// A queue's work runs only within its own calls.
+    fn wait_for_all(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(HostQueue::new(self)))
     }

@@ -75,6 +75,7 @@ const CASES: &[&[Case]] = &[
     engine::steps::CASES,
     engine::streams::CASES,
     engine::tables::CASES,
+    engine::transfers::CASES,
     exact::CASES,
     faults::CASES,
     groups::atoms::CASES,

@@ -1,5 +1,6 @@
 //! Fits the grid to where a frame's atoms are, so that the cost stays linear for droplets, sheets, threads and outliers.
 
+use super::RdfPairs;
 use super::grid::{CLUSTER, ENTRIES_PER_ATOM, Grid};
 use crate::vector::{Vector, norm};
 
@@ -12,11 +13,10 @@ const MAX_COLUMNS_IN_RANGE: f64 = 64.0;
 /// The same where the crowding may be a heap that no width resolves, while the other atoms pay for each column.
 const MAX_CROWDED_COLUMNS_IN_RANGE: f64 = 3.0;
 
-/// The grid over a box for a search to `range`, with the width of its columns. `places` finds those of some atoms.
-pub fn fit(lengths: Vector, range: f64, atoms: usize, places: impl Fn(&[usize]) -> Vec<Vector>) -> (Grid, f64) {
+/// The grid over a box for a search to `range`, with the width of its columns. `sample` has the places of some atoms.
+pub fn fit(lengths: Vector, range: f64, atoms: usize, sample: &[Vector]) -> (Grid, f64) {
     let (least, entries) = (norm(lengths) / MAX_COLUMNS, ENTRIES_PER_ATOM * atoms);
     let mut side = even_side(lengths, atoms).max(range / MAX_COLUMNS_IN_RANGE).max(least);
-    let sample = places(&sample(atoms));
     let cube_sizes = |grid: &Grid| {
         let mut cubes: Vec<_> = sample.iter().map(|&place| grid.cube(place)).collect();
         cubes.sort_unstable();
@@ -57,6 +57,11 @@ fn even_side(mut lengths: Vector, atoms: usize) -> f64 {
     (thin * middle * long * share).cbrt().max((middle * long * share).sqrt()).max(long * share)
 }
 
+/// The atoms whose positions a frame's layout is made from.
+pub fn sample_of(pairs: &RdfPairs) -> Vec<u32> {
+    sample(pairs.split()).into_iter().map(|at| pairs.atoms()[at]).collect()
+}
+
 /// So many atoms that about a hundred of their pairs share a cube. The jitter keeps them off any period of their order.
 fn sample(atoms: usize) -> Vec<usize> {
     let stride = (atoms.isqrt() * 2 / 5).max(1);
@@ -75,9 +80,8 @@ mod tests {
     /// The entries and atoms that a search around a typical atom visits.
     fn work_per_atom(places: &[Vector]) -> usize {
         let Bounds { low, high } = places.iter().fold(Bounds::EMPTY, |all, &at| all.union(Bounds::point(at)));
-        let (grid, _) = fit(sub(high, low), RANGE, places.len(), |atoms| {
-            atoms.iter().map(|&atom| sub(places[atom], low)).collect()
-        });
+        let sample: Vec<_> = sample(places.len()).into_iter().map(|atom| sub(places[atom], low)).collect();
+        let (grid, _) = fit(sub(high, low), RANGE, places.len(), &sample);
         let mut filled = vec![0; grid.entries()];
         places.iter().for_each(|&place| filled[grid.entry(sub(place, low))] += 1);
         let work = |&place: &Vector| {

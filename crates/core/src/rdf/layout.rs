@@ -3,9 +3,9 @@
 //! An atom has an exact position on the lattice, and a *place*: the same, moved into the cell's brick and turned to
 //! its axes. Searches and guesses use places, so that every cell is a rectangular box with shifted images.
 
-use super::fit::fit;
+use super::fit::{fit, sample_of};
 use super::guess::ROUNDING;
-use super::{Grid, Guess, Periodic, RdfBins, RdfFrame, Steps, exact_dot, is_nearest, steps_of};
+use super::{Grid, Guess, Periodic, RdfBins, RdfFrame, RdfPairs, Steps, Weight, exact_dot, is_nearest, steps_of};
 use crate::bounds::Bounds;
 use crate::lattice::{Images, STEP, snap};
 use crate::vector::{Matrix, Vector, combine, dot, norm, project, sub};
@@ -98,19 +98,22 @@ impl Placing {
 impl Layout {
     /// Lays out a frame whose selected atoms have been checked, and lie within `bounds`.
     pub fn new(bins: &RdfBins, frame: &RdfFrame<'_>, bounds: &Bounds) -> Self {
-        let periodic = frame.weight.periodic.as_deref();
+        // Fetched first, so that their cache misses overlap.
+        let sample: Vec<_> = sample_of(frame.pairs).into_iter().map(|atom| frame.positions[atom as usize]).collect();
+        Self::from_sample(bins, frame.pairs, &frame.weight, bounds, &sample)
+    }
+
+    /// The same from the positions of the atoms that [`sample_of`] names.
+    pub fn from_sample(bins: &RdfBins, pairs: &RdfPairs, weight: &Weight, bounds: &Bounds, sample: &[Vector]) -> Self {
+        let periodic = weight.periodic.as_deref();
         let placing = Placing::new(periodic, bounds);
         let open = sub(bounds.high.map(snap), placing.origin).map(|length| length.max(THINNEST));
         let (lengths, extent, farthest) =
             periodic.map_or((open, open, norm(open)), |periodic| (periodic.brick, periodic.extent, periodic.radius));
         let range = bins.r_max().min(farthest);
         let extent = extent.map(|extent| extent.min(range));
-        let (grid, side) = fit(lengths, range, frame.pairs.split(), |sample| {
-            // Fetched first, so that their cache misses overlap.
-            let positions: Vec<_> =
-                sample.iter().map(|&at| frame.positions[frame.pairs.atoms()[at] as usize]).collect();
-            positions.into_iter().map(|position| placing.place(placing.exact(position))).collect()
-        });
+        let places: Vec<_> = sample.iter().map(|&position| placing.place(placing.exact(position))).collect();
+        let (grid, side) = fit(lengths, range, pairs.split(), &places);
 
         // Wide enough for an ordinary cluster, but tied to the range, since it enters the error of every guess.
         let span = (3.0 * side).clamp(0.5 * range, 4.0 * range);
@@ -132,7 +135,7 @@ impl Layout {
         let height_error = 16.0 * ROUNDING * (radius + 3.0 * spread) + slack;
         let face_margin = (height_error / periodic.map_or(1.0, Periodic::inner_radius) + 4.0 * ROUNDING) as f32;
         // Each axis gets its own padding here. That of the range would add countless images across a needle.
-        let images = images(periodic, extent.map(|extent| 1.0001 * extent + slack), frame.pairs.is_same());
+        let images = images(periodic, extent.map(|extent| 1.0001 * extent + slack), pairs.is_same());
         Self { placing, grid, images, radius, reach: extent.map(padded), span, guess, faces, normals, face_margin }
     }
 

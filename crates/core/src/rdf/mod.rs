@@ -17,6 +17,7 @@ mod shells;
 mod tally;
 
 pub use bins::RdfBins;
+pub use fit::sample_of;
 pub use grid::{CLUSTER, ENTRIES_PER_ATOM, Grid};
 pub use guess::Guess;
 pub use layout::{Image, Layout, Placing};
@@ -24,8 +25,9 @@ pub use pairs::RdfPairs;
 pub use periodic::{FACES, Periodic, Steps, exact_dot, is_nearest, steps_of};
 pub use tally::{Distribution, Tally, Weight};
 
-use crate::Result;
+use crate::backend::host_positions_only;
 use crate::vector::Vector;
+use crate::{DeviceVectors, Result, Stream};
 
 /// One frame, whose selections both hold atoms and whose indices have been checked. The coordinates have not.
 pub struct RdfFrame<'a> {
@@ -44,6 +46,11 @@ pub trait RdfPlan: Send + Sync {
     /// Takes a frame, and may record earlier ones. Bad coordinates refuse only this frame; a device failure may drop some
     /// that were waiting too.
     fn add(&mut self, frame: RdfFrame<'_>, tally: &mut Tally) -> Result<()>;
+    /// The same for positions in a caller's memory, once the work so far on the stream is done. It has read them when it
+    /// returns.
+    fn add_on_device(&mut self, _: (DeviceVectors, Stream), _: &RdfPairs, _: Weight, _: &mut Tally) -> Result<()> {
+        Err(host_positions_only())
+    }
     /// Records every frame that is still waiting.
     fn flush(&mut self, tally: &mut Tally) -> Result<()>;
 }

@@ -29,7 +29,7 @@ use molkern_core::vector::{Vector, dot, sub};
 use rayon::prelude::*;
 
 use crate::frame::Frame;
-use crate::host::Scratch;
+use crate::host::{Host, Scratch};
 use crate::memory::{check_room, filled, held};
 use crate::simd::{Level, Quad, dispatch};
 use crate::sums::Sums;
@@ -138,7 +138,7 @@ impl List {
         let tree = self.sorted.sort(self.level, &self.spec, frame, charges, &mut self.built.positions);
         self.sorted.set_labels(&self.spec.labels);
         sums.end_stage(Stage::Sort);
-        self.search(&tree, &geometry)?;
+        self.search(&sums.host, &tree, &geometry)?;
         sums.end_stage(Stage::Search);
         (self.built.geometry, self.built.count, self.outdated) = (Some(geometry), self.built.count + 1, false);
         Ok(())
@@ -178,7 +178,7 @@ impl List {
         (self.searches, self.pruners) = Default::default();
     }
 
-    fn search(&mut self, tree: &BoundsTree, geometry: &ListGeometry) -> Result<()> {
+    fn search(&mut self, host: &Host, tree: &BoundsTree, geometry: &ListGeometry) -> Result<()> {
         self.searches.prepare();
         let Self { sorted, blocks, searches, spec, level, .. } = self;
         // A sample of the blocks goes first, and shows early whether the whole list would fit.
@@ -188,6 +188,7 @@ impl List {
             let chosen =
                 blocks.par_iter_mut().with_max_len(1).enumerate().filter(|(at, _)| (at % stride == 0) == sample);
             chosen.try_for_each(|(index, block)| {
+                host.check_interrupt()?;
                 let search = &mut *searches.local();
                 dispatch!(*level, |simd| {
                     block.halo.collect(index, tree, &sorted.particles, sorted.block_size, geometry, &spec.window)?;
@@ -206,7 +207,7 @@ impl List {
         // One crowded frame must not hold its memory for good.
         if 4 * blocks.iter().map(Block::bytes_needed).sum::<u64>() < before {
             self.release_storage();
-            return self.search(tree, geometry);
+            return self.search(host, tree, geometry);
         }
         self.appearances.iter_mut().for_each(Vec::clear);
         for (index, block) in self.blocks.iter().enumerate() {

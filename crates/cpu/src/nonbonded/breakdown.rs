@@ -103,6 +103,7 @@ impl Breakdown {
         let source = Source { spec: &self.spec.pairs, charges: &self.scaled_charges, label };
         let interactions = &Interactions::new(source.spec, want.part(), source.charges, &self.types, sorted);
         let ledgers = blocks.par_iter().zip(&mut self.halo_sums).with_max_len(1).map(|(block, sums)| {
+            self.host.check_interrupt()?;
             let ((offsets, members), halo) = (&mut *self.workspaces.local(), &block.halo);
             members.clear();
             halo.places(sorted.block_size).for_each(|place| members.push(f32::from(sorted.labels[place] == label)));

@@ -161,6 +161,7 @@ impl<P: PairSums> Nonbonded<P> {
         let (List { sorted, images, blocks, .. }, level, want) = (&self.list, self.host.level, sums.want);
         let interactions = &Interactions::new(&self.spec, want.part(), &self.charges, &self.types, sorted);
         let blocks = blocks.par_iter().zip(&mut self.halo_forces).with_max_len(1).map(|(block, kept)| {
+            self.host.check_interrupt()?;
             let Workspace { offsets, forces } = &mut *self.workspaces.local();
             let (halo, slots) = (&block.halo, block.halo.members.len());
             dispatch!(level, |_| halo.localise(&sorted.particles, sorted.block_size, images, offsets));

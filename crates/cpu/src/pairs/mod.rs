@@ -143,6 +143,7 @@ impl PairFinder {
                 let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks_mut(size / GROUP));
                 // In a half list, blocks of low indices have most of the work, so any one must be free to change threads.
                 blocks.with_max_len(1).try_for_each(|((sites, halo), marks)| {
+                    self.host.check_interrupt()?;
                     let (gatherer, scanner, _) = &mut *self.scratch.local();
                     if search {
                         gatherer.gather(system, sites, settings.full, threads, halo)?;
@@ -178,6 +179,7 @@ impl PairFinder {
                 let positions = &positions[system.first..][..system.atoms()];
                 let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks(size / GROUP));
                 blocks.with_max_len(1).try_for_each(|((sites, halo), marks)| {
+                    self.host.check_interrupt()?;
                     let block = Block { system, sites, halo, positions, settings, exclusions };
                     output.write_block(self.host.level, &block, marks, &mut self.scratch.local().2)
                 })

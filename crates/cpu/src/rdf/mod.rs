@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use molkern_core::backend::Stage;
 use molkern_core::rdf::{CLUSTER, Layout, RdfFrame, RdfPlan, Tally, Weight};
 use molkern_core::vector::Vector;
-use molkern_core::{RdfBins, Result};
+use molkern_core::{DeviceVectors, RdfBins, RdfPairs, Result, Stream};
 use rayon::prelude::*;
 
 use crate::host::{Host, Scratch, stopwatch};
@@ -96,6 +96,7 @@ impl Rdf {
                 let mut counter = self.counters.local();
                 for cluster in turns.flat_map(|first| first..first + CLUSTERS_PER_TURN).take_while(|&at| at < clusters)
                 {
+                    self.host.check_interrupt()?;
                     counter.count_cluster(level, &self.bins, frame, cluster, slots);
                 }
                 Ok(())
@@ -123,6 +124,18 @@ impl RdfPlan for Rdf {
         self.waiting.push(Waiting { weight: frame.weight, layout, split: frame.pairs.split(), storage });
         let load = self.waiting.len() * (atoms + self.bins.slots() + FRAME_LOAD);
         if load >= self.full_load { self.flush(tally) } else { Ok(()) }
+    }
+
+    #[allow(unsafe_code)]
+    fn add_on_device(
+        &mut self,
+        (positions, _): (DeviceVectors, Stream),
+        pairs: &RdfPairs,
+        weight: Weight,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        // SAFETY: this device is the host, and the facade has checked the vectors of this call.
+        self.add(RdfFrame { positions: &unsafe { positions.rows_on_host() }, pairs, weight }, tally)
     }
 
     fn flush(&mut self, tally: &mut Tally) -> Result<()> {

@@ -121,15 +121,15 @@ impl Surface {
         let atoms = self.prepare(positions, slabs)?;
         lap(Stage::Sort);
         let (level, [columns, rows, _]) = (self.host.level, slabs.grid.shape());
-        let filler = Filler::new(level, &atoms, &self.tree, &self.blocks);
+        let filler = Filler::new(&self.host, &atoms, &self.tree, &self.blocks);
         for planes in slabs.for_density() {
             let points = (planes.start - slabs.start()) * rows * columns..(planes.end - slabs.start()) * rows * columns;
-            self.density.fill(&filler, planes.clone());
+            self.density.fill(&filler, planes.clone())?;
             let (density, values) = (self.density.field(), into.values[points.clone()].par_chunks_mut(rows * columns));
             values.zip(planes.clone()).for_each(|(values, plane)| values.copy_from_slice(density.plane(plane)));
             lap(Stage::Density);
             if let (Some(palette), Some(colors)) = (&atoms.palette, &mut into.colors) {
-                self.colors.fill(&Filler { palette: Some(palette), ..filler }, planes.clone());
+                self.colors.fill(&Filler { palette: Some(palette), ..filler }, planes.clone())?;
                 let sums = self.colors.field();
                 colors[points].par_chunks_mut(rows * columns).zip(planes).for_each(|(colors, plane)| {
                     let (sums, weights) = (sums.plane(plane), density.plane(plane));
@@ -148,15 +148,16 @@ impl Surface {
             Source::Samples(values, colors) => (None, Some(Field::whole(grid.shape(), values)), colors),
         };
         atoms.iter().for_each(|_| lap(Stage::Sort));
-        let filler = atoms.as_ref().map(|atoms| Filler::new(level, atoms, &self.tree, &self.blocks));
+        let filler = atoms.as_ref().map(|atoms| Filler::new(&self.host, atoms, &self.tree, &self.blocks));
         let palette = atoms.as_ref().and_then(|atoms| atoms.palette.as_ref());
         self.mesh.clear(palette.is_some() || sample_colors.is_some());
         self.masks.reset(grid.shape(), slabs.thickness.min(grid.shape()[2] + 1))?;
         let mut filled = 0;
         for slab in slabs.for_mesh() {
+            self.host.check_interrupt()?;
             if let Some(filler) = &filler {
                 let first = std::mem::replace(&mut filled, slab.planes.end).max(slab.planes.start);
-                self.density.fill(filler, first..slab.planes.end);
+                self.density.fill(filler, first..slab.planes.end)?;
                 lap(Stage::Density);
             }
             let field = samples.unwrap_or_else(|| self.density.field());
@@ -167,7 +168,7 @@ impl Surface {
             if let (Some(filler), Some(palette)) = (filler, palette) {
                 if counts.vertices > 0 {
                     let planes = slab.levels.start.saturating_sub(1)..slab.levels.end.min(grid.shape()[2]);
-                    self.colors.fill(&Filler { palette: Some(palette), near: Some(&self.masks), ..filler }, planes);
+                    self.colors.fill(&Filler { palette: Some(palette), near: Some(&self.masks), ..filler }, planes)?;
                 }
                 paint = Some(Paint::Sums(self.colors.field(), palette.gamut));
                 lap(Stage::Colors);

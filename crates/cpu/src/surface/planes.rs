@@ -13,9 +13,9 @@ use super::block::{Block, TILES, Task, TileSet};
 use super::masks::Masks;
 use super::tiles::{COLUMNS, PLANES};
 use super::tree::Tree;
-use crate::host::Scratch;
+use crate::host::{Host, Scratch};
 use crate::memory::{held, refit};
-use crate::simd::{Level, dispatch};
+use crate::simd::dispatch;
 
 /// Some planes of a grid. Plane k is in slot k modulo their number, so those that two slabs share are computed once.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ pub struct Planes {
 /// What fills planes.
 #[derive(Clone, Copy)]
 pub struct Filler<'a> {
-    pub level: Level,
+    pub host: &'a Host,
     pub is_exact: bool,
     pub tree: &'a Tree,
     pub blocks: &'a Scratch<Block>,
@@ -100,19 +100,20 @@ impl Planes {
         Field { shape: self.shape, values: &self.values, plane_len, slots: self.slots, spans }
     }
 
-    pub fn fill(&mut self, filler: &Filler<'_>, planes: Range<usize>) {
+    pub fn fill(&mut self, filler: &Filler<'_>, planes: Range<usize>) -> Result<()> {
         let columns = self.shape[0];
-        self.strips(planes).into_par_iter().with_max_len(1).for_each(|mut strip| {
+        self.strips(planes).into_par_iter().with_max_len(1).try_for_each(|mut strip| {
             let span = filler.tree.span(columns, strip.rows.clone(), strip.planes.clone());
             if filler.palette.is_none() {
                 strip.clear_beyond(&span, columns);
             }
             let (rows, planes, values) = (strip.rows, strip.planes, Mutex::new(strip.values));
-            span.into_par_iter().for_each(|block| {
+            span.into_par_iter().try_for_each(|block| {
                 let points = [block * BLOCK[0]..columns.min((block + 1) * BLOCK[0]), rows.clone(), planes.clone()];
                 filler.fill_block(points, columns, &values);
-            });
-        });
+                filler.host.check_interrupt()
+            })
+        })
     }
 
     fn strips(&mut self, planes: Range<usize>) -> Vec<Strip<'_>> {
@@ -163,8 +164,8 @@ impl Strip<'_> {
 
 impl<'a> Filler<'a> {
     /// For the density at every point.
-    pub fn new(level: Level, atoms: &Gaussians, tree: &'a Tree, blocks: &'a Scratch<Block>) -> Self {
-        Self { level, is_exact: atoms.exact, tree, blocks, palette: None, near: None }
+    pub fn new(host: &'a Host, atoms: &Gaussians, tree: &'a Tree, blocks: &'a Scratch<Block>) -> Self {
+        Self { host, is_exact: atoms.exact, tree, blocks, palette: None, near: None }
     }
 
     /// Computes some points of one block, into the planes of its strip.
@@ -176,13 +177,13 @@ impl<'a> Filler<'a> {
             return;
         }
         let mut block = self.blocks.local();
-        dispatch!(self.level, |simd| block.sum(simd, &task));
+        dispatch!(self.host.level, |simd| block.sum(simd, &task));
         let (mut planes, first) = (strip.lock().unwrap_or_else(PoisonError::into_inner), points[2].start - corner[2]);
-        dispatch!(self.level, |simd| block.write(simd, &task, &mut planes, first, columns));
+        dispatch!(self.host.level, |simd| block.write(simd, &task, &mut planes, first, columns));
     }
 
     fn wanted(&self, corner: [usize; 3], [xs, ys, zs]: &[Range<usize>; 3]) -> TileSet {
-        let (mut wanted, lanes) = (TileSet::default(), self.level.lanes());
+        let (mut wanted, lanes) = (TileSet::default(), self.host.level.lanes());
         let in_grid = u8::MAX >> (TILES[0] - xs.len().div_ceil(COLUMNS));
         for (layer, z) in wanted.iter_mut().zip((corner[2]..zs.end).step_by(PLANES)) {
             let planes = z.max(zs.start)..zs.end.min(z + PLANES);

@@ -103,7 +103,7 @@ impl Launcher {
         // A power of two seldom changes, so the batch's graph can be replayed.
         let parts = 1 << wanted_parts.min(load.tiles_per_cluster / LEAST_TILES).max(1).ilog2();
         let arguments = Arguments {
-            staged: tray.staged.address(),
+            staged: if load.is_resident { &tray.frames } else { &tray.staged }.address(),
             frames: tray.frames.address(),
             table: tray.table.address(),
             section_sums: tray.section_sums.address(),

@@ -53,6 +53,8 @@ pub fn table_room(entries: usize) -> usize {
 #[derive(Default)]
 pub struct Load {
     pub weights: Vec<Weight>,
+    /// Whether they have been put in `frames` already, and not in `staged`.
+    pub is_resident: bool,
     /// The most that any of them has.
     pub entries: usize,
     pub clusters: usize,
@@ -63,7 +65,7 @@ pub struct Load {
 pub struct Tray {
     pub room: Room,
     pub load: Load,
-    queue: Box<dyn Queue>,
+    pub queue: Box<dyn Queue>,
     pub staged: Buffer<Quad>,
     pub frames: Buffer<Quad>,
     pub table: Buffer<u32>,
@@ -90,6 +92,18 @@ impl Tray {
             slots: gpu.zeros(room.frames * slots, "histograms")?,
             delivered: gpu.mapped(room.frames * slots, "histograms")?,
         })
+    }
+
+    /// Where the next frame goes in `staged` and in `frames`, in bytes.
+    pub fn next_offset(&self) -> usize {
+        self.load.weights.len() * self.room.frame_quads() * size_of::<Quad>()
+    }
+
+    /// That place in `staged`: the layout's bytes, and those of the positions and the groups.
+    pub fn next_staged(&mut self) -> Result<(&mut [u8], &mut [u8])> {
+        let quads = self.room.frame_quads();
+        let place = &mut self.staged.on_host()?[self.load.weights.len() * quads..][..quads];
+        Ok(bytemuck::cast_slice_mut(place).split_at_mut(size_of::<DeviceLayout>()))
     }
 
     /// Starts counting the load, or drops it if that fails.

@@ -212,6 +212,10 @@ impl SumStore for GpuSums {
         self.forces.read(forces)
     }
 
+    fn forces_address(&self) -> Option<u64> {
+        Some(self.forces.address())
+    }
+
     fn keep_integers(&mut self) {
         self.keeps_integers = true;
     }

@@ -8,6 +8,7 @@ pub mod pruning;
 pub mod steps;
 pub mod streams;
 pub mod tables;
+pub mod transfers;
 
 use molkern::{LennardJones, Settings, TabulatedPotential, TopologyBuilder};
 
