@@ -12,7 +12,6 @@ mod network;
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
-use std::process::ExitCode;
 use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -84,8 +83,8 @@ pub fn host() -> Option<String> {
     ranks().map(|ranks| ranks.host())
 }
 
-/// Runs the program on every rank, and reports how it ended.
-pub fn run(program: impl FnOnce() -> Result<()>) -> ExitCode {
+/// Runs the program on every rank, reports how it ended, and returns the exit status.
+pub fn run(program: impl FnOnce() -> Result<()>) -> u8 {
     let failure = match launch::has_several_ranks().then(Ranks::world).transpose() {
         Ok(Some(ranks)) => return run_among(&ranks, program),
         Ok(None) => program().err(),
@@ -94,12 +93,12 @@ pub fn run(program: impl FnOnce() -> Result<()>) -> ExitCode {
     report(failure.as_ref().map(Failure::of))
 }
 
-fn report(failure: Option<Failure>) -> ExitCode {
+fn report(failure: Option<Failure>) -> u8 {
     failure.iter().filter(|_| is_leader()).for_each(console::error);
-    ExitCode::from(failure.map_or(0, |failure| failure.status()))
+    failure.map_or(0, |failure| failure.status())
 }
 
-fn run_among(ranks: &Ranks, program: impl FnOnce() -> Result<()>) -> ExitCode {
+fn run_among(ranks: &Ranks, program: impl FnOnce() -> Result<()>) -> u8 {
     set_place(Place { rank: ranks.rank(), count: ranks.count(), ..ALONE });
     RANKS.set(Some(ranks).cloned());
     // Unwinding first removes any temporary files.
