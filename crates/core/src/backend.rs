@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use crate::alchemy::{Partitions, State};
 use crate::breakdown::{BreakdownPlan, BreakdownSpec};
+use crate::charges::{ChargeArray, ChargeReader};
 use crate::fixed::Ledger;
 use crate::nonbonded::{NonbondedPlan, NonbondedSpec};
 use crate::pairs::{PairPlan, PairSettings};
@@ -63,6 +64,10 @@ pub trait Backend: Any + Send + Sync {
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>>;
     /// Plans Gaussian densities and isosurfaces. The plan starts without atoms.
     fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>>;
+    /// Makes a reader of charges, on a GPU.
+    fn charge_reader(&self, _atoms: usize) -> Result<Box<dyn ChargeReader>> {
+        Err(gpus_only())
+    }
     /// The bytes that this device's live objects hold, if it keeps count.
     fn memory_in_use(&self) -> Option<u64>;
 }
@@ -140,6 +145,10 @@ pub enum Failure {
 pub trait ForcePlan: Send + Sync {
     /// Replaces the charges, in e. The count and the values have been checked.
     fn set_charges(&mut self, charges: &[f64]) -> Result<()>;
+    /// In place of that, takes the size of the largest, and says where a [`ChargeReader`] must put them.
+    fn prepare_for_charges(&mut self, _largest: f64) -> Result<Vec<ChargeArray>> {
+        Err(gpus_only())
+    }
     /// Sets the weights of a transformation: those of the λ in hand, then the foreign ones. The latter differ from the
     /// last call's only while no work is running.
     fn set_states(&mut self, _states: &Arc<[State]>) {}
@@ -273,6 +282,11 @@ pub fn downcast<'a, F: FrameStore, S: SumStore>(
 /// Only backends that serve tests give it.
 fn whole_systems_only() -> Error {
     Error::invalid("device", "it computes only whole systems")
+}
+
+/// The error of the host for what only makes sense on another device.
+pub fn gpus_only() -> Error {
+    Error::invalid("device", "it is no GPU")
 }
 
 /// The error of a plan that several devices share, or of a backend that serves tests.

@@ -24,6 +24,8 @@ pub mod bounds;
 #[doc(hidden)]
 pub mod breakdown;
 #[doc(hidden)]
+pub mod charges;
+#[doc(hidden)]
 pub mod fixed;
 #[doc(hidden)]
 pub mod lattice;
@@ -69,6 +71,6 @@ pub use topology::{OneFour, Topology, TopologyBuilder};
 pub use totals::{Energy, Totals, Want};
 
 #[doc(hidden)]
-pub use topology::{MAX_ATOMS, check_atom_count, check_charges, sorted_exclusions};
+pub use topology::{MAX_ATOMS, MAX_CHARGE, check_atom_count, check_charges, sorted_exclusions};
 #[doc(hidden)]
 pub use totals::Part;

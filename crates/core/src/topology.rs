@@ -7,7 +7,8 @@ use crate::{Error, LennardJones, LjTable, Result, TabulatedPotential};
 
 /// The most atoms that one device takes: a list entry holds a padded atom index in 27 bits.
 pub const MAX_ATOMS: usize = 100_000_000;
-const MAX_CHARGE: f64 = 1e3;
+/// The largest size of a charge, in e.
+pub const MAX_CHARGE: f64 = 1e3;
 /// See [`crate::fixed`].
 const MAX_ONE_FOUR_PER_ATOM: usize = 50_000;
 

@@ -24,6 +24,7 @@ use molkern_core::Result;
 use molkern_core::alchemy::Partitions;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
+use molkern_core::charges::ChargeReader;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
@@ -101,6 +102,10 @@ impl Backend for GpuBackend {
 
     fn plan_surface(&self) -> Result<Box<dyn SurfacePlan>> {
         Ok(Box::new(surface::GpuSurface::new(&self.gpu)?))
+    }
+
+    fn charge_reader(&self, atoms: usize) -> Result<Box<dyn ChargeReader>> {
+        Ok(Box::new(transfer::GpuCharges::new(&self.gpu, atoms)?))
     }
 
     fn memory_in_use(&self) -> Option<u64> {

@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = &embed![
     "common/foreign.cuh",
     "common/frame.cuh",
     "common/group.cuh",
+    "common/indices.cuh",
     "common/scan.cuh",
     "common/streaming.cuh",
     "common/sums.cuh",

@@ -1,13 +1,16 @@
 //! What energies by group and by atom share: running a backend's plan over its sources.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use molkern_core::backend::{ForcePlan, RawTotals};
 use molkern_core::breakdown::{BATCH, BreakdownPlan, BreakdownSpec};
 use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::nonbonded::clash::find_clash;
+use molkern_core::pme::ChargeSum;
 use molkern_core::{NUMERICS_VERSION, Part};
 
+use crate::charges::{Charges, Resident};
 use crate::plans::sealed::{Contribution, EwaldPart};
 use crate::plans::{check_frame, check_new_charges, check_periodicity};
 use crate::{Cell, Device, Frame, Precision, Resolved, Result, Sums, Topology, Vectors, Want};
@@ -34,7 +37,7 @@ struct Planned {
     device: Device,
     plan: Box<dyn BreakdownPlan>,
     spec: Arc<BreakdownSpec>,
-    charges: Vec<f64>,
+    charges: Charges,
     periodic: bool,
 }
 
@@ -53,7 +56,7 @@ impl Breakdown {
         let (pairs, batch) = (Arc::new(pairs), sources.clamp(1, BATCH));
         let spec = Arc::new(BreakdownSpec { pairs, batch, piece_of, pieces, potentials });
         let plan = device.backend.plan_breakdown(&spec, topology.charges())?;
-        let plan = Planned { device: device.clone(), plan, spec, charges: topology.charges().to_vec(), periodic };
+        let plan = Planned { device: device.clone(), plan, spec, charges: Charges::new(topology.charges()), periodic };
         Ok(Self { plan, sources, sums: device.sums(0)?, frame: None })
     }
 
@@ -61,8 +64,8 @@ impl Breakdown {
         &self.plan.spec.pairs.settings
     }
 
-    pub fn charges(&self) -> &[f64] {
-        &self.plan.charges
+    pub fn charges(&self) -> Result<Cow<'_, [f64]>> {
+        self.plan.charges.on_host()
     }
 
     pub fn numerics_version(&self) -> Option<u32> {
@@ -72,8 +75,12 @@ impl Breakdown {
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         check_new_charges(self.plan.charges.len(), charges)?;
         self.plan.plan.set_charges(charges)?;
-        self.plan.charges.copy_from_slice(charges);
+        self.plan.charges.set(charges);
         Ok(())
+    }
+
+    pub fn fill_charges(&mut self, charges: Resident) -> Result<ChargeSum> {
+        self.plan.charges.fill(&self.plan.device, charges, [self.plan.plan.as_mut() as &mut dyn ForcePlan])
     }
 
     pub fn upload(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<()> {
@@ -86,18 +93,35 @@ impl Breakdown {
 
     /// Hands each source's sums by piece to `take`, in order. Returns one over the volume, or zero without a cell.
     pub fn run(&mut self, positions: Positions, mut take: impl FnMut(&[[i64; 2]])) -> Result<f64> {
+        let pieces = self.plan.spec.pieces;
+        self.run_batches(positions, |plan, sources| {
+            let sums = plan.sums()?;
+            (0..sources).for_each(|source| take(&sums[source * pieces..][..pieces]));
+            Ok(())
+        })
+    }
+
+    /// The same for one source, whose sums stay with the backend's plan.
+    pub fn run_one(&mut self, positions: Positions) -> Result<(f64, &mut dyn BreakdownPlan)> {
+        Ok((self.run_batches(positions, |_, _| Ok(()))?, self.plan.plan.as_mut()))
+    }
+
+    fn run_batches(
+        &mut self,
+        positions: Positions,
+        mut take: impl FnMut(&mut dyn BreakdownPlan, usize) -> Result<()>,
+    ) -> Result<f64> {
         let frame = match positions {
             Positions::Shared(frame) => frame,
             Positions::Uploaded => self.frame.as_ref().expect("`upload` comes first"),
         };
         self.plan.check(frame)?;
-        let BreakdownSpec { batch, pieces, .. } = *self.plan.spec;
+        let batch = self.plan.spec.batch;
         for first in (0..self.sources).step_by(batch) {
             let sources = first..self.sources.min(first + batch);
             self.plan.plan.set_sources(sources.clone());
             self.sums.start(frame, vec![&mut self.plan], Want::FORCES)?.finish()?;
-            let sums = self.plan.plan.sums()?;
-            (0..sources.len()).for_each(|source| take(&sums[source * pieces..][..pieces]));
+            take(self.plan.plan.as_mut(), sources.len())?;
         }
         Ok(frame.geometry()?.cell.map_or(0.0, |cell| 1.0 / cell.volume()))
     }
@@ -137,6 +161,7 @@ impl Contribution for Planned {
 
     fn report_clash(&self, frame: &Frame, atom: usize) -> Result<()> {
         let (positions, images) = (frame.store.positions()?, &frame.geometry()?.images);
-        find_clash(&self.spec.pairs, &self.charges, &positions, images, &Default::default(), atom).map_or(Ok(()), Err)
+        find_clash(&self.spec.pairs, &self.charges.on_host()?, &positions, images, &Default::default(), atom)
+            .map_or(Ok(()), Err)
     }
 }

@@ -8,8 +8,8 @@ use crate::plans::sealed::Contribution;
 use crate::steps::Steps;
 use crate::sums::Plans;
 use crate::{
-    Cell, Device, Energy, Frame, ListStatistics, Nonbonded, Pme, Resolved, Result, Settings, Sums, Topology, Totals,
-    Vectors, VectorsMut, Want,
+    Cell, Device, DeviceVectors, Energy, Frame, ListStatistics, Nonbonded, Pme, Resolved, Result, Settings, Stream,
+    Sums, Topology, Totals, Vectors, VectorsMut, Want,
 };
 
 /// Computes all nonbonded forces of one system. [`Device::plan`] makes it.
@@ -77,6 +77,14 @@ impl Evaluator {
         self.drain()?;
         self.plans.nonbonded.set_charges(charges)?;
         self.plans.pme.as_mut().map_or(Ok(()), |pme| pme.set_charges(charges))
+    }
+
+    /// For bindings: the same from a GPU's memory, once the work so far on `stream` is done. A charge is the first
+    /// component of its vector, and the others are not read. It waits until they are copied.
+    #[doc(hidden)]
+    pub fn set_charges_on_gpu(&mut self, charges: DeviceVectors, stream: Stream) -> Result<()> {
+        self.drain()?;
+        self.plans.nonbonded.fill_charges((charges, stream), self.plans.pme.as_mut())
     }
 
     /// See [`Nonbonded::list_statistics`].

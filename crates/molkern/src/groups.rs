@@ -48,7 +48,7 @@ impl GroupEnergies {
             charge_terms: filled(settings.mesh.map_or(0, |_| elements), [0.0; 2], WHAT)?,
             layout,
         };
-        plan.sum_charges();
+        plan.sum_charges(topology.charges());
         Ok(plan)
     }
 
@@ -60,7 +60,7 @@ impl GroupEnergies {
     /// Replaces the charges, in e.
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         self.breakdown.set_charges(charges)?;
-        self.sum_charges();
+        self.sum_charges(charges);
         Ok(())
     }
 
@@ -81,9 +81,9 @@ impl GroupEnergies {
         self.breakdown.sums_mut()
     }
 
-    fn sum_charges(&mut self) {
+    fn sum_charges(&mut self, charges: &[f64]) {
         if let Some(spec) = PmeSpec::of(self.settings()) {
-            self.layout.charge_terms(&spec, self.breakdown.charges(), &mut self.charge_terms);
+            self.layout.charge_terms(&spec, charges, &mut self.charge_terms);
         }
     }
 

@@ -35,6 +35,7 @@
 mod alchemy;
 mod arrays;
 mod breakdown;
+mod charges;
 pub mod demo;
 mod device;
 pub mod domains;

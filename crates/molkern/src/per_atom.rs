@@ -1,11 +1,11 @@
 //! Each atom's energy and potential.
 
-use molkern_core::fixed::from_fixed;
+use molkern_core::breakdown::AtomTerms;
 use molkern_core::nonbonded::tail::{Tail, type_counts};
 use molkern_core::pme::{ChargeSum, PmeSpec};
 
 use crate::breakdown::{Breakdown, Positions, Shape};
-use crate::{Cell, Device, Frame, PerAtom, Resolved, Result, Settings, Topology, Vectors};
+use crate::{Cell, Device, DeviceVectors, Frame, PerAtom, Resolved, Result, Settings, Stream, Topology, Vectors};
 
 /// Computes a [`PerAtom`] for each frame. [`Device::plan_atom_energies`] makes it.
 pub struct AtomEnergies {
@@ -41,6 +41,12 @@ impl AtomEnergies {
         Ok(())
     }
 
+    /// As [`Evaluator::set_charges_on_gpu`](crate::Evaluator::set_charges_on_gpu).
+    #[doc(hidden)]
+    pub fn set_charges_on_gpu(&mut self, charges: DeviceVectors, stream: Stream) -> Result<()> {
+        self.breakdown.fill_charges((charges, stream)).map(|sum| self.net_charge = sum.net())
+    }
+
     /// Evaluates one set of positions, in Å. The cell may change between calls, but not come or go.
     pub fn compute(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<PerAtom> {
         self.breakdown.upload(positions, cell)?;
@@ -52,20 +58,29 @@ impl AtomEnergies {
         self.evaluate(Positions::Shared(frame))
     }
 
+    /// For bindings: the same on a GPU, where it leaves the results until the next call. It returns their numerics version
+    /// and their address: all atoms' Lennard-Jones as f64, then their electrostatics, then their potentials.
+    #[doc(hidden)]
+    pub fn compute_on_gpu(&mut self, frame: &Frame) -> Result<(Option<u32>, u64)> {
+        let (spec, version) = (PmeSpec::of(self.settings()), self.breakdown.numerics_version());
+        let (per_volume, plan) = self.breakdown.run_one(Positions::Shared(frame))?;
+        Ok((version, plan.finish_atoms(&terms(spec, &self.tails, self.net_charge, per_volume))?))
+    }
+
     fn evaluate(&mut self, positions: Positions) -> Result<PerAtom> {
+        let (spec, charges) = (PmeSpec::of(self.settings()), self.breakdown.charges()?.into_owned());
         let mut atoms = PerAtom::default();
-        let per_volume = self.breakdown.run(positions, |sums| {
-            (atoms.lj, atoms.potential) =
-                sums.iter().map(|&[lj, potential]| (from_fixed(lj), from_fixed(potential))).unzip();
-        })?;
-        atoms.lj.iter_mut().zip(&self.tails).for_each(|(energy, tail)| *energy += tail * per_volume);
-        let charges = self.breakdown.charges();
-        if let Some(spec) = PmeSpec::of(self.settings()) {
-            let (own, background) = (spec.self_energy(2.0), spec.background_potential(self.net_charge) * per_volume);
-            atoms.potential.iter_mut().zip(charges).for_each(|(potential, q)| *potential += own * q + background);
-        }
-        atoms.electrostatic = atoms.potential.iter().zip(charges).map(|(potential, q)| 0.5 * q * potential).collect();
         atoms.numerics_version = self.breakdown.numerics_version();
+        let (per_volume, plan) = self.breakdown.run_one(positions)?;
+        let (terms, sums) = (terms(spec, &self.tails, self.net_charge, per_volume), plan.sums()?);
+        let finished = charges.iter().enumerate().map(|(atom, &charge)| terms.finish(atom, sums[atom], charge));
+        (atoms.lj, atoms.electrostatic, atoms.potential) = finished.map(<(f64, f64, f64)>::from).collect();
         Ok(atoms)
     }
+}
+
+fn terms(spec: Option<PmeSpec>, tails: &[f64], net_charge: f64, per_volume: f64) -> AtomTerms<'_> {
+    let of_mesh = |spec: PmeSpec| (spec.self_energy(2.0), spec.background_potential(net_charge) * per_volume);
+    let (own, background) = spec.map_or((0.0, 0.0), of_mesh);
+    AtomTerms { tails, per_volume, own, background }
 }

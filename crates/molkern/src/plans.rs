@@ -9,10 +9,14 @@ use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::clash::find_clash;
 use molkern_core::nonbonded::tail::Tail;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::pme::{ChargeTerms, Grids, PmePlan, PmeSpec};
+use molkern_core::pme::{ChargeSum, ChargeTerms, Grids, PmePlan, PmeSpec};
 use molkern_core::{Part, check_charges};
 
-use crate::{Cell, Device, Error, Frame, ListStatistics, Mesh, Precision, Resolved, Result, Settings, Topology, Want};
+use crate::charges::{ChargeInlet, Charges, Resident};
+use crate::{
+    Cell, Device, DeviceVectors, Error, Frame, ListStatistics, Mesh, Precision, Resolved, Result, Settings, Stream,
+    Topology, Want,
+};
 
 /// A [`Nonbonded`] or a [`Pme`] plan.
 pub trait Plan: sealed::Sealed {}
@@ -104,7 +108,7 @@ pub struct Nonbonded {
     pub(crate) device: Device,
     plan: Box<dyn NonbondedPlan>,
     spec: Arc<NonbondedSpec>,
-    charges: Vec<f64>,
+    charges: Charges,
     periodic: bool,
     tail: Option<Tail>,
     /// That of a transformation's last evaluation, from which a clash is explained.
@@ -142,7 +146,7 @@ impl Nonbonded {
             device: device.clone(),
             plan,
             spec,
-            charges: charges.to_vec(),
+            charges: Charges::new(charges),
             periodic,
             tail,
             state: State::default(),
@@ -163,7 +167,19 @@ impl Nonbonded {
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         check_new_charges(self.charges.len(), charges)?;
         self.plan.set_charges(charges)?;
-        self.charges.copy_from_slice(charges);
+        self.charges.set(charges);
+        Ok(())
+    }
+
+    /// Replaces its charges and those of its PME by some on the device.
+    pub(crate) fn fill_charges(&mut self, charges: Resident, mut pme: Option<&mut Pme>) -> Result<()> {
+        if let Some(pme) = &pme {
+            self.device.check_same(&pme.device)?;
+            Error::check_count("charges", pme.atoms, self.charges.len())?;
+        }
+        let plans = [self.plan.as_mut() as &mut dyn ForcePlan].into_iter();
+        let sum = self.charges.fill(&self.device, charges, plans.chain(pme.as_mut().map(|pme| pme.backend_plan())))?;
+        pme.into_iter().for_each(|pme| pme.set_sum(sum));
         Ok(())
     }
 
@@ -224,7 +240,7 @@ impl Contribution for Nonbonded {
 
     fn report_clash(&self, frame: &Frame, atom: usize) -> Result<()> {
         let (positions, images) = (frame.store.positions()?, &frame.geometry()?.images);
-        find_clash(&self.spec, &self.charges, &positions, images, &self.state, atom).map_or(Ok(()), Err)
+        find_clash(&self.spec, &self.charges.on_host()?, &positions, images, &self.state, atom).map_or(Ok(()), Err)
     }
 }
 
@@ -236,6 +252,7 @@ pub struct Pme {
     atoms: usize,
     /// A transformation weighs its own.
     charge_terms: Option<ChargeTerms>,
+    inlet: ChargeInlet,
 }
 
 impl Pme {
@@ -248,7 +265,14 @@ impl Pme {
     ) -> Result<Self> {
         let plan = device.backend.plan_pme(&spec, charges, partitions)?;
         let charge_terms = partitions.is_none().then(|| ChargeTerms::new(&spec, charges));
-        Ok(Self { device: device.clone(), plan, spec, atoms: charges.len(), charge_terms })
+        Ok(Self {
+            device: device.clone(),
+            plan,
+            spec,
+            atoms: charges.len(),
+            charge_terms,
+            inlet: ChargeInlet::default(),
+        })
     }
 
     /// α, the grid and the order.
@@ -260,8 +284,19 @@ impl Pme {
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         check_new_charges(self.atoms, charges)?;
         self.plan.set_charges(charges)?;
-        self.charge_terms = self.charge_terms.map(|_| ChargeTerms::new(&self.spec, charges));
+        self.set_sum(ChargeSum::of(charges));
         Ok(())
+    }
+
+    /// As [`Evaluator::set_charges_on_gpu`](crate::Evaluator::set_charges_on_gpu).
+    #[doc(hidden)]
+    pub fn set_charges_on_gpu(&mut self, charges: DeviceVectors, stream: Stream) -> Result<()> {
+        let plans = [self.plan.as_mut() as &mut dyn ForcePlan];
+        self.inlet.fill((&self.device, self.atoms), (charges, stream), plans).map(|sum| self.set_sum(sum))
+    }
+
+    fn set_sum(&mut self, sum: ChargeSum) {
+        self.charge_terms = self.charge_terms.map(|_| ChargeTerms::of_sum(&self.spec, sum));
     }
 
     /// The mesh potential of the evaluation that has just finished, as [`Grids::potential`].

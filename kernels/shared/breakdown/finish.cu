@@ -15,7 +15,7 @@ struct BreakdownArguments {
     u64* slot_sums;   // by source: Lennard-Jones by slot, then the potential
     u64* atom_sums;   // by source and atom: both
     u64* piece_sums;  // by source and piece: both
-    u64* results;     // those on the host
+    u64* results;     // a copy of those, for the host or for `finish_atoms`
     double root_of_constant;
     u32 atoms, slot_capacity, pieces, first_source, sources, potentials;
 };
@@ -68,4 +68,24 @@ KERNEL(report_pieces, THREADS, BreakdownArguments) {
     if (at >= 2 * args.sources * args.pieces) return;
     args.results[at] = args.piece_sums[at];
     args.piece_sums[at] = 0;
+}
+
+// What core's `AtomTerms` adds on the host.
+struct AtomArguments {
+    const i64* sums;  // by atom: Lennard-Jones and the potential
+    const double* charges;
+    const double* tails;  // null without a tail correction
+    double* results;      // all atoms' Lennard-Jones, then their electrostatics, then their potentials
+    double per_volume, own, background;
+    u64 atoms;
+};
+
+KERNEL(finish_atoms, THREADS, AtomArguments) {
+    u64 atom = block_index() * THREADS + thread_index();
+    if (atom >= args.atoms) return;
+    double charge = args.charges[atom], tail = args.tails ? args.tails[atom] * args.per_volume : 0.0;
+    double potential = (double)args.sums[2 * atom + 1] / FIXED_SCALE + (args.own * charge + args.background);
+    args.results[atom] = (double)args.sums[2 * atom] / FIXED_SCALE + tail;
+    args.results[args.atoms + atom] = 0.5 * charge * potential;
+    args.results[2 * args.atoms + atom] = potential;
 }

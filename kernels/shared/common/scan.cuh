@@ -1,15 +1,10 @@
 // Loops, sums and scans for blocks of THREADS threads. A block scans one SECTION of a table.
 #pragma once
 #include "common/group.cuh"
+#include "common/indices.cuh"
 
 constexpr u32 GROUPS = THREADS / LANES;
 constexpr u32 ENTRIES_PER_THREAD = SECTION / THREADS;
-
-// Shares the indices below `count` among all threads of a launch.
-template <class Work> DEVICE void for_each_index(u64 count, Work work) {
-    NO_UNROLL
-    for (u64 at = block_index() * THREADS + thread_index(); at < count; at += block_count() * THREADS) work(at);
-}
 
 // The sum over the threads before this one, and over all.
 DEVICE uint2 block_sums(u32 value) {

@@ -1,6 +1,7 @@
 // Moves arrays between a caller's memory and a plan's, on the device.
 #include "common/foreign.cuh"
-#include "common/scan.cuh"
+#include "common/group.cuh"
+#include "common/indices.cuh"
 
 // Core's `Conversion`.
 enum Conversion : u32 { BYTE, WORD, DOUBLE_WORD, WIDEN, NARROW };
@@ -64,4 +65,59 @@ KERNEL(gather_positions, THREADS, Gathering) {
     double finding = INFINITE;
     for (u32 group = 0; group < THREADS / LANES; group++) finding = fmin(finding, of_groups[group][thread_index()]);
     args.findings[FINDINGS * block_index() + thread_index()] = finding;
+}
+
+// What one group has found of the charges.
+struct ChargeFindings {
+    // Core's `ChargeSum`: Σq and Σq² in units of 2⁻⁷⁰, each term cut towards zero and split into three words of 30 bits.
+    u64 words[2][3];
+    double largest, first_unusable, unusable;
+};
+
+// A charge is the first component of its vector.
+struct Charging {
+    ForeignVectors from;
+    void* to;  // the findings on the host, or else an array of the plan's
+    double factor;
+    u32 count, is_f64;
+};
+
+DEVICE void add_words(u64 (&words)[3], double value) {
+    double rest = value * 0x1p10;
+    UNROLL
+    for (u32 k = 0; k < 3; k++) {
+        i64 whole = (i64)rest;
+        words[k] += whole, rest = (rest - (double)whole) * 0x1p30;
+    }
+}
+
+KERNEL(survey_charges, THREADS, Charging) {
+    ChargeFindings found = {{{0, 0, 0}, {0, 0, 0}}, 0.0, float_of(0x7f800000), 0.0};
+    for_each_index(args.count, [&](u64 atom) {
+        double charge = args.from.get((u32)atom, 0);
+        if (fabs(charge) <= MAX_CHARGE) {
+            add_words(found.words[0], charge), add_words(found.words[1], charge * charge);
+            found.largest = fmax(found.largest, fabs(charge));
+        } else {
+            found.first_unusable = fmin(found.first_unusable, (double)atom);
+        }
+    });
+    UNROLL
+    for (u32 k = 0; k < 6; k++) found.words[k / 3][k % 3] = group_sum(found.words[k / 3][k % 3]);
+    UNROLL
+    for (u32 distance = 1; distance < LANES; distance *= 2) {
+        found.largest = fmax(found.largest, group_shuffle_xor(found.largest, distance));
+        found.first_unusable = fmin(found.first_unusable, group_shuffle_xor(found.first_unusable, distance));
+    }
+    if (lane_index() != 0) return;
+    if (found.first_unusable < args.count) found.unusable = args.from.get((u32)found.first_unusable, 0);
+    ((ChargeFindings*)args.to)[(block_index() * THREADS + thread_index()) / LANES] = found;
+}
+
+KERNEL(copy_charges, THREADS, Charging) {
+    for_each_index(args.count, [&](u64 atom) {
+        double charge = args.from.get((u32)atom, 0) * args.factor;
+        if (args.is_f64) ((double*)args.to)[atom] = charge;
+        if (!args.is_f64) ((float*)args.to)[atom] = (float)charge;
+    });
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use results::{EnergyMatrix, PerAtom};
 
 use crate::Result;
-use crate::backend::ForcePlan;
+use crate::backend::{ForcePlan, gpus_only};
 use crate::fixed::from_fixed;
 use crate::nonbonded::NonbondedSpec;
 use crate::nonbonded::coulomb::coulomb;
@@ -35,6 +35,33 @@ pub trait BreakdownPlan: ForcePlan {
     fn set_sources(&mut self, sources: Range<usize>);
     /// What the finished evaluation summed of [`BreakdownSpec::atom_terms`], by source and piece, in units of 2⁻³².
     fn sums(&mut self) -> Result<&[[i64; 2]]>;
+    /// In place of that, on a GPU and with an atom to each piece, applies [`AtomTerms::finish`] there. It returns where the
+    /// three arrays lie, one after another. The tails are the same in every call.
+    fn finish_atoms(&mut self, _terms: &AtomTerms<'_>) -> Result<u64> {
+        Err(gpus_only())
+    }
+}
+
+/// What an atom's sums lack.
+pub struct AtomTerms<'a> {
+    /// Each atom's share of the tail, times the volume. It is empty without one.
+    pub tails: &'a [f64],
+    /// One over the volume.
+    pub per_volume: f64,
+    /// The potential that a unit charge gives itself.
+    pub own: f64,
+    /// That of the background.
+    pub background: f64,
+}
+
+impl AtomTerms<'_> {
+    /// An atom's Lennard-Jones, electrostatics and potential. `kernels/shared/breakdown/finish.cu` has the same operations.
+    #[inline]
+    pub fn finish(&self, atom: usize, [lj, potential]: [i64; 2], charge: f64) -> [f64; 3] {
+        let tail = self.tails.get(atom).map_or(0.0, |tail| tail * self.per_volume);
+        let potential = from_fixed(potential) + (self.own * charge + self.background);
+        [from_fixed(lj) + tail, 0.5 * charge * potential, potential]
+    }
 }
 
 /// What a plan is made from.

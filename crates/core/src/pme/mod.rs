@@ -98,6 +98,11 @@ impl ChargeSum {
         sum
     }
 
+    /// From Σq and Σq² in units of 2⁻⁷⁰, each term cut towards zero.
+    pub fn from_units(units: [i128; 2]) -> Self {
+        Self(units)
+    }
+
     /// Adds one.
     pub fn add(&mut self, q: f64) {
         self.0 = [self.0[0] + (q * Self::UNITS) as i128, self.0[1] + (q * q * Self::UNITS) as i128];
@@ -125,7 +130,11 @@ pub struct ChargeTerms {
 impl ChargeTerms {
     /// Sums the charges.
     pub fn new(spec: &PmeSpec, charges: &[f64]) -> Self {
-        let sum = ChargeSum::of(charges);
+        Self::of_sum(spec, ChargeSum::of(charges))
+    }
+
+    /// The same for charges that have been summed.
+    pub fn of_sum(spec: &PmeSpec, sum: ChargeSum) -> Self {
         let (k, alpha, net) = (spec.coulomb_constant, spec.mesh.alpha, sum.net());
         Self {
             self_energy: spec.self_energy(sum.squares()),

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use molkern_core::backend::{ForcePlan, FrameStore, Outcome, Stage, SumStore, downcast};
-use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
+use molkern_core::breakdown::{AtomTerms, BreakdownPlan, BreakdownSpec};
+use molkern_core::charges::ChargeArray;
 use molkern_core::pme::PmeSpec;
 use molkern_core::{Part, Result};
 
+use super::atoms::AtomFinisher;
 use super::formula::{Potential, sharing_program};
 use super::listed::ListedView;
 use super::walk::{Walk, Walker};
@@ -19,9 +21,10 @@ use crate::pme::{GpuPme, Layers};
 use crate::program::Program;
 use crate::runtime::Kernel;
 use crate::sums::GpuSums;
+use crate::transfer::plain;
 
-const THREADS: usize = 128;
-const WHAT: &str = "energies by atom";
+pub const THREADS: usize = 128;
+pub const WHAT: &str = "energies by atom";
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -64,7 +67,10 @@ pub struct GpuBreakdown {
     atom_sums: Buffer<[i64; 2]>,
     piece_sums: Buffer<[i64; 2]>,
     unsettled: bool,
+    /// On the host, unless there is one for each atom. Those may be finished on the device, or else are downloaded.
     results: Buffer<[i64; 2]>,
+    downloaded: Vec<[i64; 2]>,
+    finisher: Option<AtomFinisher>,
 }
 
 impl GpuBreakdown {
@@ -87,7 +93,9 @@ impl GpuBreakdown {
             atom_sums: gpu.zeros(batch * charges.len(), WHAT)?,
             piece_sums: gpu.zeros(batch * pieces, WHAT)?,
             unsettled: false,
-            results: gpu.mapped(batch * pieces, WHAT)?,
+            results: if spec.potentials { gpu.zeros(batch * pieces, WHAT) } else { gpu.mapped(batch * pieces, WHAT) }?,
+            downloaded: Vec::new(),
+            finisher: None,
         };
         plan.walker.set_charges(charges)?;
         Ok(plan)
@@ -99,6 +107,11 @@ impl ForcePlan for GpuBreakdown {
         self.charges.write(charges)?;
         self.walker.set_charges(charges)?;
         self.pme.as_mut().map_or(Ok(()), |pme| pme.set_charges(charges))
+    }
+
+    fn prepare_for_charges(&mut self, largest: f64) -> Result<Vec<ChargeArray>> {
+        let of_mesh = self.pme.as_mut().map(|pme| pme.prepare_for_charges(largest)).transpose()?;
+        Ok([vec![plain(&self.charges)], self.walker.charge_arrays(), of_mesh.unwrap_or_default()].concat())
     }
 
     fn enqueue(&mut self, frame: &dyn FrameStore, sums: &mut dyn SumStore) -> Result<()> {
@@ -165,6 +178,18 @@ impl BreakdownPlan for GpuBreakdown {
     }
 
     fn sums(&mut self) -> Result<&[[i64; 2]]> {
-        Ok(self.results.on_host()?)
+        if !self.spec.potentials {
+            return Ok(self.results.on_host()?);
+        }
+        self.downloaded.resize(self.results.len(), [0; 2]);
+        self.results.read(&mut self.downloaded).map(|()| &self.downloaded[..])
+    }
+
+    fn finish_atoms(&mut self, terms: &AtomTerms<'_>) -> Result<u64> {
+        let finisher = match &mut self.finisher {
+            Some(finisher) => finisher,
+            none => none.insert(AtomFinisher::new(&self.walker.gpu, self.charges.len(), terms.tails)?),
+        };
+        finisher.run(self.results.address(), &self.charges, terms)
     }
 }

@@ -1,5 +1,6 @@
 //! Pair forces. `kernels/shared/nonbonded` has the same structs.
 
+mod atoms;
 mod breakdown;
 mod formula;
 mod listed;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, Outcome, Stage, SumStore, downcast};
+use molkern_core::charges::ChargeArray;
 use molkern_core::lattice::Images;
 use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
@@ -116,6 +118,10 @@ impl GpuNonbonded {
 impl ForcePlan for GpuNonbonded {
     fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         self.walker.set_charges(charges)
+    }
+
+    fn prepare_for_charges(&mut self, _: f64) -> Result<Vec<ChargeArray>> {
+        Ok(self.walker.charge_arrays())
     }
 
     fn set_states(&mut self, states: &Arc<[State]>) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use molkern_core::backend::Stage;
+use molkern_core::charges::ChargeArray;
 use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::nonbonded::table::Row;
 use molkern_core::{Part, Result};
@@ -17,6 +18,7 @@ use crate::gpu::{Address, Buffer, Gpu};
 use crate::neighbors::{GpuList, LANES, ListAccess, ListView};
 use crate::runtime::{Kernel, Launch};
 use crate::sums::GpuSums;
+use crate::transfer::plain;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -74,6 +76,11 @@ impl Walker {
         let scaled = self.spec.scaled_charges(charges);
         self.charges.write(&scaled.iter().map(|&charge| charge as f32).collect::<Vec<_>>())?;
         self.listed_charges.write(&scaled)
+    }
+
+    pub fn charge_arrays(&self) -> Vec<ChargeArray> {
+        let factor = self.spec.settings.coulomb_constant.sqrt();
+        [plain(&self.charges), plain(&self.listed_charges)].map(|array| ChargeArray { factor, ..array }).into()
     }
 
     pub fn listed(&self, part: Part) -> ListedView {

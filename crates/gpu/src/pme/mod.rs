@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, Outcome, SumStore, downcast};
+use molkern_core::charges::ChargeArray;
 use molkern_core::pme::{Grids, PmePlan, PmeSpec};
 use molkern_core::{Cell, Result, Want};
 
@@ -19,6 +20,7 @@ use crate::frame::GpuFrame;
 use crate::gpu::Gpu;
 use crate::program::Program;
 use crate::sums::GpuSums;
+use crate::transfer::plain;
 use density::Density;
 pub use layers::Layers;
 use mesh::Mesh;
@@ -66,6 +68,11 @@ impl ForcePlan for GpuPme {
         self.mesh.charges.write(&charges)?;
         self.density.scale_for(&charges);
         Ok(())
+    }
+
+    fn prepare_for_charges(&mut self, largest: f64) -> Result<Vec<ChargeArray>> {
+        self.density.scale_for(&[largest as f32]);
+        Ok(vec![plain(&self.mesh.charges)])
     }
 
     fn set_states(&mut self, states: &Arc<[State]>) {

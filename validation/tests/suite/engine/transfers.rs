@@ -2,10 +2,10 @@
 
 use std::any::Any;
 
-use molkern::{Error, Rdf, RdfPairs, Result, Stream, SurfaceSettings, Want};
+use molkern::{Error, Precision, Rdf, RdfPairs, Result, Stream, SurfaceSettings, Want};
 use molkern_core::shipment::{Conversion, Shipment};
 use molkern_crosscheck::caller::{CallerArray, runtime_of};
-use molkern_gpu::GpuBackend;
+use molkern_gpu::{Courier, GpuBackend};
 
 use crate::rdf::{Scene, assert_same, bins, reference};
 use crate::system::*;
@@ -17,6 +17,8 @@ crate::cases![
     transfers_give_an_rdf_the_frames_of_both_sides,
     transfers_convert_and_pad_results_on_an_emulator: Emulator,
     transfers_convert_and_pad_results: Gpu,
+    transfers_of_charges_and_atoms_give_the_hosts_bits_on_an_emulator: Emulator,
+    transfers_of_charges_and_atoms_give_the_hosts_bits: Gpu,
 ];
 
 fn transfers_fill_a_frame_as_the_host_does(target: &Target) {
@@ -99,7 +101,7 @@ fn transfers_convert_and_pad_results_on_an_emulator(target: &Target) {
 fn transfers_convert_and_pad_results(target: &Target) {
     const COUNT: usize = 700;
     let device = target.device();
-    let mut courier = (device.backend() as &dyn Any).downcast_ref::<GpuBackend>().unwrap().courier().unwrap();
+    let mut courier = courier_of(target);
     let values: Vec<f64> = (0..2 * COUNT).map(|at| (at as f64 - 77.7).powi(3)).collect();
     let (bytes, mut from): (&[u8], _) =
         (bytemuck::cast_slice(&values), CallerArray::new(device, values.clone()).unwrap());
@@ -123,4 +125,50 @@ fn transfers_convert_and_pad_results(target: &Target) {
         expected.resize(8 * (COUNT + 9), 0);
         assert!(bytemuck::cast_slice::<f64, u8>(to.read().unwrap()) == expected, "{conversion:?}");
     }
+}
+
+fn courier_of(target: &Target) -> Courier {
+    (target.device().backend() as &dyn Any).downcast_ref::<GpuBackend>().unwrap().courier().unwrap()
+}
+
+fn transfers_of_charges_and_atoms_give_the_hosts_bits_on_an_emulator(target: &Target) {
+    transfers_of_charges_and_atoms_give_the_hosts_bits(target);
+}
+
+fn transfers_of_charges_and_atoms_give_the_hosts_bits(target: &Target) {
+    let (device, System { topology, positions, cell, .. }) = (target.device(), System::fluid(1, 300, triclinic()));
+    let (cell, settings) = (cell.as_ref(), ewald(CUTOFF).tail_correction(true).precision(Precision::Exact));
+    // Their bits reach past the units that they are summed in.
+    let charge = |atom: usize| (atom as f64).sin() * [3.0, 1e-3, -1e-9][atom % 3];
+    let charges: Vec<f64> = (0..300).map(charge).collect();
+    let mut array = CallerArray::new(device, charges.iter().flat_map(|&q| [q, f64::NAN]).collect()).unwrap();
+    let mut bad =
+        CallerArray::new(device, (0..300).map(|atom| if atom < 280 { 0.0 } else { 2e3f32 }).collect()).unwrap();
+    let (given, refused) = (array.vectors(300, [2, 0]), bad.vectors(300, [1, 0]));
+
+    let mut plans = [(); 2].map(|()| device.plan(&topology, cell, &settings).unwrap());
+    plans[0].set_charges(&charges).unwrap();
+    plans[1].set_charges_on_gpu(given, Stream::DEFAULT).unwrap();
+    let error = plans[1].set_charges_on_gpu(refused, Stream::DEFAULT);
+    assert!(matches!(error, Err(Error::BadAtom { atom: 280, value: 2e3, .. })), "{error:?}");
+    let mut clashing = positions.clone();
+    clashing[99] = clashing[201];
+    for positions in [&positions, &clashing] {
+        let [expected, got] = plans.each_mut().map(|plan| plan.compute(positions, cell, Want::ENERGY | Want::VIRIAL));
+        assert!(got == expected && got.is_ok() == (positions != &clashing));
+    }
+
+    let mut plans = [(); 2].map(|()| device.plan_atom_energies(&topology, cell, &settings).unwrap());
+    plans[0].set_charges(&charges).unwrap();
+    plans[1].set_charges_on_gpu(given, Stream::DEFAULT).unwrap();
+    let [expected, got] = plans.each_mut().map(|plan| plan.compute(&positions, cell).unwrap());
+    assert!(got == expected);
+    let (mut frame, mut results) = (device.frame(300).unwrap(), CallerArray::new(device, vec![0.0; 900]).unwrap());
+    frame.set(&positions, cell).unwrap();
+    let (version, from) = plans[1].compute_on_gpu(&frame).unwrap();
+    let (to, conversion) = (results.first() as u64, Conversion::DoubleWord);
+    let shipment = Shipment { from, to, step: 1, count: 900, padded_count: 900, padding: 0, conversion };
+    courier_of(target).send(&[shipment], Stream::DEFAULT).unwrap();
+    assert_eq!(version, expected.numerics_version);
+    assert!(results.read().unwrap() == [expected.lj, expected.electrostatic, expected.potential].concat());
 }
