@@ -10,6 +10,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from vesin import NeighborList
@@ -66,16 +67,17 @@ def load(folder: Path, name: str) -> list[Box]:
 def time_vesin(options: argparse.Namespace, boxes: list[Box], cutoff: float, kind: Kind) -> tuple[int, float]:
     """Returns the pairs and the median microseconds."""
     on_gpu = options.backend == "cuda"
+    given: list[Any] = boxes
     if on_gpu:
         import torch
 
-        boxes = [(torch.tensor(cell, device="cuda"), torch.tensor(points, device="cuda")) for cell, points in boxes]
+        given = [(torch.tensor(cell, device="cuda"), torch.tensor(points, device="cuda")) for cell, points in boxes]
     search = NeighborList(cutoff=cutoff, full_list=kind.full, skin=kind.skin, n_threads=options.threads)
     quantities = "PSdD" if kind.vectors else "PS"
     samples: list[float] = []
     while len(samples) < WARM_UPS + LEAST_SAMPLES or sum(samples[WARM_UPS:]) < SPELL_SECONDS:
         start = time.perf_counter()
-        pairs = sum(len(search.compute(points, cell, True, quantities, copy=False)[0]) for cell, points in boxes)
+        pairs = sum(len(search.compute(points, cell, True, quantities, copy=False)[0]) for cell, points in given)
         if on_gpu:
             torch.cuda.synchronize()
         samples.append(time.perf_counter() - start)
