@@ -25,6 +25,12 @@ pub fn cell_of(array: CellArray<'_>) -> Result<Option<Cell>> {
     }))
 }
 
+/// The rows of a cell in any of those forms.
+#[pyfunction]
+pub fn cell_vectors(cell: PyReadonlyArrayDyn<'_, f64>) -> Result<Option<[[f64; 3]; 3]>> {
+    Ok(cell_of(Some(cell))?.map(|cell| cell.vectors()))
+}
+
 /// As Python prints it.
 pub fn shape_text(shape: &[usize]) -> String {
     let sizes: Vec<_> = shape.iter().map(usize::to_string).collect();

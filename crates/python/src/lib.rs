@@ -23,6 +23,7 @@ fn run_program(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
+        arguments::cell_vectors,
         arrays::Buffer,
         device::{Device, offer_libraries, probe},
         errors::ClashError,

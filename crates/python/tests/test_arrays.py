@@ -109,8 +109,12 @@ def test_units_and_masks_are_not_dropped():
     with pytest.raises(ValueError, match="masked"):
         plan_on("cpu").compute(np.ma.masked_less(POSITIONS, 0), TRICLINIC)
     unit = package("openmm.unit")
-    with pytest.raises(TypeError, match="it has a unit"):
-        plan_on("cpu").compute(POSITIONS * unit.nanometer, TRICLINIC)
+    with_unit = POSITIONS * unit.nanometer
+    for positions in (with_unit, list(with_unit), [list(row) for row in with_unit]):
+        with pytest.raises(TypeError, match="it has a unit"):
+            plan_on("cpu").compute(positions, TRICLINIC)
+    with pytest.raises(TypeError, match="invalid cutoff: it has a unit"):
+        molkern.Settings(0.9 * unit.nanometer)
 
 
 def test_results_outlive_their_plan_and_later_calls(library):

@@ -73,3 +73,5 @@ def test_what_it_cannot_do_is_refused():
         Calculator(replace(dimers()[0], fixed=[0]), molkern.Settings(7.0))
     with pytest.raises(TypeError, match="'cutoff'"):
         Calculator(dimers()[0], molkern.Settings(7.0), cutoff=5)
+    with pytest.raises(TypeError, match="'cutoff'"):
+        atoms.calc.set(cutoff=5)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -15,19 +17,22 @@ def plan(cell=TRICLINIC, cutoff=7.0, **settings):
 CASES = [
     (lambda: plan(cutoff=9.0), ValueError, "the cutoff of 9 Å is too long for the cell"),
     (lambda: plan(cutoff=np.nan), ValueError, "invalid cutoff: it is NaN"),
-    (lambda: plan(cutoff="7"), TypeError, "cutoff"),
+    (lambda: plan(cutoff="7"), TypeError, "invalid cutoff"),
     (lambda: plan(grid=(22, 24, 24)), ValueError, "24"),
     (lambda: plan(grid=(24, 24)), ValueError, r"PME grid: the shape is \(2,\)"),
     (lambda: plan(order=-1), ValueError, "PME order: it is -1"),
     (lambda: plan(order=4.5), TypeError, "PME order: it is 4.5"),
     (lambda: plan(switch="force"), ValueError, "both `switch` and `switch_distance`"),
-    (lambda: plan(switch="soft", switch_distance=6), ValueError, '"soft" is not charmm, force or quintic'),
-    (lambda: plan(precision="double"), ValueError, '"double" is not fast or exact'),
+    (lambda: plan(switch="soft", switch_distance=6), ValueError, "'soft' is not one of 'charmm'"),
+    (lambda: plan(precision="double"), ValueError, "'double' is not one of 'fast'"),
     (lambda: plan(np.zeros((3, 3))), ValueError, "span no volume"),
     (lambda: plan(np.ones(9)), ValueError, r"invalid cell: its shape is \(9,\)"),
     (lambda: plan().compute(POSITIONS, None), ValueError, "no cell was given"),
     (lambda: plan().compute(None, TRICLINIC), TypeError, "must be real numbers"),
     (lambda: plan().compute(POSITIONS, TRICLINIC, part="both"), ValueError, '"both" is not fast or slow'),
+    (lambda: copy.copy(plan()), TypeError, "cannot be copied"),
+    (lambda: molkern.Alchemy(soft_core=[1, 2]), ValueError, "invalid soft_core"),
+    (lambda: molkern.SurfaceSettings(grid=(9, 9, 9)), TypeError, "must be a molkern.Grid"),
     (lambda: plan().set_charges([1.0]), ValueError, "expected charges for 128 atoms, but got 1"),
     (lambda: molkern.Evaluator(TOPOLOGY, None, 7.0), TypeError, "must be a molkern.Settings"),
     (lambda: molkern.Evaluator([1.0], None, Settings(7.0)), TypeError, "must be a molkern.Topology"),

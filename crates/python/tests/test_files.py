@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import warnings
 from dataclasses import replace
 
@@ -27,7 +28,7 @@ def test_labels_frames_and_selections(run):
     assert [(frame.index, frame.positions[1, 0], frame.cell[2, 2]) for frame in frames] == [(2, 13, 13), (0, 9, 9)]
     assert [system.select("within 2 of element O", frame).tolist() for frame in frames] == [[0], [0, 1]]
     assert molkern.load(run, cell=None).cell is None
-    assert molkern.load(run, cell=[5, 6, 7]).cell[1, 1] == 6
+    assert pickle.loads(pickle.dumps(molkern.load(run, cell=[5, 6, 7]))).cell[1, 1] == 6
 
 
 def test_what_is_missing_is_named(run):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import molkern
-from support import EXACT, TRICLINIC, dimers, direct_sum, relative_rms
+from support import EXACT, TRICLINIC, Library, dimers, direct_sum, relative_rms
 
 
 def test_an_open_system_matches_a_direct_sum(device):
@@ -66,6 +66,17 @@ def test_steps_are_enqueued_and_finished(library):
     assert plan.finish().energy == expected.energy
 
 
+@pytest.mark.parametrize("name", ["torch-cuda", "cupy-cuda"])
+def test_a_refused_step_leaves_those_before_it_to_be_finished(name):
+    library, (topology, positions) = Library(name), dimers()
+    plan = molkern.Evaluator(topology, TRICLINIC, EXACT, device="cuda")
+    expected = plan.compute(library(positions), TRICLINIC).energy
+    plan.enqueue(library(positions), TRICLINIC, energy=1)
+    with pytest.raises(ValueError, match="too long for the cell"):
+        plan.enqueue(library(positions), 0.5 * TRICLINIC)
+    assert plan.finish().energy == expected
+
+
 def test_a_failed_step_raises_by_the_time_it_is_finished(library):
     topology, positions = dimers()
     plan = molkern.Evaluator(topology, TRICLINIC, EXACT, device=library.device)
@@ -102,6 +113,7 @@ def test_a_plan_tells_settings_that_reproduce_it():
     topology, positions = dimers()
     plan = molkern.Evaluator(topology, TRICLINIC, EXACT, device=molkern.Device("cpu", threads=1))
     assert plan.settings.alpha == pytest.approx(math.sqrt(-math.log(1e-3)) / 7)
+    assert plan.device == pickle.loads(pickle.dumps(plan.device)) != molkern.Device("cpu")
     assert "1 thread" in plan.device.description
     again = molkern.Evaluator(topology, 1.4 * TRICLINIC, plan.settings, device="cpu")
     assert again.settings == plan.settings

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,7 @@ def test_exclusions_and_updating_groups_match_mdanalysis(universe):
     theirs = Theirs(moving, universe.atoms, 9, (0, 9), exclude_same="residue").run().results
     for _ in range(2):
         assert_alike(analysis.run().results, theirs)
+    assert_alike(pickle.loads(pickle.dumps(analysis)).results, theirs)
 
 
 def test_a_real_trajectory_matches_mdanalysis():

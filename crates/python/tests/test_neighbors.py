@@ -102,6 +102,12 @@ def test_only_results_without_a_copy_are_overwritten():
     assert np.array_equal(kept, molkern.neighbors(POINTS, TRICLINIC, 4.5, quantities="D")[0])
 
 
+def test_the_looser_arguments_of_vesin_and_other_cells_are_taken():
+    expected = molkern.NeighborList(4.5, True, fixed_n_pairs=9000).compute(POINTS, 12 * np.eye(3), True, "jd")
+    got = molkern.NeighborList(4.5, True, fixed_n_pairs=9e3).compute(POINTS, [12] * 3, np.ones(3), ["j", "d"])
+    assert all(map(np.array_equal, got, expected))
+
+
 def test_a_used_list_can_be_changed_and_pickled():
     search = molkern.NeighborList(3.0, False, skin=-1, n_threads=1)
     search.compute(POINTS, TRICLINIC, True)
@@ -115,7 +121,8 @@ def test_mistakes_are_named():
     search = molkern.NeighborList(4.5, True)
     for call, error, message in [
         (lambda: search.compute(POINTS, TRICLINIC, True, "ixj"), ValueError, "'x' is not one of"),
-        (lambda: search.compute(POINTS, [9, 9, 9], True), ValueError, r"box: the shape is \(3,\)"),
+        (lambda: search.compute(POINTS, [9, 9], True), ValueError, r"its shape is \(2,\)"),
+        (lambda: search.compute_batch(POINTS, [TRICLINIC] * 3, [1, 0, 1], [50] * 3), ValueError, r"be \(3, 3\)"),
         (lambda: search.compute(POINTS, np.zeros((3, 3)), True), ValueError, "flat"),
         (lambda: search.compute(POINTS, None, True), ValueError, "periodic, but there is no box"),
         (lambda: search.compute(POINTS, TRICLINIC, [True, True]), ValueError, "periodic"),

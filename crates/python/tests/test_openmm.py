@@ -145,6 +145,13 @@ def test_other_potentials_become_tables(expression, tables):
     assert len(assert_same_energy(*ions(expression)).topology.tables) == tables
 
 
+def test_a_custom_force_needs_no_nonbonded_force():
+    # The potential of Weeks, Chandler and Andersen, whose force is continuous.
+    system, positions = ions("step(2^(1/6)*0.45-r)*(4*(s^2-s)+1); s=(0.45/r)^6")
+    system.removeForce(0)
+    assert not assert_same_energy(system, positions).topology.charges.any()
+
+
 def test_offsets_take_their_default_values():
     system, positions = ions()
     force = nonbonded(system)
@@ -190,6 +197,8 @@ REFUSALS = {
         b.setUseLongRangeCorrection(True),
     ),
     "its expression": lambda system, standard, custom: custom.setEnergyFunction("unknown/r"),
+    "a step or a kink, as near 5.": lambda _, a, custom: custom.setEnergyFunction("step(0.55-r)*(0.3/r)^6"),
+    "particles are swapped": lambda system, standard, custom: custom.setEnergyFunction("1e-3*z1/r^6"),
     "not finite": lambda system, standard, custom: custom.setEnergyFunction("sqrt(r-0.2)"),
     "CustomBondForce 'Restraint'": lambda system, *_: system.addForce(custom_bond("r^2", 0, 2)),
     "custom bonds": lambda system, *_: system.addForce(custom_bond("1/r^12", 7, 8)),

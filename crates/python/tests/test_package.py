@@ -1,3 +1,4 @@
+import dataclasses
 import inspect
 import json
 import re
@@ -58,6 +59,8 @@ def test_everything_public_has_a_docstring():
         item = getattr(molkern, name)
         if callable(item):
             assert item.__doc__ and not item.__doc__.startswith(f"{name}("), name
+        for field in dataclasses.fields(item) if dataclasses.is_dataclass(item) else ():
+            assert field.name.startswith("_") or f"`{field.name}`" in "".join(map(inspect.getdoc, item.__mro__)), field
         for own, member in inspect.getmembers(item) if isinstance(item, type) else ():
             if not own.startswith("_") and (inspect.isfunction(member) or isinstance(member, property)):
                 assert member.__doc__, f"{name}.{own}"

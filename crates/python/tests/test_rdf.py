@@ -28,6 +28,14 @@ def test_every_library_gets_the_bits_of_the_cpu(library):
     assert np.array_equal(got.coordination, expected.coordination)
 
 
+def test_each_frame_can_have_lengths_and_angles():
+    cells = np.array([[edge] * 3 + [90] * 3 for edge in (20, 21, 22)])
+    rows = cells[:, :3, None] * np.eye(3)
+    assert np.array_equal(*(molkern.rdf(FRAMES, each, 5, 5, device="cpu").g for each in (cells, rows)))
+    with pytest.raises(ValueError, match=r"\(2, 3, 3\) or \(2, 6\)"):
+        molkern.rdf(FRAMES[:2], cells[:2, :3], 5, 5)
+
+
 def test_a_plan_takes_other_atoms_and_selections_and_starts_again():
     plan = molkern.Rdf(9, 3, device="cpu")
     with pytest.raises(ValueError, match="no frames"):

@@ -67,7 +67,7 @@ def test_the_gradient_of_a_tail_without_a_switch_is_that_of_its_energy():
 
 def test_an_open_system_in_float32_matches_a_direct_sum(device):
     positions, _, _ = leaves(device, torch.float32)
-    energy = NonbondedEnergy(TOPOLOGY, molkern.Settings(math.inf))(positions)
+    energy = NonbondedEnergy(TOPOLOGY, molkern.Settings(math.inf))(positions, None)
     (3 * energy).backward()
     expected, forces = direct_sum(TOPOLOGY, positions.numpy(force=True).astype(float))
     assert (energy.dtype, energy.device, energy.shape) == (torch.float32, positions.device, ())
@@ -96,6 +96,14 @@ def test_a_weight_on_the_energy_can_be_fitted_to_forces():
     assert torch.autograd.grad(gradient.square().sum(), weight)[0].item() == pytest.approx(
         gradient.square().sum().item()
     )
+
+
+def test_another_term_can_be_trained_on_the_summed_forces():
+    (positions, cell, _), stiffness = leaves("cpu"), torch.tensor(0.1, dtype=torch.float64, requires_grad=True)
+    total = NonbondedEnergy(TOPOLOGY, SMOOTH)(positions, cell) + 0.5 * stiffness * positions.square().sum()
+    gradient = torch.autograd.grad(total, positions, create_graph=True)[0]
+    gradient.square().sum().backward(inputs=[stiffness])
+    assert stiffness.grad.item() == pytest.approx(2 * (gradient * positions).sum().item())
 
 
 def test_calls_leave_no_trace_in_one_another():

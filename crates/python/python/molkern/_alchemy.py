@@ -1,7 +1,6 @@
 """Free energy by FEP and TI."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 from . import _native
 from ._device import DeviceLike
@@ -9,7 +8,7 @@ from ._forces import ForcePlan, Part, Totals
 from ._libraries import lend
 from ._settings import Settings
 from ._topology import Topology
-from ._values import Array, Floats, floats, indices
+from ._values import Array, Floats, floats, indices, make_numbers
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -18,25 +17,38 @@ class Alchemy:
 
     A partition's electrostatics is weighted by max(0, (p − λₑ)/(1 − λₑ)). Its Lennard-Jones is v·U(r² + δ(1 − v)), with
     v = min(1, p/λᵥ). The two partitions never see each other.
+
+    - `appearing`: the indices of the atoms that are absent at λ = 0 and present at λ = 1.
+    - `vanishing`: those that are present at λ = 0 and absent at λ = 1.
+    - `decouple`: leaves what a partition does to itself, and to its own periodic images, unscaled.
+    - `electrostatic_start`: λₑ.
+    - `lj_end`: λᵥ.
+    - `soft_core`: δ, in Å².
     """
 
     appearing: Array = ()
-    """The indices of the atoms that are absent at λ = 0 and present at λ = 1."""
     vanishing: Array = ()
-    """Those that are present at λ = 0 and absent at λ = 1."""
     decouple: bool = False
-    """Leaves what a partition does to itself, and to its own periodic images, unscaled."""
     electrostatic_start: float = 0.5
-    """λₑ."""
     lj_end: float = 1.0
-    """λᵥ."""
     soft_core: float = 5.0
-    """δ, in Å²."""
+
+    def __post_init__(self) -> None:
+        make_numbers(self, "electrostatic_start lj_end soft_core")
+        object.__setattr__(self, "decouple", bool(self.decouple))
+        for name in ("appearing", "vanishing"):
+            object.__setattr__(self, name, indices(f"{name} atoms", getattr(self, name)))
 
 
 @dataclass(slots=True)
 class DuDlambda:
-    """The derivative of the energy by λ, in kcal/mol. At a kink of a schedule it is the mean of both sides."""
+    """The derivative of the energy by λ, in kcal/mol. At a kink of a schedule it is the mean of both sides.
+
+    - `appearing_electrostatic`: through the electrostatics of the appearing atoms.
+    - `appearing_lj`: through their Lennard-Jones, the soft core included.
+    - `vanishing_electrostatic`: through the electrostatics of the vanishing atoms.
+    - `vanishing_lj`: through their Lennard-Jones.
+    """
 
     appearing_electrostatic: float
     appearing_lj: float
@@ -73,10 +85,12 @@ class AlchemicalTotals(Totals):
 
 @dataclass(eq=False, repr=False)
 class AlchemicalEvaluation(AlchemicalTotals):
-    """The result of one alchemical evaluation."""
+    """The result of one alchemical evaluation.
+
+    - `forces`: in kcal/mol/Å. They have the library, the device and the type of the positions.
+    """
 
     forces: Array
-    """In kcal/mol/Å. They have the library, the device and the type of the positions."""
 
 
 class AlchemicalEvaluator(ForcePlan):
@@ -94,9 +108,9 @@ class AlchemicalEvaluator(ForcePlan):
         foreign_lambdas: Array = (),
         device: DeviceLike = "auto",
     ) -> None:
-        atoms = {name: indices(f"{name} atoms", getattr(alchemy, name)) for name in ("appearing", "vanishing")}
-        path = SimpleNamespace(**{**vars(alchemy), **atoms})
-        self._native = _native.Forces(*self._arguments(topology, cell, settings, device), "all", path)
+        if not isinstance(alchemy, Alchemy):
+            raise TypeError(f"invalid alchemy: it is a {type(alchemy).__name__}, but must be a molkern.Alchemy")
+        self._native = _native.Forces(*self._arguments(topology, cell, settings, device), "all", alchemy)
         self.set_foreign_lambdas(foreign_lambdas)
 
     def set_foreign_lambdas(self, lambdas: Array) -> None:

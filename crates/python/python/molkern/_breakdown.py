@@ -17,12 +17,15 @@ class EnergyMatrix:
     """The energies between groups in kcal/mol, of shape (rows, columns), with every term of the total.
 
     Two disjoint groups get E(A+B) − E(A) − E(B), and a group with itself gets E(A).
+
+    - `lj`: Lennard-Jones, with 1-4 pairs, tables and the tail.
+    - `electrostatic`: with the reciprocal sum, the self energy and the background.
+    - `numerics_version`: `NUMERICS_VERSION` if the precision is exact, and otherwise `None`.
     """
 
     lj: Floats
     electrostatic: Floats
     numerics_version: int | None
-    """`NUMERICS_VERSION` if the precision is exact, and otherwise `None`."""
 
     @property
     def total(self) -> Floats:
@@ -35,16 +38,17 @@ class PerAtom:
     """Each atom's share of the energy in kcal/mol, and the potential that it feels.
 
     The arrays have the library, the device and the type of the positions.
+
+    - `lj`: half of each of its pairs.
+    - `electrostatic`: half of its charge times its potential.
+    - `potential`: the derivative of the energy by its charge, in kcal/mol/e.
+    - `numerics_version`: `NUMERICS_VERSION` if the precision is exact, and otherwise `None`.
     """
 
     lj: Array
-    """Half of each of its pairs."""
     electrostatic: Array
-    """Half of its charge times its potential."""
     potential: Array
-    """The derivative of the energy by its charge, in kcal/mol/e."""
     numerics_version: int | None
-    """`NUMERICS_VERSION` if the precision is exact, and otherwise `None`."""
 
     @property
     def total(self) -> Array:

@@ -9,16 +9,20 @@ from ._values import Floats, Indices, count
 
 @dataclass(frozen=True, eq=False)
 class SaltWater:
-    """Equilibrated TIP3P water with 0.54 mol/L of NaCl."""
+    """Equilibrated TIP3P water with 0.54 mol/L of NaCl.
+
+    - `topology`: charges, Lennard-Jones types, and the exclusions within each water.
+    - `positions`: in Å. No molecule is split across the boundary.
+    - `cell`: three vectors as rows.
+    - `masses`: in g/mol.
+    - `waters`: the oxygen and the two hydrogens of each water.
+    """
 
     topology: Topology
     positions: Floats
-    """In Å. No molecule is split across the boundary."""
     cell: Floats
     masses: Floats
-    """In g/mol."""
     waters: Indices
-    """The oxygen and the two hydrogens of each water."""
 
 
 def salt_water(atoms: int = 1) -> SaltWater:

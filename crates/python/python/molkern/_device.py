@@ -53,6 +53,12 @@ class Device:
     def __repr__(self) -> str:
         return f"Device({self.name!r}{'' if self._threads is None else f', threads={self._threads}'})"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and (self.name, self._threads) == (other.name, other._threads)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self._threads))
+
     def __reduce__(self) -> tuple[type["Device"], tuple[str, int | None]]:
         return Device, (self.name, self._threads)
 
@@ -60,20 +66,26 @@ class Device:
 DeviceLike: TypeAlias = Device | str
 
 
-def as_device(device: DeviceLike) -> Device:
+def as_device(device: DeviceLike | None) -> Device:
+    if isinstance(device, Device):
+        return device
     # A `torch.device` prints as its name.
-    return device if isinstance(device, Device) else Device(str(device))
+    name = "auto" if device is None else str(device)
+    return Device("cpu" if name == "cpu:0" else name)
 
 
 @dataclass(frozen=True)
 class Probe:
-    """One answer of `devices`."""
+    """One answer of `devices`.
+
+    - `name`: what `Device` calls it.
+    - `is_available`: whether it opened.
+    - `description`: the hardware, or else why it cannot be used.
+    """
 
     name: str
-    """What `Device` calls it."""
     is_available: bool
     description: str
-    """The hardware, or else why it cannot be used."""
 
 
 def devices() -> list[Probe]:

@@ -24,14 +24,16 @@ class Notice(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One set of coordinates."""
+    """One set of coordinates.
+
+    - `index`: its place in the whole run, from zero.
+    - `positions`: in Å.
+    - `cell`: three vectors as rows, or `None` for an open system.
+    """
 
     index: int
-    """Its place in the whole run, from zero."""
     positions: Floats
-    """In Å."""
     cell: Floats | None
-    """Three vectors as rows, or `None` for an open system."""
 
 
 class System:
@@ -40,9 +42,14 @@ class System:
     An array of the atoms has NaN, or an empty name, where the files do not tell.
     """
 
-    def __init__(self, paths: list[Path], run: _native.Run) -> None:
-        self._paths, self._run = paths, run
+    def __init__(self, paths: list[Path], replaces_cell: bool, cell: Floats | None) -> None:
+        self._paths, self._cell_given = paths, (replaces_cell, cell)
+        self._run = _native.Run(paths, replaces_cell, cell)
         self._noticed: set[str] = set()
+        self._notice(self._run.notices, 4)
+
+    def __reduce__(self) -> tuple[type["System"], tuple[object, ...]]:
+        return System, (self._paths, *self._cell_given)
 
     def _notice(self, notices: Iterable[str], depth: int = 3) -> None:
         for notice in notices:
@@ -181,7 +188,4 @@ def load(*paths: str | os.PathLike[str], cell: Array | EllipsisType | None = ...
     for file in files:
         if file.exists() and not file.is_file() and not file.is_dir():
             raise ValueError(f"{file} is a pipe or a device, but a System reads its files more than once: give a file")
-    run = _native.Run(files, cell is not ..., None if cell is ... else as_cell(cell))
-    system = System(files, run)
-    system._notice(run.notices)
-    return system
+    return System(files, cell is not ..., None if cell is ... or cell is None else floats("cell", cell).copy())

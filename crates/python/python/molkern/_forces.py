@@ -19,21 +19,28 @@ Part: TypeAlias = Literal["fast", "slow"] | None
 
 @dataclass(slots=True)
 class Energy:
-    """The terms of the energy, in kcal/mol."""
+    """The terms of the energy, in kcal/mol.
+
+    - `lj_pairs`: Lennard-Jones, or the tabulated potential, of the pairs within the cutoff that are not excluded.
+    - `lj_one_four`: Lennard-Jones of the 1-4 pairs.
+    - `lj_tail`: the tail correction, if it was set.
+    - `direct`: Coulomb over the same pairs as `lj_pairs`: screened with PME, or else plain or with a reaction field.
+    - `coulomb_one_four`: plain, scaled Coulomb of the 1-4 pairs.
+    - `exclusion`: what takes the excluded pairs out of `reciprocal`.
+    - `reciprocal`: the mesh sum.
+    - `self_energy`: −kα/√π·Σq².
+    - `background`: that of the uniform charge that neutralises the cell.
+    """
 
     lj_pairs: float
-    """Lennard-Jones, or the tabulated potential, of the pairs within the cutoff that are not excluded."""
     lj_one_four: float
     lj_tail: float
     direct: float
-    """Coulomb over the same pairs as `lj_pairs`: screened with PME, or else plain or with a reaction field."""
     coulomb_one_four: float
     exclusion: float
-    """What takes the excluded pairs out of `reciprocal`."""
     reciprocal: float
     self_energy: float
     background: float
-    """That of the uniform charge that neutralises the cell."""
 
     @property
     def lj(self) -> float:
@@ -54,12 +61,14 @@ class Energy:
 
 @dataclass(eq=False)
 class Totals:
-    """What an evaluation gives beside the forces. Reading what was not asked for raises `AttributeError`."""
+    """What an evaluation gives beside the forces. Reading what was not asked for raises `AttributeError`.
+
+    - `numerics_version`: `NUMERICS_VERSION` if the precision is exact, and otherwise `None`.
+    """
 
     _energy: tuple[float, ...] | None
     _virial: Floats | None
     numerics_version: int | None
-    """`NUMERICS_VERSION` if the precision is exact, and otherwise `None`."""
 
     @property
     def energy(self) -> Energy:
@@ -81,10 +90,12 @@ class Totals:
 
 @dataclass(eq=False, repr=False)
 class Evaluation(Totals):
-    """The result of one evaluation."""
+    """The result of one evaluation.
+
+    - `forces`: in kcal/mol/Å. They have the library, the device and the type of the positions.
+    """
 
     forces: Array
-    """In kcal/mol/Å. They have the library, the device and the type of the positions."""
 
 
 class ForcePlan(EnergyPlan[_native.Forces]):

@@ -53,6 +53,7 @@ class NeighborList:
     ) -> None:
         if algorithm.lower() not in _ALGORITHMS:
             raise ValueError(f"invalid algorithm: {algorithm!r} is not one of {_ALGORITHMS}")
+        padded_to, fixed_n_pairs = (None if size is None else int(size) for size in (padded_to, fixed_n_pairs))
         for name, size in (("padded_to", padded_to), ("fixed_n_pairs", fixed_n_pairs)):
             if size is not None and count(name, size) == 0:
                 raise ValueError(f"invalid {name}: it must be positive, or None")
@@ -80,8 +81,8 @@ class NeighborList:
     ) -> tuple[Array, ...]:
         """Returns one array for each letter of `quantities`, in the library of `points` and on its device.
 
-        The rows of `box` are the cell's vectors. `periodic` says whether the points repeat along all or along each of
-        them; the others may be zero.
+        `box` is a cell in any of its forms, and may be smaller than the cutoff. `periodic` says whether the points
+        repeat along all or along each of its vectors; the others may be zero.
 
         - `i` and `j` are the indices, and `P` has both in two columns. They are int64, unless JAX has no such type.
         - `S` is the shift, as int32.
@@ -91,9 +92,9 @@ class NeighborList:
 
         With `copy=False`, the next call may overwrite NumPy's results, which saves allocating them.
         """
-        flags = [periodic] * 3 if isinstance(periodic, bool) else _flags(periodic, ()).tolist()
+        flags = [periodic] * 3 if isinstance(periodic, bool) else _flags(periodic, (3,)).tolist()
         points, box = _usable(points, box, quantities)
-        vectors = _no_boxes(any(flags), ()) if box is None else floats("box", box, 3, 3)
+        vectors = _no_boxes(any(flags), ()) if box is None else _vectors(floats("box", box))
         return self._find(points, (vectors, flags), quantities, copy)
 
     def compute_batch(
@@ -107,12 +108,13 @@ class NeighborList:
     ) -> tuple[Array, ...]:
         """The same within each of many systems, whose points follow one another. Indices count through all of them.
 
-        `counts` has each system's number of points, and `boxes` the shape (systems, 3, 3). `periodic` is as in
-        `compute`, or has the shape (systems, 3). The letter `s` gives where each system's pairs start, and then their
-        number.
+        `counts` has each system's number of points, and `boxes` the shape (systems, 3, 3). `periodic` is one
+        value for all, or has the shape (systems, 3). The letter `s` gives where each system's pairs start, and then
+        their number.
         """
         counts = indices("counts", counts)
-        flags = _flags(periodic, (len(counts),))
+        # One row for all would be mistaken for a value each, in just those batches that have three systems.
+        flags = _flags(periodic, (len(counts), 3))
         points, boxes = _usable(points, boxes, quantities)
         vectors = _no_boxes(flags.any(), counts.shape) if boxes is None else floats("boxes", boxes, len(counts), 3, 3)
         return self._find(points, (counts, vectors, flags), quantities, copy)
@@ -126,7 +128,7 @@ class NeighborList:
             # It serves all that has been asked for, so that calls that alternate do not plan again.
             letters += self._planned[1]
         if self.device is None or self.device == "cpu":
-            device = open_device(self.device or place, self.n_threads or _threads_of_environment())
+            device = open_device(place if self.device is None else "cpu", self.n_threads or _threads_of_environment())
         else:
             device = as_device(self.device)._native
         skin = _AUTOMATIC_SKIN_PER_CUTOFF * self.cutoff if self.skin < 0 else self.skin
@@ -134,7 +136,7 @@ class NeighborList:
         return self._planned[2]
 
     def _find(self, points: Array, systems: _Systems, quantities: str, copy: bool) -> tuple[Array, ...]:
-        known = "ijPSdDn" if len(systems) == 2 else "ijPSdDns"
+        quantities, known = "".join(quantities), "ijPSdDn" if len(systems) == 2 else "ijPSdDns"
         if unknown := quantities.strip(known):
             raise ValueError(f"invalid quantities: {unknown[0]!r} is not one of the letters {known}")
         lent = lend("points", points)
@@ -194,13 +196,18 @@ def _no_boxes(is_periodic: bool | np.bool_, leading: tuple[int, ...]) -> Floats:
     return np.zeros((*leading, 3, 3))
 
 
-def _flags(periodic: Array, leading: tuple[int, ...]) -> NDArray[np.bool_]:
+def _vectors(box: Floats) -> Floats:
+    # Only rows can be zero, where nothing repeats.
+    return box if box.shape == (3, 3) else np.array(_native.cell_vectors(box))
+
+
+def _flags(periodic: Array, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     flags = on_host("periodic", periodic)
-    if flags.dtype.kind not in "biu":
+    if flags.dtype.kind not in "biuf":
         raise TypeError(f"invalid periodic: the elements are {flags.dtype}, but must be booleans")
     if flags.ndim > 0:
-        check_shape("periodic", flags, (3,) if flags.ndim == 1 else (*leading, 3))
-    return np.broadcast_to(flags.astype(bool), (*leading, 3))
+        check_shape("periodic", flags, shape)
+    return np.full(shape, flags, bool)
 
 
 def _padded_by_point(lent: Lent, found: dict[str, Array], width: int, quantities: str) -> tuple[dict[str, Array], int]:

@@ -1,7 +1,7 @@
-"""What the plans of energies have in common."""
+"""What plans have in common."""
 
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 from . import _native
 from ._device import Device, DeviceLike, as_device
@@ -14,7 +14,19 @@ Native = TypeVar("Native", _native.Forces, _native.GroupEnergies, _native.AtomEn
 _Arguments = tuple[_native.Device, _native.Topology, Floats | None, Settings]
 
 
-class EnergyPlan(Generic[Native]):
+class Plan:
+    _device: Device
+
+    @property
+    def device(self) -> Device:
+        """Where it computes."""
+        return self._device
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} cannot be copied or pickled; make another from the same arguments")
+
+
+class EnergyPlan(Plan, Generic[Native]):
     _native: Native
     # Otherwise the host sums them, by partition or by group.
     _READS_CHARGES_ON_GPU = True
@@ -26,11 +38,6 @@ class EnergyPlan(Generic[Native]):
         checked, vectors = native_topology(topology), as_cell(cell)
         self._device, self._settings = as_device(device), settings
         return self._device._native, checked, vectors, settings
-
-    @property
-    def device(self) -> Device:
-        """Where it computes."""
-        return self._device
 
     @property
     def settings(self) -> Settings:

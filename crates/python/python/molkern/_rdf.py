@@ -1,25 +1,31 @@
 """Radial distribution functions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from . import _native
-from ._device import Device, DeviceLike, as_device
+from ._device import DeviceLike, as_device
 from ._libraries import lend
-from ._values import Array, Floats, Indices, as_cell, count, floats, indices, on_host
+from ._plan import Plan
+from ._values import Array, Floats, Indices, as_cell, count, indices, on_host
 
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """The distances between two selections, over some frames. Every backend gives the same bits."""
+    """The distances between two selections, over some frames. Every backend gives the same bits.
+
+    - `edges`: those of the bins, in Å. A bin holds its lower edge.
+    - `counts`: the ordered pairs in each bin, summed over the frames. Two atoms that are both in A and in B count
+      twice.
+    - `coordination`: the mean number of B atoms around one A atom, up to each bin's upper edge.
+    - `frames`: how many were counted.
+    """
 
     edges: Floats
-    """Those of the bins, in Å. A bin holds its lower edge."""
     counts: Indices
-    """The ordered pairs in each bin, summed over the frames. Two atoms that are both in A and in B count twice."""
     coordination: Floats
-    """The mean number of B atoms around one A atom, up to each bin's upper edge."""
     frames: int
     _g: Floats | str = field(repr=False)
 
@@ -36,7 +42,7 @@ class Distribution:
         return self._g
 
 
-class Rdf:
+class Rdf(Plan):
     """A histogram of the distances between the atoms `a` and `b`, which frames are added to.
 
     Each pair counts at its nearest image, and shells past half the cell are corrected. See `select` for the selections.
@@ -56,11 +62,6 @@ class Rdf:
         self._device = as_device(device)
         self._native = _native.Rdf(self._device._native, r_min, r_max, count("bins", bins))
         self.select(a, b, groups=groups)
-
-    @property
-    def device(self) -> Device:
-        """Where it counts."""
-        return self._device
 
     def select(self, a: Array | None = None, b: Array | None = None, *, groups: Array | None = None) -> None:
         """Chooses the atoms of the frames that follow, by their indices. `a` defaults to all, and `b` to `a`.
@@ -116,14 +117,21 @@ def rdf(
 ) -> Distribution:
     """The distribution of one frame, or of an array of shape (frames, atoms, 3). The rest is as in `Rdf`.
 
-    Several frames take one cell for all, or an array of shape (frames, 3, 3).
+    Several frames take one cell for all, or one each: of shape (frames, 3, 3), or (frames, 6) for lengths and angles.
     """
     lent = lend("positions", positions)
     frames = lent.array if lent.array.ndim == 3 else lent.array[None]
-    cells = as_cell(cell)
-    has_several = cells is not None and cells.ndim == 3
-    each = floats("cells", cells, len(frames), 3, 3) if has_several else [cells] * len(frames)
+    each = _cells(as_cell(cell), len(frames))
     plan = Rdf(r_max, bins, r_min=r_min, a=a, b=b, groups=groups, device=lent.chosen(device))
     for frame, own in zip(frames, each, strict=True):
         plan.add(frame, own)
     return plan.result()
+
+
+def _cells(cells: Floats | None, frames: int) -> Iterable[Floats | None]:
+    if cells is None or cells.ndim < 2 or cells.shape == (3, 3):
+        return [cells] * frames
+    if cells.shape not in ((frames, 3, 3), (frames, 6)):
+        forms = f"one cell, ({frames}, 3, 3) or ({frames}, 6)"
+        raise ValueError(f"invalid cell: the shape is {cells.shape}, but must be that of {forms}")
+    return cells

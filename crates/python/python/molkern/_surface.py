@@ -10,73 +10,91 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._device import Device, DeviceLike, as_device
+from ._device import DeviceLike, as_device
 from ._libraries import lend
+from ._plan import Plan
 from ._settings import Precision
-from ._values import Array, check_shape, count, floats, indices, on_host, three_counts
+from ._values import Array, check_choice, check_shape, count, floats, indices, make_numbers, on_host, three_counts
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A cubic grid along x, y and z. Point (i, j, k) lies at `origin + spacing * (i, j, k)`, in Å."""
+    """A cubic grid along x, y and z. Point (i, j, k) lies at `origin + spacing * (i, j, k)`, in Å.
+
+    - `origin`: the first point.
+    - `spacing`: the distance between neighbouring points.
+    - `shape`: the points along x, y and z.
+    """
 
     origin: tuple[float, float, float]
     spacing: float
     shape: tuple[int, int, int]
 
     def __post_init__(self) -> None:
+        make_numbers(self, "spacing")
         object.__setattr__(self, "origin", tuple(floats("grid's origin", self.origin, 3).tolist()))
         object.__setattr__(self, "shape", three_counts("grid's shape", self.shape))
 
 
 @dataclass(frozen=True, kw_only=True)
 class SurfaceSettings:
-    """What shapes a surface. The density is Σ exp(−d²/(2(s·R)²)), with an atom's distance d and its radius R."""
+    """What shapes a surface. The density is Σ exp(−d²/(2(s·R)²)), with an atom's distance d and its radius R.
+
+    - `radius_scale`: s.
+    - `isovalue`: the density at the surface.
+    - `spacing`: that of a grid that is laid around each frame's atoms, in Å.
+    - `grid`: a grid of your own, in place of that. A surface that reaches its faces is capped there.
+    - `gaussian_cutoff`: how many scaled radii an atom reaches along each axis. The default is 4, or more for an
+      isovalue under 0.05.
+    - `memory_limit`: the bytes that the grid may take. A larger one goes through in slabs, with the same result.
+    - `precision`: `exact` gives the same bits on every backend.
+    """
 
     radius_scale: float = 1.0
-    """s."""
     isovalue: float = 0.5
-    """The density at the surface."""
     spacing: float = 1.0
-    """That of a grid that is laid around each frame's atoms, in Å."""
     grid: Grid | None = None
-    """A grid of your own, in place of that. A surface that reaches its faces is capped there."""
     gaussian_cutoff: float | None = None
-    """How many scaled radii an atom reaches along each axis. The default is 4, or more for an isovalue under 0.05."""
     memory_limit: int | None = None
-    """The bytes that the grid may take. A larger one goes through in slabs, with the same result."""
     precision: Precision = "fast"
-    """`exact` gives the same bits on every backend."""
 
     def __post_init__(self) -> None:
+        make_numbers(self, "radius_scale isovalue spacing", "gaussian_cutoff")
+        check_choice("precision", self.precision, "fast", "exact")
+        if not isinstance(self.grid, Grid | None):
+            raise TypeError(f"invalid grid: it is a {type(self.grid).__name__}, but must be a molkern.Grid")
         if self.memory_limit is not None:
             count("memory limit", self.memory_limit)
 
 
 @dataclass(frozen=True, eq=False)
 class Measures:
-    """The size of a surface."""
+    """The size of a surface.
+
+    - `area`: in Å², with the walls of cavities.
+    - `volume`: in Å³, without cavities.
+    - `numerics_version`: `NUMERICS_VERSION` if the precision is exact, and otherwise `None`.
+    """
 
     area: float
-    """In Å², with the walls of cavities."""
     volume: float
-    """In Å³, without cavities."""
     numerics_version: int | None
-    """`NUMERICS_VERSION` if the precision is exact, and otherwise `None`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh(Measures):
-    """A closed mesh. Its arrays have three columns, and the library and the device of the positions."""
+    """A closed mesh. Its arrays have three columns, and the library and the device of the positions.
+
+    - `vertices`: in Å, as float32.
+    - `normals`: an outward unit normal for each vertex.
+    - `triangles`: indices of vertices, anticlockwise as seen from outside.
+    - `colors`: red, green and blue for each vertex as uint8, if the atoms have colours.
+    """
 
     vertices: Array
-    """In Å, as float32."""
     normals: Array
-    """An outward unit normal for each vertex."""
     triangles: Array
-    """Indices of vertices, anticlockwise as seen from outside."""
     colors: Array | None = None
-    """Red, green and blue for each vertex as uint8, if the atoms have colours."""
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.ply`, `.obj`, `.stl` or `.glb` file, whole or not at all."""
@@ -89,15 +107,18 @@ class Mesh(Measures):
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """A Gaussian density, on the host."""
+    """A Gaussian density, on the host.
+
+    - `grid`: the points.
+    - `values`: of the grid's shape, so the indices are x, y and z.
+    - `colors`: the mean of the atoms' colours at each point, with a last axis of three, if they have any.
+    - `numerics_version`: `NUMERICS_VERSION` if the precision is exact, and otherwise `None`.
+    """
 
     grid: Grid
     values: NDArray[np.float32]
-    """Of the grid's shape, so the indices are x, y and z."""
     colors: NDArray[np.uint8] | None
-    """The mean of the atoms' colours at each point, with a last axis of three, if they have any."""
     numerics_version: int | None
-    """`NUMERICS_VERSION` if the precision is exact, and otherwise `None`."""
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.mrc`, `.map`, `.ccp4` or `.dx` file, whole or not at all."""
@@ -132,7 +153,7 @@ def _colors(colors: Array | None) -> NDArray[np.uint8] | None:
     return array.astype(np.uint8)
 
 
-class Surface:
+class Surface(Plan):
     """The Gaussian density and the surface of atoms with these radii in Å, as VMD's QuickSurf defines them.
 
     Atoms count where they are given, with no periodic images. `colors` has red, green and blue from 0 to 255 for each.
@@ -147,13 +168,10 @@ class Surface:
         device: DeviceLike = "auto",
     ) -> None:
         radii, settings = floats("radii", radii, "atoms"), settings or SurfaceSettings()
+        if not isinstance(settings, SurfaceSettings):
+            raise TypeError(f"invalid settings: it is a {type(settings).__name__}, but must be a SurfaceSettings")
         self._device, self._is_colored = as_device(device), colors is not None
         self._native = _native.Surface(self._device._native, radii, _colors(colors), settings)
-
-    @property
-    def device(self) -> Device:
-        """Where it computes."""
-        return self._device
 
     def compute(self, positions: Array) -> Mesh:
         """The surface around positions of shape (atoms, 3). It is empty if no point is above the isovalue."""

@@ -42,14 +42,16 @@ def _each(name: str, value: Array, size: int) -> Floats:
 
 @dataclass(frozen=True, eq=False, init=False)
 class LennardJones(_Frozen):
-    """U = a/r¹² − b/r⁶, from symmetric tables over up to 4,096 types."""
+    """U = a/r¹² − b/r⁶, from symmetric tables over up to 4,096 types.
+
+    - `types`: each atom's row in the tables.
+    - `a`: in kcal/mol·Å¹², of shape (types, types).
+    - `b`: in kcal/mol·Å⁶.
+    """
 
     types: Indices
-    """Each atom's row in the tables."""
     a: Floats
-    """In kcal/mol·Å¹², of shape (types, types)."""
     b: Floats
-    """In kcal/mol·Å⁶."""
 
     def __init__(self, types: Array, a: Array, b: Array) -> None:
         a = floats("LJ table a", a, "types", "types")
@@ -78,14 +80,17 @@ class LennardJones(_Frozen):
 
 @dataclass(frozen=True, eq=False, init=False)
 class OneFour(_Frozen):
-    """1-4 pairs: plain Lennard-Jones and Coulomb with their own strengths, and no cutoff. A single value serves all."""
+    """1-4 pairs: plain Lennard-Jones and Coulomb with their own strengths, and no cutoff. A single value serves all.
+
+    - `pairs`: atom indices, of shape (pairs, 2).
+    - `coulomb_scale`: the factor on the product of the charges, such as 1/1.2 in Amber.
+    - `a`: as in `LennardJones`, with any scale factor already applied.
+    - `b`: likewise.
+    """
 
     pairs: Indices
-    """Atom indices, of shape (pairs, 2)."""
     coulomb_scale: Floats
-    """The factor on the product of the charges, such as 1/1.2 in Amber."""
     a: Floats
-    """As in `LennardJones`, with any scale factor already applied."""
     b: Floats
 
     def __init__(self, pairs: Array, coulomb_scale: Array, a: Array, b: Array) -> None:
@@ -96,15 +101,18 @@ class OneFour(_Frozen):
 
 @dataclass(frozen=True, eq=False, init=False)
 class Table(_Frozen):
-    """A pair potential at evenly spaced distances. It must reach the cutoff, unless its last energy is zero."""
+    """A pair potential at evenly spaced distances. It must reach the cutoff, unless its last energy is zero.
+
+    - `start`: the first distance, in Å. A closer pair is an error.
+    - `end`: the last distance.
+    - `energies`: in kcal/mol.
+    - `forces`: −dU/dr. Without them, they are derived from the energies.
+    """
 
     start: float
-    """The first distance, in Å. A closer pair is an error."""
     end: float
-    """The last distance."""
     energies: Floats
     forces: Floats | None
-    """−dU/dr. Without them, they are derived from the energies."""
 
     def __init__(self, start: float, end: float, energies: Array, forces: Array | None = None) -> None:
         energies = floats("table's energies", energies, "points")
@@ -114,19 +122,22 @@ class Table(_Frozen):
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Topology(_Frozen):
-    """Charges, pair potentials, exclusions, 1-4 pairs and fixed atoms. `dataclasses.replace` changes some."""
+    """Charges, pair potentials, exclusions, 1-4 pairs and fixed atoms. `dataclasses.replace` changes some.
+
+    - `charges`: one for each atom, in e.
+    - `lj`: `None` is no Lennard-Jones, and one type for all atoms.
+    - `exclusions`: pairs that do not interact, of shape (pairs, 2). Order and repeats do not matter.
+    - `one_four`: these pairs are excluded from the ordinary sums too.
+    - `tables`: what takes the place of Lennard-Jones between two types, with no switch and no tail correction.
+    - `fixed`: atoms that the caller holds still. Their pairs with each other are skipped, so the virial is incomplete.
+    """
 
     charges: Floats
-    """One for each atom, in e."""
     lj: LennardJones | None
     exclusions: Indices
-    """Pairs that do not interact, of shape (pairs, 2). Order and repeats do not matter."""
     one_four: OneFour | None
-    """These pairs are excluded from the ordinary sums too."""
     tables: Mapping[tuple[int, int], Table]
-    """What takes the place of Lennard-Jones between two types, with no switch and no tail correction."""
     fixed: Indices
-    """Atoms that the caller holds still. Their pairs with each other are skipped, so the virial is incomplete."""
 
     def __init__(
         self,

@@ -38,11 +38,16 @@ def on_host(name: str, value: Array) -> NDArray[Any]:
         return value
     if is_of(value, "torch", "Tensor"):
         refuse_gradients(name, value)
-        return np.asarray(value.numpy(force=True))
+        # NumPy lacks some of its short floats.
+        is_short = value.is_floating_point() and value.element_size() < 4
+        return np.asarray((value.float() if is_short else value).numpy(force=True))
     if is_of(value, "cupy", "ndarray"):
         return np.asarray(value.get())
-    # NumPy would drop these without a word.
-    if hasattr(value, "value_in_unit") or hasattr(value, "magnitude"):
+    # NumPy would drop units and masks without a word.
+    first = value
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if hasattr(first, "value_in_unit") or hasattr(first, "magnitude"):
         raise TypeError(f"invalid {name}: it has a unit; give plain numbers in Å, kcal/mol and e")
     if np.ma.is_masked(value):
         raise ValueError(f"invalid {name}: some of it is masked")
@@ -86,12 +91,29 @@ def indices(name: str, value: Array, *row: int) -> Indices:
 
 def count(name: str, value: SupportsIndex) -> int:
     try:
-        number = operator.index(value)
+        whole = operator.index(value)
     except TypeError:
         raise TypeError(f"invalid {name}: it is {value!r}, but must be an integer") from None
-    if not 0 <= number < 2**63:
-        raise ValueError(f"invalid {name}: it is {number}, which is negative or too large")
-    return number
+    if not 0 <= whole < 2**63:
+        raise ValueError(f"invalid {name}: it is {whole}, which is negative or too large")
+    return whole
+
+
+def number(name: str, value: Array) -> float:
+    array = floats(name, value)
+    check_shape(name, array, ())
+    return float(array)
+
+
+def make_numbers(settings: object, required: str, optional: str = "") -> None:
+    """Turns the named fields of a frozen dataclass into floats."""
+    for name in required.split() + [name for name in optional.split() if getattr(settings, name) is not None]:
+        object.__setattr__(settings, name, number(name, getattr(settings, name)))
+
+
+def check_choice(name: str, value: object, *choices: str | None) -> None:
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise ValueError(f"invalid {name}: {value!r} is not one of {', '.join(map(repr, choices))}")
 
 
 def three_counts(name: str, values: Any) -> tuple[int, int, int]:

@@ -29,10 +29,14 @@ class Calculator(calculator.Calculator):
     implemented_properties = ["energy", "free_energy", "energies", "forces", "stress"]  # noqa: RUF012
 
     def __init__(self, topology: Topology, settings: Settings, *, device: DeviceLike = "auto", **options: Any) -> None:
-        if unknown := options.keys() - {"atoms", "directory", "label"}:
-            raise TypeError(f"unexpected option {min(unknown)!r}; those of the energy belong in molkern.Settings")
         self._model, self._device = Model(topology, settings), device
         super().__init__(**options)
+
+    def set(self, **options: Any) -> dict[str, Any]:
+        """It has no parameters of ASE's kind, and refuses any."""
+        if options:
+            raise TypeError(f"unexpected option {min(options)!r}; those of the energy belong in molkern.Settings")
+        return {}
 
     def _get_name(self) -> str:
         return "molkern"

@@ -1,5 +1,6 @@
 """An analysis class for MDAnalysis."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -49,10 +50,10 @@ class InterRDF(AnalysisBase):
         super().__init__(g1.universe.trajectory, **options)
         self.g1, self.g2, self.norm = g1, g2, norm
         self._groups = None if exclude_same is None else getattr(g1.universe.atoms, _GROUPS[exclude_same])
-        self._plan = Rdf(range[1], nbins, r_min=range[0], device=device)
+        self._make_plan = partial(Rdf, range[1], nbins, r_min=range[0], device=device)
 
     def _prepare(self) -> None:
-        self._plan.reset()
+        self._plan = self._make_plan()
         self._selected: list[Any] | None = None
 
     def _single_frame(self) -> None:
@@ -64,5 +65,7 @@ class InterRDF(AnalysisBase):
 
     def _conclude(self) -> None:
         found = self._plan.result()
+        # Without it, the analysis can be pickled.
+        del self._plan
         self.results.update(bins=found.r, edges=found.edges, count=found.counts, coordination=found.coordination)
         self.results["rdf"] = found.g if self.norm == "rdf" else found.counts / found.frames

@@ -19,7 +19,7 @@ class NonbondedEnergy(torch.nn.Module):
     """Lennard-Jones and electrostatics, PME included, in kcal/mol. It has gradients for positions, cell and charges.
 
     **Second derivatives are not offered.** Differentiating a gradient, as a Hessian or a loss on forces does, raises
-    `NotImplementedError`.
+    `NotImplementedError`. To train another term of the energy on forces, use `loss.backward(inputs=parameters)`.
 
     It computes on `device`, which defaults to that of the positions. It plans at the first call, and again if the
     device changes or if a cell vector has grown by a tenth or halved; a `grid` in the settings always stays.
@@ -30,7 +30,7 @@ class NonbondedEnergy(torch.nn.Module):
         self._model, self._device = Model(topology, settings), device
 
     def forward(
-        self, positions: torch.Tensor, cell: torch.Tensor | None = None, charges: torch.Tensor | None = None
+        self, positions: torch.Tensor, cell: torch.Tensor | None, charges: torch.Tensor | None = None
     ) -> torch.Tensor:
         """Returns a scalar with the type and the device of `positions`, whose shape is (atoms, 3).
 
@@ -107,6 +107,7 @@ class _LastDerivative(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *weights: torch.Tensor) -> NoReturn:
         raise NotImplementedError(
-            "molkern.torch offers no second derivatives, so its gradients cannot be differentiated; detach them, or "
-            "leave them out of the loss"
+            "molkern.torch offers no second derivatives, so its gradients cannot be differentiated by positions, cell "
+            "or charges; to train other terms on forces, use loss.backward(inputs=parameters) with parameters that "
+            "these three do not depend on"
         )

@@ -28,18 +28,18 @@ struct GivenAlchemy<'py> {
 
 /// Whether the energy and the virial are wanted, and which part of the forces.
 #[derive(FromPyObject)]
-struct GivenWant(bool, bool, Option<String>);
+struct GivenWant<'py>(Bound<'py, PyAny>, Bound<'py, PyAny>, Option<Bound<'py, PyAny>>);
 
-impl GivenWant {
+impl GivenWant<'_> {
     fn build(&self) -> Result<Want> {
-        let part = match self.2.as_deref() {
+        let part = match self.2.as_ref().map(ToString::to_string).as_deref() {
             None => Want::FORCES,
             Some("fast") => Want::FAST,
             Some("slow") => Want::SLOW,
             Some(name) => return Err(invalid("part", format!("{name:?} is not fast or slow"))),
         };
         let when = |is_wanted, want| if is_wanted { want } else { Want::FORCES };
-        Ok(part | when(self.0, Want::ENERGY) | when(self.1, Want::VIRIAL))
+        Ok(part | when(self.0.is_truthy()?, Want::ENERGY) | when(self.1.is_truthy()?, Want::VIRIAL))
     }
 }
 
@@ -146,19 +146,20 @@ struct State {
     kind: Kind,
     /// Those of the last step, unless it failed or was only enqueued.
     totals: Option<AlchemicalTotals>,
+    /// Whether steps may be running. One that is refused leaves those before it to be finished.
     is_enqueued: bool,
 }
 
 impl State {
     fn step(&mut self, step: &mut Step, waits: bool) -> Result<Option<AlchemicalTotals>> {
-        (self.totals, self.is_enqueued) = (None, false);
+        self.totals = None;
         if !waits && self.kind.enqueue(step)? {
             self.is_enqueued = true;
-        } else if step.positions.is_on_host() {
-            self.totals = Some(self.kind.compute_on_host(step)?);
-        } else {
-            self.totals = Some(self.kind.compute_on_device(step)?);
+            return Ok(None);
         }
+        let is_on_host = step.positions.is_on_host();
+        let totals = if is_on_host { self.kind.compute_on_host(step) } else { self.kind.compute_on_device(step) }?;
+        (self.totals, self.is_enqueued) = (Some(totals), false);
         Ok(self.totals.clone().filter(|_| waits))
     }
 
@@ -266,7 +267,7 @@ impl Forces {
         stream: Option<usize>,
         cell: CellArray<'py>,
         lambda_: f64,
-        want: GivenWant,
+        want: GivenWant<'py>,
         forces: &Bound<'py, PyAny>,
         waits: bool,
     ) -> Result<Option<Bound<'py, PyTuple>>> {

@@ -11,11 +11,12 @@ from .._values import Floats, Indices
 from ._common import ANGSTROMS_PER_NM, label, plain, refusal
 from ._sampling import Sampler
 
-# Each pair of types is sampled, which takes a minute with this many.
+# Each pair of types is sampled.
 _MAX_CUSTOM_TYPES = 1000
 _TABLE_START = 0.5
 _TABLE_SPACING = 0.005
 _MAX_TABLE_POINTS = 2**24
+_NO_CORRECTION = "; turn off setUseDispersionCorrection and setUseLongRangeCorrection"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,14 @@ def _sampler(force: openmm.CustomNonbondedForce, of_types: Floats, pairs: Indice
     return Sampler(force, names, np.hstack([of_types[pairs[:, 0]], of_types[pairs[:, 1]]]))
 
 
+def _fit(force: openmm.CustomNonbondedForce, of_types: Floats, pairs: Indices, cutoff: float) -> tuple[Floats, Floats]:
+    sampler, swapped = (_sampler(force, of_types, order) for order in (pairs, pairs[:, ::-1]))
+    for r in (1.3, 2.9, 5.7):
+        if not np.allclose(sampler.energies(r), swapped.energies(r), rtol=1e-9, atol=1e-12, equal_nan=True):
+            raise refusal(force, "a potential that changes when its two particles are swapped")
+    return sampler.lennard_jones(cutoff)
+
+
 def combine(
     standard: openmm.NonbondedForce,
     sigma_epsilon: Floats,
@@ -77,7 +86,10 @@ def combine(
     end = _Truncation.of(first)
     for force in others:
         if _Truncation.of(force) != end:
-            raise refusal(force, f"another switching function or long-range correction than that of the {label(first)}")
+            remedy = _NO_CORRECTION if _Truncation.of(force).switch_distance == end.switch_distance else ""
+            raise refusal(
+                force, f"another switching function or long-range correction than that of the {label(first)}" + remedy
+            )
     settings = replace(settings, tail_correction=end.long_range_correction)
     if end.switch_distance is not None:
         settings = replace(settings, switch="quintic", switch_distance=end.switch_distance)
@@ -94,7 +106,7 @@ def combine(
     pairs = np.stack(np.triu_indices(len(examples)), axis=1)
     own = tuple(mixed.types[examples][pairs].T)
     of_types = [(force, values[examples]) for force, values in zip(customs, parameters, strict=True)]
-    fits = [_sampler(force, values, pairs).lennard_jones(settings.cutoff) for force, values in of_types]
+    fits = [_fit(force, values, pairs, settings.cutoff) for force, values in of_types]
     a, b = np.sum([(mixed.a[own], mixed.b[own]), *fits], axis=0)
 
     tables, rest = {}, np.isnan(a)
@@ -105,8 +117,7 @@ def combine(
         for force, values in of_types:
             sampler = _sampler(force, values, pairs[rest])
             energies += np.stack([sampler.energies(distance) for distance in r], axis=1)
-        if not np.isfinite(energies).all():
-            raise refusal(culprit, f"a potential that is not finite from {_TABLE_START} Å to the cutoff")
+        _check_table(culprit, r, energies)
         if end.switch_distance is not None:
             t = np.clip((r - end.switch_distance) / (settings.cutoff - end.switch_distance), 0, 1)
             energies *= 1 - t**3 * (10 - 15 * t + 6 * t**2)
@@ -119,10 +130,20 @@ def combine(
 
 def _table_distances(force: openmm.CustomNonbondedForce, settings: Settings, tables: int) -> Floats:
     if settings.tail_correction:
-        raise refusal(force, "a long-range correction for a potential that is not Lennard-Jones")
+        raise refusal(force, f"a long-range correction for a potential that is not Lennard-Jones{_NO_CORRECTION}")
     if settings.cutoff == np.inf:
         raise refusal(force, "NoCutoff for a potential that is not Lennard-Jones")
     points = int((settings.cutoff - _TABLE_START) / _TABLE_SPACING) + 1
     if points < 2 or points * tables > _MAX_TABLE_POINTS:
         raise refusal(force, f"{tables} pairs of types that are not Lennard-Jones, at this cutoff")
     return np.linspace(_TABLE_START, settings.cutoff, points)
+
+
+def _check_table(force: openmm.CustomNonbondedForce, r: Floats, energies: Floats) -> None:
+    if not np.isfinite(energies).all():
+        raise refusal(force, f"a potential that is not finite from {_TABLE_START} Å to the cutoff")
+    # A table's cubics would turn a step into a huge force. No pair gets as high as 1,000 kcal/mol.
+    size = np.abs(energies[:, 2:-2])
+    is_rough = (np.abs(np.diff(energies, 4)) > 1e-4 * (1 + size)) & (size < 1e3)
+    for _, point in np.argwhere(is_rough)[:1]:
+        raise refusal(force, f"a potential with a step or a kink, as near {r[point + 2]:.2f} Å")

@@ -57,3 +57,17 @@ def electrostatics(force: openmm.NonbondedForce) -> Settings:
     if method == force.PME and plain(alpha) != 0:
         return replace(settings, alpha=plain(alpha) / ANGSTROMS_PER_NM, grid=(nx, ny, nz))
     return settings
+
+
+def without_interactions(like: openmm.CustomNonbondedForce) -> openmm.NonbondedForce:
+    """One that adds nothing to a custom force, and has its name, its cutoff and its exclusions."""
+    force = openmm.NonbondedForce()
+    force.setName(like.getName())
+    # The first three methods have the same numbers in both classes.
+    force.setNonbondedMethod(like.getNonbondedMethod())
+    force.setCutoffDistance(like.getCutoffDistance())
+    for _ in range(like.getNumParticles()):
+        force.addParticle(0, 1, 0)
+    for at in range(like.getNumExclusions()):
+        force.addException(*like.getExclusionParticles(at), 0, 1, 0, True)
+    return force

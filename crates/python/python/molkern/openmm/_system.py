@@ -37,14 +37,19 @@ _HINT = "; pass its name in `ignore` to leave it out"
 
 @dataclass(frozen=True, eq=False)
 class NonbondedSystem:
-    """The nonbonded part of an OpenMM `System`, in Å, kcal/mol and e."""
+    """The nonbonded part of an OpenMM `System`, in Å, kcal/mol and e.
+
+    - `topology`: its charges, pair potentials and exceptions.
+    - `settings`: its cutoff, its method and their options.
+    - `cell`: the System's default box, or `None` if its forces are not periodic.
+    - `left_out`: the indices of the System's forces whose energy it lacks: the bonded ones, and those that were
+      ignored.
+    """
 
     topology: Topology
     settings: Settings
     cell: Floats | None
-    """The System's default box, or `None` if its forces are not periodic."""
     left_out: tuple[int, ...]
-    """The indices of the System's forces whose energy it lacks: the bonded ones, and those that were ignored."""
 
 
 def from_system(system: openmm.System, *, ignore: Iterable[str] = ()) -> NonbondedSystem:
@@ -94,6 +99,8 @@ def _sort(system: openmm.System, ignored: set[str]) -> tuple[dict[str, list[open
             unknown.append(label(force))
     if unknown:
         raise ValueError(f"molkern does not support {', '.join(dict.fromkeys(unknown))}{_HINT}")
+    if taken["CustomNonbondedForce"] and not taken["NonbondedForce"]:
+        taken["NonbondedForce"].append(_standard.without_interactions(taken["CustomNonbondedForce"][0]))
     if len(taken["NonbondedForce"]) != 1:
         raise ValueError(f"molkern needs one NonbondedForce, but the system has {len(taken['NonbondedForce'])}")
     for force in taken["NonbondedForce"] + taken["CustomNonbondedForce"]:
