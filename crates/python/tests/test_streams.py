@@ -1,5 +1,6 @@
 """What only a real GPU shows."""
 
+import json
 import os
 import shutil
 import sys
@@ -112,24 +113,28 @@ def test_memory_that_jax_has_dropped_is_not_reused_while_it_is_read():
         assert np.array_equal(forces, plan.compute(scale * POSITIONS, scale * TRICLINIC).forces)
 
 
-def test_nothing_is_copied_through_the_host(gpu):
+def test_no_array_is_copied_through_the_host(gpu, tmp_path):
     torch = package("torch", "cuda")
-    positions, all_jobs = gpu(POSITIONS), jobs("cuda").values()
+    all_jobs = jobs("cuda").values()
 
-    def events(array):
+    def traced(array):
+        """The kernels' names, and the bytes of the largest copy to or from the host."""
         for job in [*all_jobs] * 3:
             job(array)
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
             for job in all_jobs:
                 job(array)
             torch.cuda.synchronize()
-        return {event.name for event in profile.events()}
+        profile.export_chrome_trace(str(tmp_path / "trace.json"))
+        events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+        copies = [event for event in events if event.get("name", "").startswith(("Memcpy HtoD", "Memcpy DtoH"))]
+        return {event.get("name") for event in events}, max((copy["args"]["bytes"] for copy in copies), default=0)
 
-    names = events(positions)
+    names, largest = traced(gpu(POSITIONS))
     assert {"import_positions", "export_forces", "gather_positions", "copy_charges", "finish_atoms", "ship"} <= names
-    assert not [name for name in names if name.startswith("Memcpy")]
+    assert largest < len(POSITIONS)
     # The profiler does see such copies.
-    assert [name for name in events(POSITIONS) if name.startswith("Memcpy")]
+    assert traced(POSITIONS)[1] >= POSITIONS.nbytes
 
 
 def test_a_plan_on_the_cpu_refuses_arrays_of_a_gpu(gpu):

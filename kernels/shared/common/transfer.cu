@@ -69,7 +69,7 @@ KERNEL(gather_positions, THREADS, Gathering) {
 
 // What one group has found of the charges.
 struct ChargeFindings {
-    // Core's `ChargeSum`: Σq and Σq² in units of 2⁻⁷⁰, each term cut towards zero and split into three words of 30 bits.
+    // Core's `ChargeSum`: Σq and Σq² in units of 2⁻⁷⁰, each term cut towards zero and split into words of 30 bits.
     u64 words[2][3];
     double largest, first_unusable, unusable;
 };
