@@ -92,6 +92,11 @@ impl Engine {
         }
     }
 
+    /// For work of the host that is not the plan's own, whatever its device.
+    pub fn run_on_host<T: Send>(&self, py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        in_pool(py, self.device.threads, &AtomicBool::new(false), work)
+    }
+
     /// Fails on an array of another GPU, or of any GPU if this is the CPU. Every plan takes the host's.
     pub fn check_reach(&self, array: &Array) -> Result<()> {
         let (own, other) = (self.device.place, array.place);

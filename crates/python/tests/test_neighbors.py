@@ -88,6 +88,17 @@ def test_a_batch_is_its_systems_one_after_another(library, vesin):
             np.testing.assert_allclose(ours[starts[at] : starts[at + 1]], theirs, rtol=1e-12)
 
 
+def test_a_list_that_many_threads_copy_is_whole(library, vesin):
+    water = molkern.salt_water()
+    got = molkern.NeighborList(8.0, True, device=library.device).compute(
+        library(water.positions), water.cell, True, "ijSD"
+    )
+    expected = vesin.NeighborList(cutoff=8.0, full_list=True).compute(water.positions, water.cell, True, "ijSD")
+    assert len(expected[0]) > 300_000
+    for ours, theirs in zip(got, in_order(*expected), strict=True):
+        np.testing.assert_allclose(library.host(ours), theirs, rtol=0, atol=1e-12)
+
+
 def test_a_padded_batch_starts_at_whole_rows():
     starts, i = molkern.NeighborList(4.5, True, padded_to=20).compute_batch(POINTS, None, False, [100, 50], "si")
     assert starts.tolist() == [0, 2000, 3000]

@@ -83,7 +83,7 @@ print(len(set(ThreadPoolExecutor(6).map(energy, range(24)))))
 def test_a_forked_worker_goes_on_with_its_parents_plans():
     script = """
 import multiprocessing
-water, search = molkern.salt_water(), molkern.NeighborList(5.0, True)
+water, search = molkern.salt_water(), molkern.NeighborList(8.0, True)
 plan = molkern.Evaluator(water.topology, water.cell, molkern.Settings(9.0), device="cpu")
 def work(_):
     i, _ = search.compute(water.positions, water.cell, True)

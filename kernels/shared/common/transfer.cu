@@ -21,12 +21,21 @@ template <class From, class To> DEVICE void convert(const Shipment& job, To padd
     });
 }
 
-KERNEL(ship, THREADS, Shipment) {
-    if (args.conversion == BYTE) convert<unsigned char>(args, (unsigned char)args.padding);
-    if (args.conversion == WORD) convert<u32>(args, (u32)args.padding);
-    if (args.conversion == DOUBLE_WORD) convert<u64>(args, args.padding);
-    if (args.conversion == WIDEN) convert<u32>(args, args.padding);
-    if (args.conversion == NARROW) convert<double>(args, float_of((u32)args.padding));
+// A launch costs the host more than a small list costs the device, so one takes several arrays.
+struct Cargo {
+    Shipment shipments[SHIPMENTS];
+};
+
+KERNEL(ship, THREADS, Cargo) {
+    UNROLL
+    for (u32 k = 0; k < SHIPMENTS; k++) {
+        const Shipment job = args.shipments[k];
+        if (job.conversion == BYTE) convert<unsigned char>(job, (unsigned char)job.padding);
+        if (job.conversion == WORD) convert<u32>(job, (u32)job.padding);
+        if (job.conversion == DOUBLE_WORD) convert<u64>(job, job.padding);
+        if (job.conversion == WIDEN) convert<u32>(job, job.padding);
+        if (job.conversion == NARROW) convert<double>(job, float_of((u32)job.padding));
+    }
 }
 
 // A block's least coordinates, its greatest ones negated, and its first atom with an unusable one.

@@ -41,9 +41,9 @@ impl Selection {
     }
 }
 
-fn words(from: Address, to: Address, count: usize) -> Shipment {
+fn words(from: Address, to: Address, count: usize) -> [Shipment; 1] {
     let count = count as u64;
-    Shipment { from, to, step: 1, count, padded_count: count, padding: 0, conversion: Conversion::Word }
+    [Shipment { from, to, step: 1, count, padded_count: count, padding: 0, conversion: Conversion::Word }]
 }
 
 impl Resident {

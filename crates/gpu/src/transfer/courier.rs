@@ -5,7 +5,7 @@ use molkern_core::backend::Stage;
 use molkern_core::shipment::Shipment;
 use molkern_core::{Result, Stream};
 
-use super::{THREADS, program};
+use super::{SHIPMENTS, THREADS, program};
 use crate::gpu::{Address, Gpu};
 use crate::runtime::{Kernel, Launch, Queue};
 
@@ -36,12 +36,16 @@ impl Shipper {
         Ok(Self { kernel, most_blocks: BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors() })
     }
 
-    pub fn launch(&self, shipment: &Shipment) -> Launch {
-        let Shipment { from, to, step, count, padded_count, padding, conversion } = *shipment;
-        let arguments =
-            Arguments { from, to, step, count, padded_count, padding, conversion: conversion as u32, unused: 0 };
-        let blocks = (padded_count as usize).div_ceil(THREADS).min(self.most_blocks);
-        self.kernel.launch(Stage::Copy, blocks, THREADS, &arguments)
+    /// It takes up to [`SHIPMENTS`].
+    pub fn launch(&self, shipments: &[Shipment]) -> Launch {
+        let mut cargo = [Arguments::zeroed(); SHIPMENTS];
+        for (at, &Shipment { from, to, step, count, padded_count, padding, conversion }) in shipments.iter().enumerate()
+        {
+            cargo[at] =
+                Arguments { from, to, step, count, padded_count, padding, conversion: conversion as u32, unused: 0 };
+        }
+        let longest = cargo.iter().map(|shipment| shipment.padded_count as usize).max().unwrap_or(0);
+        self.kernel.launch(Stage::Copy, longest.div_ceil(THREADS).min(self.most_blocks), THREADS, &cargo)
     }
 }
 
@@ -62,8 +66,7 @@ impl Courier {
     /// Starts them after the work so far on `stream`, and before its later work. Their sources must be complete, and
     /// stay as they are until [`Self::wait`] has returned.
     pub fn send(&mut self, shipments: &[Shipment], stream: Stream) -> Result<()> {
-        let loaded = shipments.iter().filter(|shipment| shipment.padded_count > 0);
-        let launches: Vec<_> = loaded.map(|shipment| self.shipper.launch(shipment)).collect();
+        let launches: Vec<_> = shipments.chunks(SHIPMENTS).map(|shipments| self.shipper.launch(shipments)).collect();
         self.is_busy = true;
         let started = self.queue.follow(stream).and_then(|()| self.queue.append(&launches));
         // A call that fails must leave nothing that still writes the caller's memory.

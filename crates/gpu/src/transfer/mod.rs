@@ -13,8 +13,10 @@ pub use courier::{Courier, Shipper};
 pub use intake::{Intake, Picks};
 
 const THREADS: usize = 256;
+/// Those of one launch.
+const SHIPMENTS: usize = 5;
 
 pub fn program() -> Program {
-    let program = Program::new("common/transfer.cu").with("THREADS", THREADS);
+    let program = Program::new("common/transfer.cu").with("THREADS", THREADS).with("SHIPMENTS", SHIPMENTS);
     program.with("MAX_COORDINATE", MAX_COORDINATE as u32).with("MAX_CHARGE", MAX_CHARGE as u32)
 }

@@ -156,23 +156,24 @@ class _Cupy(Lent):
 
     def __init__(self, name: str, array: Array) -> None:
         self._cupy = cupy = sys.modules["cupy"]
-        stream = cupy.cuda.get_current_stream(array.device.id)
+        self._place = array.device
+        stream = cupy.cuda.get_current_stream(self._place.id)
         self.stream = stream.ptr
         _refuse_capture(stream.ptr != 0 and stream.is_capturing())
         if array.dtype not in _REALS or min(array.strides, default=1) <= 0:
             _refuse_complex(name, array.dtype.kind == "c")
-            with array.device:
+            with self._place:
                 array = array.astype(array.dtype if array.dtype in _REALS else np.float64, order="C")
         self.array, self.handle = array, array.__dlpack__(stream=self._NO_WAIT)
         self.real = _REALS[array.dtype]
 
     @property
     def device(self) -> str:
-        return f"{'hip' if self._cupy.cuda.runtime.is_hip else 'cuda'}:{self.array.device.id}"
+        return f"{'hip' if self._cupy.cuda.runtime.is_hip else 'cuda'}:{self._place.id}"
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> tuple[Array, object]:
-        with self.array.device:
-            array = self._cupy.empty(shape, dtype)
+        with self._place:
+            array = self._cupy.ndarray(shape, dtype)
         return array, array.__dlpack__(stream=self._NO_WAIT)
 
     def writable(self, out: Array) -> object:
@@ -180,7 +181,7 @@ class _Cupy(Lent):
         return out.__dlpack__(stream=self._NO_WAIT)
 
     def from_host(self, values: NDArray[Any]) -> Array:
-        with self.array.device:
+        with self._place:
             return self._cupy.asarray(values)
 
 

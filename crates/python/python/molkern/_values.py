@@ -30,7 +30,7 @@ def refuse_gradients(name: str, tensor: Any) -> None:
 
 
 def detached(value: Array) -> Array:
-    return value.detach() if is_of(value, "torch", "Tensor") else value
+    return value.detach() if getattr(value, "requires_grad", False) else value
 
 
 def on_host(name: str, value: Array) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use molkern_core::backend::gpus_only;
 use molkern_gpu::runtime::{Memory, Placement};
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
@@ -42,7 +43,7 @@ impl Store {
     }
 
     fn take(&self, bytes: usize) -> Result<Block> {
-        let runtime = gpu_of(&self.device).ok_or_else(|| invalid("device", "it is no GPU"))?.runtime();
+        let runtime = gpu_of(&self.device).ok_or_else(gpus_only)?.runtime();
         // The lock is not held while waiting: a library may give a block back from work that the wait is for.
         let mut spare = std::mem::take(&mut *self.spare());
         let fitting = spare.iter().position(|block| (bytes..=2 * bytes).contains(&block.bytes));

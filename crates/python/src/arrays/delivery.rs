@@ -3,15 +3,19 @@
 use std::borrow::Borrow;
 use std::ptr::with_exposed_provenance_mut;
 
+use molkern_core::backend::gpus_only;
 use molkern_core::shipment::{Conversion, Shipment};
 use molkern_gpu::Courier;
+use pyo3::Python;
 use rayon::prelude::*;
 
 use super::{Array, Element, Order};
 use crate::device::Device;
+use crate::engine::Engine;
 use crate::errors::{Result, invalid};
 
-const ELEMENTS_PER_TASK: usize = 1 << 16;
+/// Shorter arrays are copied on the calling thread.
+const ELEMENTS_PER_TASK: usize = 1 << 17;
 
 /// One of a plan's arrays. It must stay as it is until its delivery has been waited for.
 #[derive(Clone, Copy)]
@@ -71,7 +75,14 @@ impl Delivery {
     }
 
     /// Fills arrays of the host from sources there. The rest of a longer array is padded.
-    pub fn send_on_host(loads: &[(Source, impl Borrow<Array>)]) -> Result<()> {
+    pub fn send_on_host(py: Python<'_>, engine: &Engine, loads: &[(Source, impl Borrow<Array> + Sync)]) -> Result<()> {
+        if loads.iter().all(|(source, _)| source.count <= ELEMENTS_PER_TASK) {
+            return py.detach(|| Self::copy_on_host(loads));
+        }
+        engine.run_on_host(py, || Self::copy_on_host(loads))
+    }
+
+    fn copy_on_host(loads: &[(Source, impl Borrow<Array>)]) -> Result<()> {
         loads.iter().try_for_each(|(source, to)| {
             let to = to.borrow();
             to.check_host()?;
@@ -91,9 +102,9 @@ impl Delivery {
         })
     }
 
-    /// The same on the plan's device, in the order of the caller's stream.
+    /// The same on the plan's GPU, in the order of the caller's stream.
     pub fn send(&mut self, loads: &[(Source, impl Borrow<Array>)], order: Order) -> Result<()> {
-        let Some(gpu) = self.device.gpu() else { return Self::send_on_host(loads) };
+        let gpu = self.device.gpu().ok_or_else(gpus_only)?;
         if let Some(to) = loads.iter().map(|(_, to)| to.borrow()).find(|to| to.place != self.device.place) {
             return Err(invalid(to.name, format!("the array is on {}, and not on {}", to.place, self.device.place)));
         }
@@ -138,6 +149,10 @@ unsafe fn convert<From: Copy + Sync, To: Copy + Send + Sync>(
         1 => to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from)),
         _ => to.iter_mut().zip(from.chunks(step)).for_each(|(to, from)| *to = convert(from[0])),
     };
-    to.par_chunks_mut(ELEMENTS_PER_TASK).zip(from.par_chunks(step * ELEMENTS_PER_TASK)).for_each(copy);
+    if count <= ELEMENTS_PER_TASK {
+        copy((to, from));
+    } else {
+        to.par_chunks_mut(ELEMENTS_PER_TASK).zip(from.par_chunks(step * ELEMENTS_PER_TASK)).for_each(copy);
+    }
     rest.fill(padding);
 }

@@ -8,7 +8,7 @@ use super::load;
 use crate::arguments::{CellArray, GivenSettings, cell_of, derived};
 use crate::arrays::{Array, Delivery, Element, Order, Source};
 use crate::device::Device;
-use crate::engine::{Planned, on_cpu};
+use crate::engine::Planned;
 use crate::errors::Result;
 use crate::topology::Topology;
 
@@ -72,7 +72,7 @@ impl AtomEnergies {
             let found = self.0.run(py, |State { plan, .. }| Ok(plan.compute(&*positions.rows()?, cell.as_ref())?))?;
             let addresses = [&found.lj, &found.electrostatic, &found.potential]
                 .map(|values| values.as_ptr().expose_provenance() as u64);
-            return on_cpu(py, || Delivery::send_on_host(&loads(addresses))).map(|()| found.numerics_version);
+            return Delivery::send_on_host(py, &self.0.engine, &loads(addresses)).map(|()| found.numerics_version);
         }
         self.0.run(py, |State { delivery, plan, frame }| {
             delivery.wait()?;

@@ -100,9 +100,9 @@ impl PairSearch {
             Ok((source, Array::new("a list of pairs", array)?))
         };
         let loads = letters.chars().zip(&arrays).map(load).collect::<Result<Vec<_>>>()?;
-        match downloaded {
-            Some(_) => crate::engine::on_cpu(py, || Delivery::send_on_host(&loads))?,
-            None => engine.run(py, || delivery.send(&loads, order))?,
+        match positions.is_on_host() {
+            true => Delivery::send_on_host(py, engine, &loads)?,
+            false => engine.run(py, || delivery.send(&loads, order))?,
         }
         Ok(starts)
     }

@@ -9,7 +9,7 @@ use super::load;
 use crate::arguments::{precision_of, rows_to_numpy, values_of};
 use crate::arrays::{Array, Delivery, Element, Order, Source};
 use crate::device::Device;
-use crate::engine::{Planned, on_cpu};
+use crate::engine::Planned;
 use crate::errors::Result;
 use crate::writers::rows_of;
 
@@ -128,9 +128,9 @@ impl Surface {
         let arrays: Vec<Bound<'_, PyAny>> = allocate.call1((vertices, triangles))?.extract()?;
         let load = |(source, array)| Ok((source, Array::new("a mesh", array)?));
         let loads = sources.zip(&arrays).map(load).collect::<Result<Vec<_>>>()?;
-        match downloaded {
-            Some(_) => on_cpu(py, || Delivery::send_on_host(&loads))?,
-            None => engine.run(py, || state.delivery.send(&loads, order))?,
+        match positions.is_on_host() {
+            true => Delivery::send_on_host(py, engine, &loads)?,
+            false => engine.run(py, || state.delivery.send(&loads, order))?,
         }
         Ok(measures)
     }

@@ -118,7 +118,10 @@ fn transfers_convert_and_pad_results(target: &Target) {
         let [from, address, count] = [from.first() as u64, to.first() as u64, COUNT as u64];
         let padding = 0x1111_1111_1111_1111;
         let shipment = Shipment { from, to: address, step: 2, count, padded_count: count + 5, padding, conversion };
-        courier.send(&[shipment, Shipment { to: 0, count: 0, padded_count: 0, ..shipment }], Stream::DEFAULT).unwrap();
+        // Behind empty ones, it takes other places in a launch, and then a second launch.
+        let mut shipments = vec![Shipment { to: 0, count: 0, padded_count: 0, ..shipment }; 2 * conversion as usize];
+        shipments.push(shipment);
+        courier.send(&shipments, Stream::DEFAULT).unwrap();
         courier.wait().unwrap();
         runtime_of(device).unwrap().wait_for_all().unwrap();
         expected.resize((COUNT + 5) * size, 0x11);
