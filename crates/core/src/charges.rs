@@ -14,7 +14,7 @@ pub struct ChargeArray {
     pub is_f64: bool,
 }
 
-/// Reads the charges of a fixed number of atoms. Each call waits, even if it fails.
+/// Reads the charges of a fixed number of atoms. No call leaves work running, even if it fails.
 pub trait ChargeReader: Send + Sync {
     /// Checks them, once the work so far on `stream` is done. It returns their sum, and the size of the largest.
     fn survey(&mut self, charges: DeviceVectors, stream: Stream) -> Result<(ChargeSum, f64)>;

@@ -1,5 +1,6 @@
 //! What the objects of one backend share: the threads, the SIMD level and the count of memory.
 
+use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -12,6 +13,12 @@ use crate::memory::Ledger;
 use crate::simd::Level;
 
 const MAX_THREADS: usize = 1024;
+
+/// Returns the size of a pool, unless it is out of range.
+pub fn check_threads(threads: impl TryInto<usize> + Display + Copy) -> Result<usize> {
+    let refusal = || Error::invalid("thread count", format!("it is {threads}, but must be from 1 to {MAX_THREADS}"));
+    threads.try_into().ok().filter(|count| (1..=MAX_THREADS).contains(count)).ok_or_else(refusal)
+}
 
 pub struct Host {
     pub level: Level,
@@ -27,12 +34,7 @@ impl Host {
     }
 
     pub fn with_threads(level: Level, threads: usize) -> Result<Self> {
-        if !(1..=MAX_THREADS).contains(&threads) {
-            return Err(Error::invalid(
-                "thread count",
-                format!("it is {threads}, but must be from 1 to {MAX_THREADS}"),
-            ));
-        }
+        check_threads(threads)?;
         let pool =
             ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("molkern-{index}")).build();
         let pool =

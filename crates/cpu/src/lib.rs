@@ -32,6 +32,8 @@ use molkern_core::{Error, Result};
 
 use host::Host;
 #[doc(hidden)]
+pub use host::check_threads;
+#[doc(hidden)]
 pub use memory::{check_room, filled, free_bytes};
 use simd::Level;
 

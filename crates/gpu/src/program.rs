@@ -26,6 +26,7 @@ const FILES: &[(&str, &str)] = &embed![
     "common/frame.cuh",
     "common/group.cuh",
     "common/indices.cuh",
+    "common/least.cuh",
     "common/scan.cuh",
     "common/streaming.cuh",
     "common/sums.cuh",

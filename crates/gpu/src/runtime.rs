@@ -64,6 +64,11 @@ pub trait Queue: Send + Sync {
     fn stream(&self) -> Stream;
     /// Waits until all of it has finished.
     fn wait(&mut self) -> Result<()>;
+    /// Appends launches and waits. It does so even if one fails to start, since those before it may have.
+    fn run(&mut self, launches: &[Launch]) -> Result<()> {
+        let started = self.append(launches);
+        started.and(self.wait())
+    }
     /// Runs [`Batch::launches`] one after another, waits, and returns the microseconds of each.
     fn run_timed(&mut self, batch: &Batch) -> Result<Vec<f64>>;
 }

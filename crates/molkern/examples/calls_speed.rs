@@ -5,11 +5,12 @@
 // The library takes positions on a device as a raw address.
 #![allow(unsafe_code)]
 
+mod on_cuda;
+
 use std::error::Error;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use cudarc::driver::{CudaContext, CudaSlice, DevicePtr};
 use molkern::demo::SaltWater;
 use molkern::{
     Boundary, Device, DeviceVectors, DeviceVectorsMut, PairSettings, PairSystem, RdfBins, RdfPairs, Settings, Stream,
@@ -50,20 +51,12 @@ fn time<P>(mut plan: P, mut call: impl FnMut(&mut P) -> molkern::Result<()>, wai
     Ok(samples[samples.len() / 2])
 }
 
-/// Returns the copy, and its address.
-fn copy_to_cuda(values: &[f64]) -> Outcome<(CudaSlice<f64>, *mut f64)> {
-    let stream = CudaContext::new(0)?.default_stream();
-    let copy = stream.clone_htod(values)?;
-    let address = copy.device_ptr(&stream).0;
-    Ok((copy, std::ptr::with_exposed_provenance_mut(address as usize)))
-}
-
 fn main() -> Outcome<()> {
     let options = Options::parse();
     let (device, system) = (Device::open(&options.backend)?, SaltWater::tiled(options.atoms)?);
     let (atoms, cell, stream) = (system.positions.len(), Some(&system.cell), Stream::DEFAULT);
     let mut values = system.positions.concat().repeat(2);
-    let copy = (options.backend == "cuda").then(|| copy_to_cuda(&values)).transpose()?;
+    let copy = (options.backend == "cuda").then(|| on_cuda::copy_to_cuda(&values)).transpose()?;
     let first = copy.as_ref().map_or(values.as_mut_ptr(), |(_, address)| *address);
     // SAFETY: both halves lie on the device, and outlive every call.
     let (positions, forces) =

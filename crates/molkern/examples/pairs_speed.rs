@@ -4,12 +4,13 @@
 // The library takes positions on a device as a raw address.
 #![allow(unsafe_code)]
 
+mod on_cuda;
+
 use std::error::Error;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use cudarc::driver::{CudaContext, CudaSlice, DevicePtr};
 use molkern::{Boundary, Device, DeviceVectors, PairSettings, PairSystem, Stream};
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -76,19 +77,11 @@ fn read_systems(options: &Options) -> Outcome<(Vec<f64>, Vec<PairSystem>)> {
     Ok((positions, systems))
 }
 
-/// Returns the copy, and its address.
-fn copy_to_cuda(values: &[f64]) -> Outcome<(CudaSlice<f64>, *mut f64)> {
-    let stream = CudaContext::new(0)?.default_stream();
-    let copy = stream.clone_htod(values)?;
-    let address = copy.device_ptr(&stream).0;
-    Ok((copy, std::ptr::with_exposed_provenance_mut(address as usize)))
-}
-
 fn main() -> Outcome<()> {
     let options = Options::parse();
     let (mut values, systems) = read_systems(&options)?;
     let device = Device::open(&options.backend)?;
-    let copy = (options.backend == "cuda").then(|| copy_to_cuda(&values)).transpose()?;
+    let copy = (options.backend == "cuda").then(|| on_cuda::copy_to_cuda(&values)).transpose()?;
     let first = copy.as_ref().map_or(values.as_mut_ptr(), |(_, address)| *address);
     // SAFETY: the rows lie on the device, outlive every call, and are not written again.
     let positions = unsafe { DeviceVectors::new(first, values.len() / 3) };

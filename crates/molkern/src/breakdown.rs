@@ -1,6 +1,5 @@
 //! What energies by group and by atom share: running a backend's plan over its sources.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use molkern_core::backend::{ForcePlan, RawTotals};
@@ -64,10 +63,6 @@ impl Breakdown {
         &self.plan.spec.pairs.settings
     }
 
-    pub fn charges(&self) -> Result<Cow<'_, [f64]>> {
-        self.plan.charges.on_host()
-    }
-
     pub fn numerics_version(&self) -> Option<u32> {
         (self.settings().precision == Precision::Exact).then_some(NUMERICS_VERSION)
     }
@@ -101,9 +96,9 @@ impl Breakdown {
         })
     }
 
-    /// The same for one source, whose sums stay with the backend's plan.
-    pub fn run_one(&mut self, positions: Positions) -> Result<(f64, &mut dyn BreakdownPlan)> {
-        Ok((self.run_batches(positions, |_, _| Ok(()))?, self.plan.plan.as_mut()))
+    /// The same for one source, whose sums stay with the backend's plan. It lends that, and the charges.
+    pub fn run_one(&mut self, positions: Positions) -> Result<(f64, &mut dyn BreakdownPlan, &Charges)> {
+        Ok((self.run_batches(positions, |_, _| Ok(()))?, self.plan.plan.as_mut(), &self.plan.charges))
     }
 
     fn run_batches(

@@ -63,15 +63,15 @@ impl AtomEnergies {
     #[doc(hidden)]
     pub fn compute_on_gpu(&mut self, frame: &Frame) -> Result<(Option<u32>, u64)> {
         let (spec, version) = (PmeSpec::of(self.settings()), self.breakdown.numerics_version());
-        let (per_volume, plan) = self.breakdown.run_one(Positions::Shared(frame))?;
+        let (per_volume, plan, _) = self.breakdown.run_one(Positions::Shared(frame))?;
         Ok((version, plan.finish_atoms(&terms(spec, &self.tails, self.net_charge, per_volume))?))
     }
 
     fn evaluate(&mut self, positions: Positions) -> Result<PerAtom> {
-        let (spec, charges) = (PmeSpec::of(self.settings()), self.breakdown.charges()?.into_owned());
-        let mut atoms = PerAtom::default();
+        let (spec, mut atoms) = (PmeSpec::of(self.settings()), PerAtom::default());
         atoms.numerics_version = self.breakdown.numerics_version();
-        let (per_volume, plan) = self.breakdown.run_one(positions)?;
+        let (per_volume, plan, charges) = self.breakdown.run_one(positions)?;
+        let charges = charges.on_host()?;
         let (terms, sums) = (terms(spec, &self.tails, self.net_charge, per_volume), plan.sums()?);
         let finished = charges.iter().enumerate().map(|(atom, &charge)| terms.finish(atom, sums[atom], charge));
         (atoms.lj, atoms.electrostatic, atoms.potential) = finished.map(<(f64, f64, f64)>::from).collect();

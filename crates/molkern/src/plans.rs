@@ -284,7 +284,7 @@ impl Pme {
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {
         check_new_charges(self.atoms, charges)?;
         self.plan.set_charges(charges)?;
-        self.set_sum(ChargeSum::of(charges));
+        self.charge_terms = self.charge_terms.map(|_| ChargeTerms::new(&self.spec, charges));
         Ok(())
     }
 

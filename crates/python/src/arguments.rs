@@ -1,7 +1,9 @@
 //! Cells and settings, between Python's forms and the library's.
 
 use molkern::{Cell, Precision, Resolved, Settings, Switch};
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{
+    PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -41,6 +43,11 @@ pub fn values_of<T: numpy::Element + Clone>(array: &PyReadonlyArray1<'_, T>) -> 
     array.as_array().to_vec()
 }
 
+/// Python has checked the number of columns.
+pub fn rows_of<T: numpy::Element + Copy, const N: usize>(array: &PyReadonlyArray2<'_, T>) -> Vec<[T; N]> {
+    array.as_array().rows().into_iter().map(|row| std::array::from_fn(|column| row[column])).collect()
+}
+
 /// Hands rows to NumPy without a copy.
 pub fn rows_to_numpy<T: numpy::Element, const N: usize>(
     py: Python<'_>,
@@ -56,6 +63,19 @@ pub fn precision_of(name: &str) -> Result<Precision> {
         "exact" => Ok(Precision::Exact),
         _ => Err(invalid("precision", format!("{name:?} is not fast or exact"))),
     }
+}
+
+fn switches(start: f64) -> [(&'static str, Switch); 3] {
+    [("charmm", Switch::Charmm(start)), ("force", Switch::Force(start)), ("quintic", Switch::Quintic(start))]
+}
+
+/// The cutoff, and the name and the start of any switch.
+pub type Truncation = (f64, Option<&'static str>, Option<f64>);
+
+pub fn truncation_of(settings: &Resolved) -> Truncation {
+    let start = settings.switch.distance();
+    let named = start.into_iter().flat_map(switches).find(|known| known.1 == settings.switch);
+    (settings.cutoff, named.map(|known| known.0), start)
 }
 
 /// The attributes of `molkern.Settings`.
@@ -80,11 +100,9 @@ impl GivenSettings {
     pub fn build(&self) -> Result<Settings> {
         let switch = match (self.switch.as_deref(), self.switch_distance) {
             (None, None) => Switch::None,
-            (Some("charmm"), Some(start)) => Switch::Charmm(start),
-            (Some("force"), Some(start)) => Switch::Force(start),
-            (Some("quintic"), Some(start)) => Switch::Quintic(start),
-            (Some(name), Some(_)) => {
-                return Err(invalid("switch", format!("{name:?} is not charmm, force or quintic")));
+            (Some(name), Some(start)) => {
+                let unknown = || invalid("switch", format!("{name:?} is not charmm, force or quintic"));
+                switches(start).into_iter().find(|known| known.0 == name).ok_or_else(unknown)?.1
             }
             _ => return Err(invalid("switch", "give both `switch` and `switch_distance`, or neither")),
         };

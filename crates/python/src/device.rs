@@ -9,9 +9,7 @@ use molkern_gpu::GpuBackend;
 use pyo3::prelude::*;
 
 use crate::arrays::{Place, Store};
-use crate::errors::{Result, invalid};
-
-const MAX_THREADS: i64 = 1024;
+use crate::errors::Result;
 
 #[pyclass(frozen, module = "molkern._native")]
 #[derive(Clone)]
@@ -48,12 +46,10 @@ pub fn gpu_of(device: &molkern::Device) -> Option<&GpuBackend> {
 impl Device {
     #[new]
     fn new(py: Python<'_>, name: &str, threads: Option<i64>) -> Result<Self> {
-        if let Some(threads) = threads.filter(|threads| !(1..=MAX_THREADS).contains(threads)) {
-            return Err(invalid("thread count", format!("it is {threads}, but must be from 1 to {MAX_THREADS}")));
-        }
+        let threads = threads.map_or(Ok(0), molkern_cpu::check_threads)?;
         let inner = py.detach(|| molkern::Device::open(name))?;
         let (place, store) = (Place::named(inner.name()), Arc::new(Store::new(inner.clone())));
-        Ok(Self { inner, place, threads: threads.unwrap_or(0) as usize, store, process: std::process::id() })
+        Ok(Self { inner, place, threads, store, process: std::process::id() })
     }
 
     #[getter]

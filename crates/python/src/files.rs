@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use molkern::io::{self, Atom, ForceField, Selection};
+use molkern::io::{self, Atom, Selection};
 use numpy::{PyArray1, PyArray2};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::arguments::{CellArray, cell_of, rows_to_numpy};
+use crate::arguments::{CellArray, Truncation, cell_of, rows_to_numpy, truncation_of};
 use crate::arrays::Array;
 use crate::engine::on_cpu;
 use crate::errors::{Result, invalid};
@@ -140,9 +140,10 @@ impl Drop for Frames {
     }
 }
 
-/// The topology's parts, whether the force field is CHARMM's, and the notices.
+/// The topology's parts, the force field's usual settings, and the notices.
 #[pyfunction]
-pub fn read_force_field(py: Python<'_>, paths: Vec<PathBuf>) -> Result<(Bound<'_, PyTuple>, bool, Vec<String>)> {
+pub fn read_force_field(py: Python<'_>, paths: Vec<PathBuf>) -> Result<(Bound<'_, PyTuple>, Truncation, Vec<String>)> {
     let system = on_cpu(py, || Ok(io::open_system(paths)?))?;
-    Ok((parts(py, &system.topology)?, system.force_field == ForceField::Charmm, system.run.notices().to_vec()))
+    let usual = truncation_of(&system.force_field.default_settings().resolve(None)?);
+    Ok((parts(py, &system.topology)?, usual, system.run.notices().to_vec()))
 }

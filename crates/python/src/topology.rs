@@ -9,7 +9,7 @@ use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::arguments::{CellArray, GivenSettings, cell_of, rows_to_numpy, values_of};
+use crate::arguments::{CellArray, GivenSettings, cell_of, rows_of, rows_to_numpy, values_of};
 use crate::errors::{Result, invalid};
 
 /// The Python classes of the same names have checked the shapes of these.
@@ -50,8 +50,8 @@ pub fn indices_of(array: &PyReadonlyArray1<'_, i64>) -> Vec<usize> {
     array.as_array().iter().map(|&index| index as usize).collect()
 }
 
-pub fn pairs_of(array: &PyReadonlyArray2<'_, i64>) -> Vec<[usize; 2]> {
-    array.as_array().rows().into_iter().map(|pair| [pair[0] as usize, pair[1] as usize]).collect()
+fn pairs_of(array: &PyReadonlyArray2<'_, i64>) -> Vec<[usize; 2]> {
+    rows_of(array).into_iter().map(|pair| pair.map(|atom| atom as usize)).collect()
 }
 
 pub fn indices_to_numpy(py: Python<'_>, indices: impl IntoIterator<Item = usize>) -> Bound<'_, PyArray1<i64>> {

@@ -8,14 +8,9 @@ use molkern::{Grid, TriangleMesh};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::arguments::values_of;
+use crate::arguments::{rows_of, values_of};
 use crate::engine::on_cpu;
 use crate::errors::{Result, invalid, os_error};
-
-/// Python has checked that there are three columns.
-pub fn rows_of<T: numpy::Element + Copy>(array: &PyReadonlyArray2<'_, T>) -> Vec<[T; 3]> {
-    array.as_array().rows().into_iter().map(|row| [row[0], row[1], row[2]]).collect()
-}
 
 fn create(path: &Path) -> Result<File> {
     File::create(path).map_err(|cause| os_error(&cause, cause.to_string()).into())

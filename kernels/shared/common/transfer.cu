@@ -2,6 +2,7 @@
 #include "common/foreign.cuh"
 #include "common/group.cuh"
 #include "common/indices.cuh"
+#include "common/least.cuh"
 
 // Core's `Conversion`.
 enum Conversion : u32 { BYTE, WORD, DOUBLE_WORD, WIDEN, NARROW };
@@ -50,7 +51,6 @@ struct Gathering {
 };
 
 KERNEL(gather_positions, THREADS, Gathering) {
-    SHARED double of_groups[THREADS / LANES][FINDINGS];
     const double INFINITE = float_of(0x7f800000);
     double found[FINDINGS] = {INFINITE, INFINITE, INFINITE, INFINITE, INFINITE, INFINITE, INFINITE};
     for_each_index(args.count, [&](u64 at) {
@@ -62,18 +62,7 @@ KERNEL(gather_positions, THREADS, Gathering) {
             if (!(fabs(along[k]) <= MAX_COORDINATE)) found[6] = fmin(found[6], (double)at);
         }
     });
-    UNROLL
-    for (u32 k = 0; k < FINDINGS; k++) {
-        UNROLL
-        for (u32 distance = 1; distance < LANES; distance *= 2)
-            found[k] = fmin(found[k], group_shuffle_xor(found[k], distance));
-        if (lane_index() == 0) of_groups[thread_index() / LANES][k] = found[k];
-    }
-    block_sync();
-    if (thread_index() >= FINDINGS) return;
-    double finding = INFINITE;
-    for (u32 group = 0; group < THREADS / LANES; group++) finding = fmin(finding, of_groups[group][thread_index()]);
-    args.findings[FINDINGS * block_index() + thread_index()] = finding;
+    report_least(found, args.findings);
 }
 
 // What one group has found of the charges.

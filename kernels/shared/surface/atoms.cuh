@@ -1,5 +1,6 @@
 // The atoms of a plan: their way to the device, their bounds, and their sort into bins.
 #pragma once
+#include "common/least.cuh"
 #include "surface/gaussians.cuh"
 
 constexpr u32 NO_BIN = ~0u;
@@ -63,7 +64,6 @@ struct Survey {
 
 // A bad coordinate makes a box infinite.
 KERNEL(bound_atoms, THREADS, Survey) {
-    SHARED double boxes[GROUPS][6];
     const double INFINITE = float_of(0x7f800000);
     double box[6] = {INFINITE, INFINITE, INFINITE, INFINITE, INFINITE, INFINITE};
     for_each_index(args.count, [&](u64 atom) {
@@ -76,18 +76,7 @@ KERNEL(bound_atoms, THREADS, Survey) {
             if (!(fabs(at[k]) <= args.limit)) box[k] = -INFINITE;
         }
     });
-    UNROLL
-    for (u32 k = 0; k < 6; k++) {
-        UNROLL
-        for (u32 distance = 1; distance < LANES; distance *= 2)
-            box[k] = fmin(box[k], group_shuffle_xor(box[k], distance));
-        if (lane_index() == 0) boxes[thread_index() / LANES][k] = box[k];
-    }
-    block_sync();
-    if (thread_index() >= 6) return;
-    double side = INFINITE;
-    for (u32 group = 0; group < GROUPS; group++) side = fmin(side, boxes[group][thread_index()]);
-    args.boxes[6 * block_index() + thread_index()] = side;
+    report_least(box, args.boxes);
 }
 
 DEVICE Placed place(const Spread& job, u32 atom) {

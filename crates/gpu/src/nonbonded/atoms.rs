@@ -49,7 +49,6 @@ impl AtomFinisher {
             atoms: charges.len() as u64,
         };
         let launch = self.kernel.launch(Stage::Reduce, charges.len().div_ceil(THREADS), THREADS, &arguments);
-        let started = self.queue.append(&[launch]);
-        started.and(self.queue.wait()).map(|()| self.results.address())
+        self.queue.run(&[launch]).map(|()| self.results.address())
     }
 }

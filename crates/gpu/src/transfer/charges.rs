@@ -65,8 +65,8 @@ pub fn plain<T: Pod>(buffer: &Buffer<T>) -> ChargeArray {
 impl ChargeReader for GpuCharges {
     fn survey(&mut self, charges: DeviceVectors, stream: Stream) -> Result<(ChargeSum, f64)> {
         let launch = self.launch(self.survey, self.findings.len() / GROUPS, charges, plain(&self.findings));
-        let started = self.queue.follow(stream).and_then(|()| self.queue.append(&[launch]));
-        started.and(self.queue.wait())?;
+        self.queue.follow(stream)?;
+        self.queue.run(&[launch])?;
         let findings = &*self.findings.on_host()?;
         let worst = findings.iter().min_by(|a, b| a.first_unusable.total_cmp(&b.first_unusable));
         worst.map_or(Ok(()), |at| Error::check_atom(at.first_unusable as usize, "charge", at.unusable, MAX_CHARGE))?;
@@ -81,8 +81,7 @@ impl ChargeReader for GpuCharges {
     fn copy(&mut self, charges: DeviceVectors, arrays: &[ChargeArray]) -> Result<()> {
         let (blocks, arrays) = (self.kept.len().div_ceil(THREADS), arrays.iter().copied().chain([plain(&self.kept)]));
         let launches: Vec<_> = arrays.map(|to| self.launch(self.copy, blocks, charges, to)).collect();
-        let started = self.queue.append(&launches);
-        started.and(self.queue.wait())
+        self.queue.run(&launches)
     }
 
     fn download(&self) -> Result<Vec<f64>> {

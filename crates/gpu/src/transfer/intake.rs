@@ -52,7 +52,7 @@ impl Intake {
         Ok(Self { kernel, findings, unusable: gpu.report()? })
     }
 
-    /// Copies the picked positions, or else all, to an array of f64. It waits, even if it fails.
+    /// Copies the picked positions, or else all, to an array of f64. It leaves none of its work running, even if it fails.
     ///
     /// The launches of `before` run first, and may read the positions too.
     pub fn take(
@@ -67,8 +67,8 @@ impl Intake {
         let launch = self.launch(positions.into(), atoms, count, to);
         let blocks = launch.blocks as usize;
         before.push(launch);
-        let started = queue.follow(stream).and_then(|()| queue.append(&before));
-        started.and(queue.wait())?;
+        queue.follow(stream)?;
+        queue.run(&before)?;
 
         let (mut bounds, mut first_unusable) = (Bounds::EMPTY, f64::INFINITY);
         for found in &self.findings.on_host()?[..blocks] {
@@ -92,8 +92,7 @@ impl Intake {
     fn blame(&self, queue: &mut dyn Queue, positions: DeviceVectors, atom: usize) -> Result<()> {
         let mut from = ForeignVectors::from(positions);
         from.first += atom as u64 * from.strides[0] * if positions.is_f64() { 8 } else { 4 };
-        let started = queue.append(&[self.launch(from, 0, 1, self.unusable.address())]);
-        started.and(queue.wait())?;
+        queue.run(&[self.launch(from, 0, 1, self.unusable.address())])?;
         self.unusable.first()?.iter().try_for_each(|&v| Error::check_atom(atom, "coordinate", v, MAX_COORDINATE))?;
         Err(Error::invalid("positions", format!("those of atom index {atom} changed while they were being read")))
     }

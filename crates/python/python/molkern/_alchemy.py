@@ -8,7 +8,7 @@ from ._forces import ForcePlan, Part, Totals
 from ._libraries import lend
 from ._settings import Settings
 from ._topology import Topology
-from ._values import Array, Floats, floats, indices, make_numbers
+from ._values import Array, Floats, check_class, floats, indices, make_numbers
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -108,8 +108,7 @@ class AlchemicalEvaluator(ForcePlan):
         foreign_lambdas: Array = (),
         device: DeviceLike = "auto",
     ) -> None:
-        if not isinstance(alchemy, Alchemy):
-            raise TypeError(f"invalid alchemy: it is a {type(alchemy).__name__}, but must be a molkern.Alchemy")
+        check_class("alchemy", alchemy, Alchemy)
         self._native = _native.Forces(*self._arguments(topology, cell, settings, device), "all", alchemy)
         self.set_foreign_lambdas(foreign_lambdas)
 

@@ -66,10 +66,10 @@ class System:
         return self._run.atoms
 
     @cached_property
-    def _force_field(self) -> tuple[Topology, bool]:
-        parts, is_charmm, notices = _native.read_force_field(self._paths)
+    def _force_field(self) -> tuple[Topology, Settings]:
+        parts, (cutoff, switch, start), notices = _native.read_force_field(self._paths)
         self._notice(notices, 5)
-        return from_parts(parts), is_charmm
+        return from_parts(parts), Settings(cutoff, switch=switch, switch_distance=start)
 
     @property
     def topology(self) -> Topology:
@@ -79,7 +79,7 @@ class System:
     @property
     def settings(self) -> Settings:
         """Its usual settings: 9 Å for Amber, and 12 Å with a force switch from 10 Å for CHARMM."""
-        return Settings(12.0, switch="force", switch_distance=10.0) if self._force_field[1] else Settings(9.0)
+        return self._force_field[1]
 
     @cached_property
     def _first(self) -> Frame:

@@ -8,7 +8,7 @@ from ._device import Device, DeviceLike, as_device
 from ._libraries import lend
 from ._settings import Settings
 from ._topology import Topology, native_topology
-from ._values import Array, Floats, as_cell, floats
+from ._values import Array, Floats, as_cell, check_class, floats
 
 Native = TypeVar("Native", _native.Forces, _native.GroupEnergies, _native.AtomEnergies)
 _Arguments = tuple[_native.Device, _native.Topology, Floats | None, Settings]
@@ -33,8 +33,7 @@ class EnergyPlan(Plan, Generic[Native]):
 
     def _arguments(self, topology: Topology, cell: Array | None, settings: Settings, device: DeviceLike) -> _Arguments:
         """Keeps what the properties need, and returns what every native plan starts from."""
-        if not isinstance(settings, Settings):
-            raise TypeError(f"invalid settings: it is a {type(settings).__name__}, but must be a molkern.Settings")
+        check_class("settings", settings, Settings)
         checked, vectors = native_topology(topology), as_cell(cell)
         self._device, self._settings = as_device(device), settings
         return self._device._native, checked, vectors, settings

@@ -14,7 +14,18 @@ from ._device import DeviceLike, as_device
 from ._libraries import lend
 from ._plan import Plan
 from ._settings import Precision
-from ._values import Array, check_choice, check_shape, count, floats, indices, make_numbers, on_host, three_counts
+from ._values import (
+    Array,
+    check_choice,
+    check_class,
+    check_shape,
+    count,
+    floats,
+    indices,
+    make_numbers,
+    on_host,
+    three_counts,
+)
 
 
 @dataclass(frozen=True)
@@ -61,8 +72,8 @@ class SurfaceSettings:
     def __post_init__(self) -> None:
         make_numbers(self, "radius_scale isovalue spacing", "gaussian_cutoff")
         check_choice("precision", self.precision, "fast", "exact")
-        if not isinstance(self.grid, Grid | None):
-            raise TypeError(f"invalid grid: it is a {type(self.grid).__name__}, but must be a molkern.Grid")
+        if self.grid is not None:
+            check_class("grid", self.grid, Grid)
         if self.memory_limit is not None:
             count("memory limit", self.memory_limit)
 
@@ -168,8 +179,7 @@ class Surface(Plan):
         device: DeviceLike = "auto",
     ) -> None:
         radii, settings = floats("radii", radii, "atoms"), settings or SurfaceSettings()
-        if not isinstance(settings, SurfaceSettings):
-            raise TypeError(f"invalid settings: it is a {type(settings).__name__}, but must be a SurfaceSettings")
+        check_class("settings", settings, SurfaceSettings)
         self._device, self._is_colored = as_device(device), colors is not None
         self._native = _native.Surface(self._device._native, radii, _colors(colors), settings)
 

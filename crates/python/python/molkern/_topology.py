@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from . import _native
-from ._values import Array, Floats, Indices, count, floats, indices
+from ._values import Array, Floats, Indices, check_class, count, floats, indices
 
 if TYPE_CHECKING:
     from ._native import _Parts
@@ -169,8 +169,7 @@ class Topology(_Frozen):
 
 
 def native_topology(topology: Topology) -> _native.Topology:
-    if not isinstance(topology, Topology):
-        raise TypeError(f"invalid topology: it is a {type(topology).__name__}, but must be a molkern.Topology")
+    check_class("topology", topology, Topology)
     checked: _native.Topology = vars(topology)["_checked"]
     return checked
 

@@ -111,6 +111,11 @@ def make_numbers(settings: object, required: str, optional: str = "") -> None:
         object.__setattr__(settings, name, number(name, getattr(settings, name)))
 
 
+def check_class(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"invalid {name}: it is a {type(value).__name__}, but must be a molkern.{kind.__name__}")
+
+
 def check_choice(name: str, value: object, *choices: str | None) -> None:
     if not (value is None or isinstance(value, str)) or value not in choices:
         raise ValueError(f"invalid {name}: {value!r} is not one of {', '.join(map(repr, choices))}")

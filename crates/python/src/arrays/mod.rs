@@ -151,7 +151,9 @@ impl Array {
 
     /// The values of an array from [`Self::charges`] on the host.
     pub fn values(&self) -> Result<Vec<f64>> {
-        Ok(self.rows()?.iter().map(|row| row[0]).collect())
+        self.check_host()?;
+        // SAFETY: the array is on the host, and has these atoms.
+        Ok((0..self.atoms()).map(|atom| unsafe { self.read(atom, 0) }).collect())
     }
 
     /// One vector of floats to each atom.
@@ -211,6 +213,16 @@ impl Array {
         with_exposed_provenance_mut::<T>(self.address).wrapping_offset(offset)
     }
 
+    /// # Safety
+    ///
+    /// It must be an element of an array of floats on the host.
+    unsafe fn read(&self, atom: usize, axis: usize) -> f64 {
+        // SAFETY: the caller's promise. The elements are aligned.
+        unsafe {
+            if self.element == Element::F64 { *self.at(atom, axis) } else { f64::from(*self.at::<f32>(atom, axis)) }
+        }
+    }
+
     fn check_host(&self) -> Result<()> {
         let elsewhere = || invalid(self.name, format!("the array is on {}, but must be on the host", self.place));
         self.is_on_host().then_some(()).ok_or_else(elsewhere)
@@ -225,10 +237,8 @@ impl Array {
         }
         let mut rows = filled(self.atoms(), [0.0; 3], self.name)?;
         for (atom, row) in rows.iter_mut().enumerate() {
-            // SAFETY: as above.
-            *row = [0, 1, 2].map(|axis| unsafe {
-                if self.element == Element::F64 { *self.at(atom, axis) } else { f64::from(*self.at::<f32>(atom, axis)) }
-            });
+            // SAFETY: the array is on the host, and has this atom.
+            *row = [0, 1, 2].map(|axis| unsafe { self.read(atom, axis) });
         }
         Ok(rows.into())
     }

@@ -6,12 +6,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::load;
-use crate::arguments::{precision_of, rows_to_numpy, values_of};
+use crate::arguments::{precision_of, rows_of, rows_to_numpy, values_of};
 use crate::arrays::{Array, Delivery, Element, Order, Source};
 use crate::device::Device;
 use crate::engine::Planned;
 use crate::errors::Result;
-use crate::writers::rows_of;
 
 /// The attributes of `molkern.Grid`.
 #[derive(FromPyObject)]
