@@ -37,9 +37,7 @@ impl GpuList {
         let arguments =
             CountArguments { list, geometry: geometry.address(), counts: counts.address(), cutoff2, padding: 0 };
         let blocks = (list.chunk_capacity as usize * LANES).div_ceil(SEARCH_THREADS);
-        let mut queue = self.gpu.runtime().queue()?;
-        queue.append(&[kernel.launch(Stage::Prune, blocks, SEARCH_THREADS, &arguments)])?;
-        queue.wait()?;
+        self.gpu.runtime().queue()?.run(&[kernel.launch(Stage::Prune, blocks, SEARCH_THREADS, &arguments)])?;
         counts.first()
     }
 }
