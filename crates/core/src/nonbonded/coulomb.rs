@@ -10,6 +10,8 @@ use super::listed::smooth_coulomb;
 
 /// The highest degree of a polynomial.
 pub const MAX_DEGREE: usize = 20;
+/// The same for [`Screening::log_force`].
+pub const MAX_LOG_DEGREE: usize = 14;
 /// Past this αr, erfc is 3e-9: far below the rounding of the subtraction above.
 const LAST_ALPHA_R: f64 = 4.2;
 /// The first Chebyshev coefficient left out is below this share of the function's value at r = 0.
@@ -26,6 +28,8 @@ pub struct Screening {
     pub force: Vec<f32>,
     /// What is taken from 1/r, such as erf(αr)/r.
     pub energy: Vec<f32>,
+    /// log₂ of `force`, in r² itself, for hardware with a fast 2ˣ. It is empty unless it is shorter and no less accurate.
+    pub log_force: Vec<f32>,
 }
 
 impl Screening {
@@ -38,11 +42,22 @@ impl Screening {
         let energy = chebyshev_series(|t| at(t).energy);
         let small = FIT_TOLERANCE * at(-1.0).force_over_r;
         let degree = (4..MAX_DEGREE).step_by(2).find(|&degree| force[degree + 1].abs() < small).unwrap_or(MAX_DEGREE);
+        let ends_at = (range < cutoff).then_some((range * range) as f32);
+        let force = monomial_coefficients(&force[..=degree], [0.0, 1.0]);
+        let to_beat = force_error(alpha, cutoff, |r2| horner(&force, r2.mul_add(scale, -1.0)).into());
+        let logarithm = chebyshev_series(|t| libm::log2(at(t).force_over_r));
+        let log_force = (4..degree.min(MAX_LOG_DEGREE + 1))
+            .step_by(2)
+            .map(|degree| monomial_coefficients(&logarithm[..=degree], [-1.0, scale.into()]))
+            .find(|fit| {
+                ends_at.is_none() && force_error(alpha, cutoff, |r2| libm::exp2(horner(fit, r2).into())) <= to_beat
+            });
         Self {
             scale,
-            ends_at: (range < cutoff).then_some((range * range) as f32),
-            force: monomial_coefficients(&force[..=degree]),
-            energy: monomial_coefficients(&energy[..=degree]),
+            ends_at,
+            force,
+            energy: monomial_coefficients(&energy[..=degree], [0.0, 1.0]),
+            log_force: log_force.unwrap_or_default(),
         }
     }
 
@@ -54,6 +69,7 @@ impl Screening {
             ends_at: None,
             force: vec![(2.0 * g / (c * c * c)) as f32, 0.0, 0.0],
             energy: vec![((1.0 + 0.5 * g) / c) as f32, (-0.5 * g / c) as f32, 0.0],
+            log_force: Vec::new(),
         }
     }
 
@@ -90,14 +106,27 @@ fn chebyshev_series(function: impl Fn(f64) -> f64) -> Vec<f64> {
     (0..=MAX_DEGREE).map(coefficient).collect()
 }
 
+/// The RMS error of a force over r, weighted as it counts in a liquid: by the pairs in each shell, and by r².
+fn force_error(alpha: f64, cutoff: f64, fit: impl Fn(f32) -> f64) -> f64 {
+    const SHELLS: usize = 256;
+    let squared_error = |shell: usize| {
+        let r2 = (cutoff * cutoff * libm::pow((shell as f64 + 0.5) / SHELLS as f64, 0.4)) as f32;
+        let error = fit(r2) - smooth_coulomb(alpha, r2.into()).force_over_r;
+        error * error
+    };
+    ((0..SHELLS).map(squared_error).sum::<f64>() / SHELLS as f64).sqrt()
+}
+
+/// The powers of x in a series in `offset` + `slope`·x.
+///
 /// Converts from the highest power down, so that the lower ones make up for each rounding to f32.
-fn monomial_coefficients(series: &[f64]) -> Vec<f32> {
+fn monomial_coefficients(series: &[f64], [offset, slope]: [f64; 2]) -> Vec<f32> {
     let mut basis = vec![vec![0.0; series.len()]; series.len()];
-    (basis[0][0], basis[1][1]) = (1.0, 1.0);
+    (basis[0][0], basis[1][0], basis[1][1]) = (1.0, offset, slope);
     for n in 2..series.len() {
         for power in 0..=n {
-            let raised = if power > 0 { 2.0 * basis[n - 1][power - 1] } else { 0.0 };
-            basis[n][power] = raised - basis[n - 2][power];
+            let raised = if power > 0 { slope * basis[n - 1][power - 1] } else { 0.0 };
+            basis[n][power] = 2.0 * (raised + offset * basis[n - 1][power]) - basis[n - 2][power];
         }
     }
     let mut lower = vec![0.0; series.len()];
@@ -160,6 +189,26 @@ mod tests {
                 let (energy_error, force_error) = (f64::from(got.energy) - energy, f64::from(got.force_over_r) - force);
                 assert!(energy_error.abs() < 2e-7 * (alpha + 1.0 / r), "α {alpha}, r {r}: {energy_error:e}");
                 assert!(force_error.abs() < 3e-7 * (alpha.powi(3) + r.powi(-3)), "α {alpha}, r {r}: {force_error:e}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_logarithm_is_as_close_as_the_polynomial_or_is_left_out() {
+        let degree =
+            |alpha_r: f64, cutoff: f64| Screening::new(alpha_r / cutoff, cutoff).log_force.len().checked_sub(1);
+        // At the default tolerance, whatever the cutoff.
+        assert!((60..160).all(|tenths| degree(2.6283, f64::from(tenths) / 10.0) == Some(8)));
+        // Degree 10 would add 2e-6 to the virial's error. Then the polynomials end early, and high powers underflow.
+        assert_eq!([degree(3.15, 9.0), degree(5.0, 10.0), degree(2.63, 20_000.0)], [None; 3]);
+        for alpha in [0.15, 0.187, 0.263, 0.29, 0.315, 0.36, 0.41] {
+            let log_force = Screening::new(alpha, 10.0).log_force;
+            for step in (10..100).filter(|_| !log_force.is_empty()) {
+                let r = f64::from(step) / 10.0;
+                let force =
+                    (libm::erf(alpha * r) / r - 2.0 * alpha / PI.sqrt() * libm::exp(-alpha * alpha * r * r)) / (r * r);
+                let error = libm::exp2(horner(&log_force, (r * r) as f32).into()) - force;
+                assert!(error.abs() < 3e-7 * (alpha.powi(3) + r.powi(-3)), "α {alpha}, r {r}: {error:e}");
             }
         }
     }

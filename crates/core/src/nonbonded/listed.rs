@@ -65,7 +65,7 @@ pub struct ListedShare {
 const MOST_TERMS: usize = 80;
 
 /// The Taylor coefficients of √π/2·erf(x)/x in x²: (−1)ⁿ/(n!(2n+1)).
-const SERIES: [f64; MOST_TERMS] = {
+pub const SERIES: [f64; MOST_TERMS] = {
     let (mut series, mut factorial, mut n) = ([1.0; MOST_TERMS], 1.0, 1);
     while n < MOST_TERMS {
         factorial *= -(n as f64);
@@ -74,6 +74,11 @@ const SERIES: [f64; MOST_TERMS] = {
     }
     series
 };
+
+/// How many of them [`smooth_coulomb`] takes for near pairs, and the α²r² below which it does.
+pub const SHORT: (usize, f64) = (11, 0.5);
+/// The same for further ones. Beyond these it takes all.
+pub const LONG: (usize, f64) = (22, 3.0);
 
 /// U = erf(αr)/r for unit charges, from IEEE operations alone. It is finite at r = 0, and zero for α = 0.
 #[inline]
@@ -84,10 +89,10 @@ pub fn smooth_coulomb(alpha: f64, r2: f64) -> PairTerm<f64> {
         let inv_r = 1.0 / r2.sqrt();
         return PairTerm { force_over_r: inv_r * inv_r * inv_r, energy: inv_r };
     }
-    let terms = if x2 < 0.5 {
-        11
-    } else if x2 < 3.0 {
-        22
+    let terms = if x2 < SHORT.1 {
+        SHORT.0
+    } else if x2 < LONG.1 {
+        LONG.0
     } else {
         MOST_TERMS
     };
