@@ -80,7 +80,7 @@ impl Sums {
         let stale = std::mem::take(&mut self.stale);
         let chunks = self.forces.par_chunks_mut(atoms).enumerate().map(|(index, forces)| {
             if stale {
-                forces.fill([0; 3]);
+                forces.as_flattened_mut().fill(0);
             }
             let mut chunk = ForceChunk { index, first: index * atoms, forces, ledger: Ledger::default() };
             add(&mut chunk);

@@ -10,7 +10,7 @@ use molkern_core::zones::Window;
 use molkern_core::{Error, Result};
 
 use super::tree::BoundsTree;
-use super::{SLOT_BITS, WHAT};
+use super::{CLUSTER, SLOT_BITS, Sorted, WHAT};
 use crate::memory::{held, reserve};
 use crate::simd::Quad;
 
@@ -60,13 +60,11 @@ impl Halo {
         &mut self,
         block: usize,
         blocks: &BoundsTree,
-        particles: &[Particle],
-        block_size: usize,
+        sorted: &Sorted,
         geometry: &ListGeometry,
         window: &Window,
     ) -> Result<()> {
-        let own = blocks.leaves()[block];
-        let atoms_of = |block: usize| &particles[block * block_size..particles.len().min((block + 1) * block_size)];
+        let (own, block_size) = (blocks.leaves()[block], sorted.block_size);
         let moved_back = |shift: usize| {
             let shift = geometry.images.shift(shift);
             Bounds { low: sub(own.low, shift), high: sub(own.high, shift) }
@@ -92,10 +90,17 @@ impl Halo {
             reserve(&mut self.members, start + block_size, WHAT)?;
             self.members.resize(start + block_size, 0);
             let (members, mut end, reach2) = (self.members.as_mut_slice(), start, geometry.reach * geometry.reach);
-            for (member, particle) in atoms_of(run.block).iter().enumerate() {
-                members[end] = member as u16;
-                let distance = query.squared_distance(&Bounds::point(position_of(particle)));
-                end += usize::from(distance < reach2);
+            let ((particles, boxes), mut near_clusters) = (sorted.of_block(run.block), 0u64);
+            for (cluster, bounds) in boxes.iter().enumerate() {
+                near_clusters |= u64::from(query.squared_distance(bounds) < reach2) << cluster;
+            }
+            while near_clusters != 0 {
+                let first = near_clusters.trailing_zeros() as usize * CLUSTER;
+                near_clusters &= near_clusters - 1;
+                for (member, particle) in (first..).zip(&particles[first..particles.len().min(first + CLUSTER)]) {
+                    members[end] = member as u16;
+                    end += usize::from(query.squared_distance(&Bounds::point(position_of(particle))) < reach2);
+                }
             }
             self.members.truncate(end);
             run.slots = start..end;
@@ -120,13 +125,15 @@ impl Halo {
         (reach * reach) as f32
     }
 
-    /// Calls `visit` with each slot that holds an image of an atom.
+    /// Whether the block meets images of its own atoms.
+    pub fn repeats_own_block(&self) -> bool {
+        self.runs[1..].iter().any(|run| run.block == self.runs[0].block)
+    }
+
+    /// Calls `visit` with each slot that holds an image of an atom, but for the block's own atoms themselves.
     #[inline(always)]
-    pub fn find_slots(&self, block: usize, member: u16, mut visit: impl FnMut(usize)) {
-        let (own, others) = self.runs.split_at(1);
-        if own[0].block == block {
-            visit(member.into());
-        }
+    pub fn find_other_slots(&self, block: usize, member: u16, mut visit: impl FnMut(usize)) {
+        let others = &self.runs[1..];
         for run in others[others.partition_point(|run| run.block < block)..].iter().take_while(|run| run.block == block)
         {
             if let Ok(at) = self.members[run.slots.clone()].binary_search(&member) {

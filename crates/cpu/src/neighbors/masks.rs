@@ -38,9 +38,15 @@ impl Masks {
         self.partners.iter_mut().for_each(|[_, partner]| *partner = sorted.places[*partner as usize]);
         self.excluded.clear();
         self.taken = 0;
+        let (own_block, is_repeated) = (halo.runs[0].block, halo.repeats_own_block());
         for &[own, place] in &self.partners {
             let (block, member) = sorted.block_and_member(place as usize);
-            halo.find_slots(block, member, |slot| self.excluded.push([own, slot as u32]));
+            if block == own_block {
+                self.excluded.push([own, member.into()]);
+            }
+            if block != own_block || is_repeated {
+                halo.find_other_slots(block, member, |slot| self.excluded.push([own, slot as u32]));
+            }
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod bars;
 mod classes;
+mod groups;
 pub mod halo;
 mod inspect;
 mod masks;
@@ -191,7 +192,7 @@ impl List {
                 host.check_interrupt()?;
                 let search = &mut *searches.local();
                 dispatch!(*level, |simd| {
-                    block.halo.collect(index, tree, &sorted.particles, sorted.block_size, geometry, &spec.window)?;
+                    block.halo.collect(index, tree, sorted, geometry, &spec.window)?;
                     search.run(simd, &block.halo, sorted, geometry, spec)
                 })?;
                 block.tiles.clear();

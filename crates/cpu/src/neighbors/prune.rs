@@ -6,7 +6,7 @@ use molkern_core::Result;
 use molkern_core::bounds::greater;
 use molkern_core::neighbors::ListGeometry;
 
-use super::classes::{Classes, near_halves};
+use super::classes::{Classes, Reach};
 use super::halo::{FAR_AWAY, Halo};
 use super::tiles::{Masked, Tiles, needs};
 use super::{CLUSTER, Sorted};
@@ -34,19 +34,19 @@ impl Pruner {
         sorted: &Sorted,
         geometry: &ListGeometry,
     ) -> Result<()> {
-        let reach2 = simd.splat(self.load_halo(halo, sorted, geometry));
+        let reach2 = self.load_halo(halo, sorted, geometry);
         let slot_mask = halo.table_len() - 1;
         let offsets = &self.offsets[..slot_mask + 1];
         self.tiles.clear();
         for cluster in 0..outer.ends.len() {
             let own = |i: usize| offsets[(cluster * CLUSTER + i).min(halo.own_atoms() - 1)];
-            let atoms = from_fn(|i| [own(i)[0], own(i)[1], own(i)[2]]);
+            let reach = Reach::new(simd, &from_fn(|i| [own(i)[0], own(i)[1], own(i)[2]]), reach2, halo.wide);
             let ((tiles, masks), mut classes) = (outer.of_cluster(cluster), Classes::new(&mut self.classes));
             self.masked.clear();
             for (index, tile) in tiles.enumerate() {
                 let entries = &outer.entries[tile * S::LANES..][..S::LANES];
                 let [x, y, z, has_lj] = simd.gather(offsets, |lane| entries[lane] as usize & slot_mask);
-                let (near, lj) = (near_halves(simd, &atoms, [x, y, z], reach2), simd.splat(0.0).less_than_bits(has_lj));
+                let (near, lj) = (reach.near_halves([x, y, z]), simd.splat(0.0).less_than_bits(has_lj));
                 let mut open = near[0] | near[1];
                 if outer.needs[tile] & needs::MASKS != 0 {
                     for (lane, &mask) in masks[index * S::LANES..][..S::LANES].iter().enumerate() {
@@ -60,7 +60,7 @@ impl Pruner {
                         }
                     }
                 }
-                classes.add(simd, entries, open, near, lj);
+                classes.add(simd, entries, [near[0] & open, near[1] & open], lj);
             }
             self.tiles.push_cluster(S::LANES, &self.masked, &classes.finish(), halo.members.len())?;
         }

@@ -31,7 +31,7 @@ pub fn inverse_root<S: Simd, const N: usize>(simd: S, x: &[S::Floats; N]) -> [S:
 
 /// Evaluates `N` vectors in step, because each alone would wait for its own last result.
 #[inline(always)]
-fn horner<S: Simd, const N: usize>(simd: S, coefficients: &[f32], t: &[S::Floats; N]) -> [S::Floats; N] {
+pub fn horner<S: Simd, const N: usize>(simd: S, coefficients: &[f32], t: &[S::Floats; N]) -> [S::Floats; N] {
     let [lower @ .., highest] = coefficients else { return [simd.splat(0.0); N] };
     let mut sums = [simd.splat(*highest); N];
     for &[even, odd] in lower.as_chunks().0.iter().rev() {
@@ -105,10 +105,14 @@ pub fn lennard_jones<S: Simd>(
     let inv_r6 = inv_r4 * inv_r2;
     let (plain_a, minus_plain_b) = (a * simd.splat(1.0 / 12.0), b * simd.splat(-1.0 / 6.0));
     let force_over_r = a.mul_sub(inv_r6, b) * (inv_r4 * inv_r4);
+    // Ahead of the others, this form does not compute an energy that is not used.
+    if let LjForm::Truncated = form {
+        return PairTerm { force_over_r, energy: plain_a.mul_add(inv_r6, minus_plain_b) * inv_r6 };
+    }
     let energy = plain_a.mul_add(inv_r6, minus_plain_b) * inv_r6;
     // `fall` is −(d factor/dr)/r.
     let (factor, fall) = match *form {
-        LjForm::Truncated => return PairTerm { force_over_r, energy },
+        LjForm::Truncated => (one, zero),
         LjForm::Charmm { scale, offset } => {
             let t = r2.mul_add(simd.splat(scale), simd.splat(offset)).max(zero);
             let rest = one - t;

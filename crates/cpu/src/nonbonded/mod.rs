@@ -4,6 +4,7 @@
 //! thread writes where another does, and their number changes no bit.
 
 mod breakdown;
+mod cubic;
 mod energy_sum;
 mod exact;
 mod fast;

@@ -8,6 +8,7 @@ use molkern_core::lattice::squared_cutoff;
 use molkern_core::nonbonded::coulomb::{Screening, Split};
 use molkern_core::nonbonded::{NonbondedSpec, PairTerm};
 
+use super::cubic::Cubic;
 use super::formulas::{coulomb, lennard_jones, squared_distance, with_tables};
 use super::types::LjTypes;
 use crate::neighbors::halo::{FAR_AWAY, Offsets};
@@ -23,6 +24,8 @@ pub struct Interactions<'a> {
     pub cutoff2: f32,
     /// That of the part in hand.
     pub screening: Option<&'a Screening>,
+    /// The same, as `fast` takes it.
+    pub cubic: Cubic,
     /// Set for the slow part, which has no Lennard-Jones.
     pub slow: Option<Split>,
     /// Times √k, in the caller's order.
@@ -40,7 +43,13 @@ impl<'a> Interactions<'a> {
         sorted: &'a Sorted,
     ) -> Self {
         let (cutoff2, slow) = (squared_cutoff(spec.settings.cutoff), (part == Part::Slow).then_some(spec.split));
-        Self { spec, cutoff2, screening: spec.screening(part), slow, charges, types, sorted }
+        let screening = spec.screening(part);
+        Self { spec, cutoff2, screening, cubic: Cubic::new(screening), slow, charges, types, sorted }
+    }
+
+    /// Whether there are no tables, this is not the slow part, and Coulomb goes on to the cutoff.
+    pub fn are_plain(&self) -> bool {
+        self.slow.is_none() && self.spec.tables.is_empty() && self.screening.is_none_or(|all| all.ends_at.is_none())
     }
 }
 
@@ -48,8 +57,9 @@ impl<'a> Interactions<'a> {
 pub struct Cluster<F> {
     /// The slots of its atoms.
     pub slots: std::ops::Range<usize>,
-    fine: [[F; 4]; CLUSTER],
-    coarse: [[F; 3]; CLUSTER],
+    /// Each atom's offset and charge.
+    pub fine: [[F; 4]; CLUSTER],
+    pub coarse: [[F; 3]; CLUSTER],
     lj_types: [u16; CLUSTER],
     /// A bit for each atom that has Lennard-Jones.
     lj_atoms: u32,
@@ -74,7 +84,9 @@ impl<F: Floats> Cluster<F> {
 pub struct Tile<'a> {
     needs: u8,
     pub entries: &'a [u32],
+    /// Those of the whole cluster, and where the tile's start if it has any.
     masks: &'a [u32],
+    first: usize,
 }
 
 impl Tile<'_> {
@@ -91,6 +103,7 @@ pub struct TileQueue<'a> {
     needs: &'a [u8],
     entries: &'a [u32],
     masks: &'a [u32],
+    next: usize,
 }
 
 impl<'a> TileQueue<'a> {
@@ -98,23 +111,19 @@ impl<'a> TileQueue<'a> {
     pub fn new<S: Simd>(block: &'a Block, cluster: usize) -> Self {
         let (tiles, masks) = block.tiles.of_cluster(cluster);
         let entries = &block.tiles.entries[tiles.start * S::LANES..tiles.end * S::LANES];
-        Self { needs: &block.tiles.needs[tiles], entries, masks }
+        Self { needs: &block.tiles.needs[tiles], entries, masks, next: 0 }
     }
 
     pub fn len(&self) -> usize {
-        self.needs.len()
+        self.needs.len() - self.next
     }
 
     /// There must be one.
     #[inline(always)]
     pub fn pop<S: Simd>(&mut self) -> Tile<'a> {
-        let (entries, rest) = self.entries.split_at(S::LANES);
-        let tile = Tile { needs: self.needs[0], entries, masks: self.masks };
-        (self.needs, self.entries) = (&self.needs[1..], rest);
-        if tile.needs & needs::MASKS != 0 {
-            self.masks = &self.masks[S::LANES..];
-        }
-        tile
+        let (needs, first) = (self.needs[self.next], self.next * S::LANES);
+        self.next += 1;
+        Tile { needs, entries: &self.entries[first..first + S::LANES], masks: self.masks, first }
     }
 }
 
@@ -126,14 +135,14 @@ pub struct Pairs<F, const N: usize> {
     pub charges: F,
 }
 
-/// Reads the atoms of one block's halo. `WIDE` is for a wide one. `PLAIN` rules out tables and the slow part.
+/// Reads the atoms of one block's halo. `WIDE` is for a wide one. `PLAIN` needs [`Interactions::are_plain`].
 #[derive(Clone, Copy)]
 pub struct HaloReader<'a, S, const WIDE: bool, const PLAIN: bool = false> {
     pub simd: S,
     pub interactions: &'a Interactions<'a>,
     /// Both are as long as the block's other tables: a power of two.
-    fine: &'a [Quad],
-    coarse: &'a [Quad],
+    pub fine: &'a [Quad],
+    pub coarse: &'a [Quad],
     pub slot_mask: usize,
 }
 
@@ -147,28 +156,33 @@ impl<'a, S: Simd, const WIDE: bool, const PLAIN: bool> HaloReader<'a, S, WIDE, P
 
     #[inline(always)]
     pub fn cluster(self, block: &Block, index: usize) -> Cluster<S::Floats> {
-        let (simd, sorted, zero) = (self.simd, self.interactions.sorted, self.simd.splat(0.0));
-        let first = index * CLUSTER;
+        let zero = self.simd.splat(0.0);
+        let (fine, coarse) = ([[zero; 4]; CLUSTER], [[zero; 3]; CLUSTER]);
+        let mut cluster = Cluster { slots: 0..0, fine, coarse, lj_types: [0; CLUSTER], lj_atoms: 0 };
+        self.load_cluster(block, index, &mut cluster);
+        cluster
+    }
+
+    #[inline(always)]
+    pub fn load_cluster(self, block: &Block, index: usize, cluster: &mut Cluster<S::Floats>) {
+        let (simd, sorted, first) = (self.simd, self.interactions.sorted, index * CLUSTER);
         let count = CLUSTER.min(block.halo.own_atoms() - first);
-        let mut cluster = Cluster {
-            slots: first..first + count,
-            fine: [[simd.splat(-FAR_AWAY), zero, zero, zero]; CLUSTER],
-            coarse: [[zero; 3]; CLUSTER],
-            lj_types: [0; CLUSTER],
-            lj_atoms: 0,
-        };
         let lj_types = &sorted.lj_types[block.halo.runs[0].block * sorted.block_size + first..];
-        for i in 0..count {
+        (cluster.slots, cluster.lj_atoms) = (first..first + count, 0);
+        for i in 0..CLUSTER {
+            let fine = if i < count { &self.fine[first + i] } else { &[-FAR_AWAY, 0.0, 0.0, 0.0] };
+            let coarse = if WIDE && i < count { &self.coarse[first + i] } else { &[0.0; 4] };
             for k in 0..4 {
-                cluster.fine[i][k] = simd.splat(self.fine[first + i][k]);
+                cluster.fine[i][k] = simd.splat(fine[k]);
                 if WIDE && k < 3 {
-                    cluster.coarse[i][k] = simd.splat(self.coarse[first + i][k]);
+                    cluster.coarse[i][k] = simd.splat(coarse[k]);
                 }
             }
-            cluster.lj_types[i] = lj_types[i];
-            cluster.lj_atoms |= u32::from(self.interactions.slow.is_none() && sorted.has_lj(lj_types[i])) << i;
         }
-        cluster
+        for (i, &lj_type) in lj_types[..count].iter().enumerate() {
+            cluster.lj_types[i] = lj_type;
+            cluster.lj_atoms |= u32::from(self.interactions.slow.is_none() && sorted.has_lj(lj_type)) << i;
+        }
     }
 
     /// The displacements of the `N` atoms of the cluster that start at `from`.
@@ -195,9 +209,9 @@ impl<'a, S: Simd, const WIDE: bool, const PLAIN: bool> HaloReader<'a, S, WIDE, P
     #[inline(always)]
     pub fn apply_masks<const N: usize>(self, tile: Tile, from: usize, r2: &mut [S::Floats; N]) {
         if tile.needs & needs::MASKS != 0 {
+            let masks = &tile.masks[tile.first..];
             for i in 0..N {
-                r2[i] =
-                    r2[i].or_else(self.simd.lacks_bits(tile.masks, 1 << (from + i)), self.simd.splat(f32::INFINITY));
+                r2[i] = r2[i].or_else(self.simd.lacks_bits(masks, 1 << (from + i)), self.simd.splat(f32::INFINITY));
             }
         }
     }
@@ -209,8 +223,7 @@ impl<'a, S: Simd, const WIDE: bool, const PLAIN: bool> HaloReader<'a, S, WIDE, P
         r2: &[S::Floats; N],
         inv_r: &[S::Floats; N],
     ) -> PairTerm<[S::Floats; N]> {
-        let slow = if PLAIN { None } else { self.interactions.slow };
-        coulomb::<S, N, ENERGY>(self.simd, slow, self.interactions.screening, r2, inv_r)
+        coulomb::<S, N, ENERGY>(self.simd, self.interactions.slow, self.interactions.screening, r2, inv_r)
     }
 
     /// Lennard-Jones, or the tabulated potential, of atom `i` of the cluster with a tile.

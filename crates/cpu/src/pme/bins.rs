@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use molkern_core::vector::Vector;
+use molkern_core::vector::{Vector, dot};
 use molkern_core::{Cell, GridBox, Mesh};
 
+use super::lanes::LANES;
 use crate::memory::held;
 use crate::simd::Quad;
 
@@ -45,12 +46,18 @@ pub struct Layout {
     region: GridBox,
     pub order: usize,
     pub cuts: [Cuts; 2],
+    /// Those of the pencils in each piece along b.
+    strides: Vec<Strides>,
 }
 
 impl Layout {
     pub fn new(mesh: &Mesh, region: GridBox) -> Self {
         let (grid, whole, order) = (region.size, mesh.grid, mesh.order);
-        Self { grid, whole, region, order, cuts: [Cuts::new(grid[0]), Cuts::new(grid[1])] }
+        // A whole vector can start at any point of a row.
+        let (cuts, row) = ([Cuts::new(grid[0]), Cuts::new(grid[1])], grid[2] + LANES - 1);
+        let strides =
+            (0..cuts[1].pieces()).map(|piece| Strides { plane: cuts[1].reach(piece, order).len() * row, row });
+        Self { grid, whole, region, order, strides: strides.collect(), cuts }
     }
 
     pub fn pencils(&self) -> usize {
@@ -63,107 +70,121 @@ impl Layout {
         [self.cuts[0].reach(pencil / across, self.order), self.cuts[1].reach(pencil % across, self.order)]
     }
 
-    /// The length of a pencil's rows: a whole vector of eight can start at any point.
-    pub fn row_len(&self) -> usize {
-        self.grid[2] + 7
+    pub fn strides(&self, pencil: usize) -> Strides {
+        self.strides[pencil % self.strides.len()]
     }
 }
 
-/// Finds an atom on the grid. The axes are padded to four, so that the compiler makes one vector of them.
-struct Locator {
-    /// The fractional coordinates per Å along x, y and z.
-    per_length: [[f64; 4]; 3],
-    sizes: [u32; 4],
+/// The lengths of a pencil's planes and rows.
+#[derive(Clone, Copy)]
+pub struct Strides {
+    pub plane: usize,
+    pub row: usize,
 }
 
-impl Locator {
-    fn new(cell: &Cell, [size_a, size_b, size_c]: [usize; 3]) -> Self {
-        let [a, b, c] = cell.reciprocal();
-        let sizes = [size_a, size_b, size_c, 0].map(|size| size as u32);
-        Self { per_length: [0, 1, 2].map(|k| [a[k], b[k], c[k], 0.0]), sizes }
-    }
+/// What one thread knows of the atoms of the bin in hand, by axis.
+#[derive(Default)]
+pub struct Located {
+    /// The first point that each atom touches, and how far it is past that point.
+    points: [Vec<u32>; 3],
+    rests: [Vec<f32>; 3],
+    pencils: Vec<u16>,
+}
 
-    /// The first point that the atom touches along each axis, and how far it is past that point.
+impl Located {
+    /// The loops are simple enough for the compiler to make vectors of.
     #[inline(always)]
-    fn locate(&self, [x, y, z]: Vector) -> ([usize; 4], Quad) {
+    fn locate(&mut self, layout: &Layout, cell: &Cell, positions: &[Vector]) {
         // In the sum of this and a fraction, the last bit of an f64 is 2⁻³². One that rounds to 1 wraps to 0.
         const ROUNDER: f64 = (1 << 20) as f64;
-        let ([per_x, per_y, per_z], mut points, mut rests) = (&self.per_length, [0; 4], [0.0; 4]);
-        for axis in 0..4 {
-            let s = per_x[axis] * x + per_y[axis] * y + per_z[axis] * z;
-            let scaled = u64::from((s - s.floor() + ROUNDER).to_bits() as u32) * u64::from(self.sizes[axis]);
-            (points[axis], rests[axis]) = ((scaled >> 32) as usize, scaled as u32 as f32 / (1u64 << 32) as f32);
+        let (per_length, count) = (*cell.reciprocal(), positions.len());
+        self.points.iter_mut().for_each(|points| points.resize(count, 0));
+        self.rests.iter_mut().for_each(|rests| rests.resize(count, 0.0));
+        let [along_a, along_b, along_c] = &mut self.points;
+        let fractions = [&mut along_a[..count], &mut along_b[..count], &mut along_c[..count]];
+        for (at, &position) in positions.iter().enumerate() {
+            for axis in 0..3 {
+                let s = dot(per_length[axis], position);
+                fractions[axis][at] = (s - s.floor() + ROUNDER).to_bits() as u32;
+            }
         }
-        (points, rests)
+        for axis in 0..3 {
+            let size = layout.whole[axis] as u32;
+            for (point, rest) in self.points[axis].iter_mut().zip(&mut self.rests[axis]) {
+                *rest = point.wrapping_mul(size) as f32 / (1u64 << 32) as f32;
+                *point = ((u64::from(*point) * u64::from(size)) >> 32) as u32;
+            }
+            if layout.grid != layout.whole {
+                for point in &mut self.points[axis] {
+                    *point = layout.region.offset(axis, *point as usize, layout.whole[axis]) as u32;
+                }
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.points.iter().map(held).chain(self.rests.iter().map(held)).sum::<usize>() + held(&self.pencils)
     }
 }
 
-/// An atom's place on the grid.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Site {
-    /// How far it is past its first point along each axis, from 0 to 1; then its charge.
-    pub place: Quad,
-    /// That point, within the pencil.
-    pub point: [u16; 3],
-    pencil: u16,
-    /// The atom's place in its [`Bins`].
-    pub member: u32,
-}
-
-/// The charged ones of some consecutive atoms, ordered by pencil.
+/// The charged ones of some consecutive atoms, as *sites* that are ordered by pencil.
 #[derive(Default)]
 pub struct Bins {
-    sites: Vec<Site>,
+    /// How far each is past its first point along each axis, from 0 to 1; then its charge. A vector of padding follows.
+    pub places: Vec<Quad>,
+    /// The index of that point in the pencil, with the same padding.
+    pub firsts: Vec<u32>,
+    /// Each one's place among the atoms.
+    pub members: Vec<u32>,
     /// Where the sites of each pencil end.
     ends: Vec<u32>,
 }
 
 impl Bins {
     #[inline(always)]
-    pub fn fill(
-        &mut self,
-        layout: &Layout,
-        cell: &Cell,
-        positions: &[Vector],
-        charges: &[f32],
-        unsorted: &mut Vec<Site>,
-    ) {
+    pub fn fill(&mut self, layout: &Layout, cell: &Cell, positions: &[Vector], charges: &[f32], located: &mut Located) {
+        let count = positions.len();
+        located.locate(layout, cell, positions);
+        located.pencils.resize(count, 0);
         self.ends.clear();
         self.ends.resize(layout.pencils(), 0);
-        let locator = Locator::new(cell, layout.whole);
-        unsorted.clear();
-        for (member, (&position, &charge)) in positions.iter().zip(charges).enumerate() {
-            if charge == 0.0 {
-                continue;
-            }
-            let (mut point, mut place) = locator.locate(position);
-            if layout.grid != layout.whole {
-                (0..3).for_each(|axis| point[axis] = layout.region.offset(axis, point[axis], layout.whole[axis]));
-            }
-            place[3] = charge;
-            let ([along, a], [across, b]) = (layout.cuts[0].homes[point[0]], layout.cuts[1].homes[point[1]]);
-            let pencil = along * layout.cuts[1].pieces() as u16 + across;
-            unsorted.push(Site { place, point: [a, b, point[2] as u16], pencil, member: member as u32 });
-            self.ends[usize::from(pencil)] += 1;
+        let Located { points: [along_a, along_b, along_c], rests, pencils } = located;
+        let (along_a, along_b, firsts) = (&along_a[..count], &along_b[..count], &mut along_c[..count]);
+        let (charges, pencils, ends) = (&charges[..count], &mut pencils[..count], self.ends.as_mut_slice());
+        let (homes_a, homes_b) = (layout.cuts[0].homes.as_slice(), layout.cuts[1].homes.as_slice());
+        let (strides, pieces) = (layout.strides.as_slice(), layout.strides.len() as u16);
+        for atom in (0..count).filter(|&atom| charges[atom] != 0.0) {
+            let ([along, a], [across, b]) = (homes_a[along_a[atom] as usize], homes_b[along_b[atom] as usize]);
+            let Strides { plane, row } = strides[usize::from(across)];
+            firsts[atom] += (usize::from(a) * plane + usize::from(b) * row) as u32;
+            pencils[atom] = along * pieces + across;
+            ends[usize::from(pencils[atom])] += 1;
         }
-        let mut start = 0;
-        for count in &mut self.ends {
-            start += std::mem::replace(count, start);
+        let mut sites = 0;
+        for count in &mut *ends {
+            sites += std::mem::replace(count, sites);
         }
-        self.sites.resize(unsorted.len(), Site::default());
-        for site in unsorted {
-            let next = &mut self.ends[usize::from(site.pencil)];
-            self.sites[*next as usize] = *site;
-            *next += 1;
+        let sites = sites as usize;
+        self.places.resize(sites + LANES, [0.0; 4]);
+        self.firsts.resize(sites + LANES, 0);
+        self.members.resize(sites, 0);
+        let sorted = (&mut self.places[..sites], &mut self.firsts[..sites], &mut self.members[..sites]);
+        let rests = [&rests[0][..count], &rests[1][..count], &rests[2][..count]];
+        for atom in (0..count).filter(|&atom| charges[atom] != 0.0) {
+            let end = &mut ends[usize::from(pencils[atom])];
+            let site = std::mem::replace(end, *end + 1) as usize;
+            sorted.0[site] = [rests[0][atom], rests[1][atom], rests[2][atom], charges[atom]];
+            (sorted.1[site], sorted.2[site]) = (firsts[atom], atom as u32);
         }
     }
 
+    /// The numbers of a pencil's sites.
     #[inline(always)]
-    pub fn of_pencil(&self, pencil: usize) -> &[Site] {
-        &self.sites[if pencil == 0 { 0 } else { self.ends[pencil - 1] as usize }..self.ends[pencil] as usize]
+    pub fn of_pencil(&self, pencil: usize) -> Range<usize> {
+        (if pencil == 0 { 0 } else { self.ends[pencil - 1] as usize })..self.ends[pencil] as usize
     }
 
     pub fn bytes(&self) -> usize {
-        held(&self.sites) + held(&self.ends)
+        held(&self.places) + held(&self.firsts) + held(&self.members) + held(&self.ends)
     }
 }

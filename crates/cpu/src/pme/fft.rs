@@ -158,12 +158,21 @@ impl Stage {
     #[inline(always)]
     fn merge<S: Simd, const RADIX: usize, const TWIDDLED: bool>(&self, simd: S, from: &[Point], to: &mut [Point]) {
         let (done, apart, roots) = (if TWIDDLED { self.done } else { 1 }, to.len() / RADIX, self.roots);
-        let mut first = 0;
+        // With slices of the loops' own lengths, the loops need few bounds checks.
+        let mut sources = [&from[..apart]; RADIX];
+        for r in 1..RADIX {
+            sources[r] = &from[r * apart..][..apart];
+        }
+        let (mut first, mut rest) = (0, to);
         while first < apart {
+            let mut targets: [&mut [Point]; RADIX] = std::array::from_fn(|_| Default::default());
+            for target in &mut targets {
+                (*target, rest) = std::mem::take(&mut rest).split_at_mut(done);
+            }
             for (k, twiddles) in self.twiddles[..done].iter().enumerate() {
-                let mut v = [from[first + k].load(simd); RADIX];
+                let mut v = [sources[0][first + k].load(simd); RADIX];
                 for r in 1..RADIX {
-                    v[r] = from[first + k + r * apart].load(simd);
+                    v[r] = sources[r][first + k].load(simd);
                     if TWIDDLED {
                         v[r] = v[r].times(simd.splat(twiddles[r][0]), simd.splat(twiddles[r][1]));
                     }
@@ -175,7 +184,7 @@ impl Stage {
                     _ => odd_butterfly(simd, &roots, &mut v),
                 }
                 for r in 0..RADIX {
-                    to[first * RADIX + k + r * done] = v[r].to_point();
+                    targets[r][k] = v[r].to_point();
                 }
             }
             first += done;

@@ -20,9 +20,7 @@ pub struct Engine {
 macro_rules! at_eight_lanes {
     ($engine:expr, |$simd:ident| $body:expr) => {{
         use $crate::simd::{Portable, Simd};
-        match ($engine.level, $engine.precision) {
-            #[cfg(target_arch = "x86_64")]
-            ($crate::simd::Level::Avx512(token), _) => at_eight_lanes!(@ token, token.eight(), $simd, $body),
+        match ($engine.level.at_most_eight_lanes(), $engine.precision) {
             #[cfg(target_arch = "x86_64")]
             ($crate::simd::Level::Avx2(token), _) => at_eight_lanes!(@ token, token, $simd, $body),
             #[cfg(not(target_arch = "aarch64"))]

@@ -9,9 +9,10 @@ use molkern_core::{Cell, GridBox, Result};
 use rayon::prelude::*;
 
 use super::WHAT;
-use super::bins::{Bins, Layout, Site};
+use super::bins::{Bins, Layout, Located};
 use super::lanes::{Engine, at_eight_lanes};
-use super::pencil::{Density, Interpolated, Pencil, RowAt, Spill};
+use super::pencil::{Density, Pencil, RowAt, Spill};
+use super::stencils::Interpolated;
 use crate::host::Scratch;
 use crate::memory::{check_room, held};
 use crate::reference::mesh::mesh_force;
@@ -27,9 +28,9 @@ fn fill_bin(
     layout: &Layout,
     cell: &Cell,
     atoms: (&[Vector], &[f32]),
-    unsorted: &mut Vec<Site>,
+    located: &mut Located,
 ) {
-    dispatch!(level, |_| bin.fill(layout, cell, atoms.0, atoms.1, unsorted));
+    dispatch!(level.at_most_eight_lanes(), |_| bin.fill(layout, cell, atoms.0, atoms.1, located));
 }
 
 pub struct Mesh {
@@ -41,7 +42,7 @@ pub struct Mesh {
     atoms_per_bin: usize,
     bins: Vec<Bins>,
     /// With the charges of the bin in hand.
-    unsorted_sites: Scratch<(Vec<Site>, Vec<f32>)>,
+    located: Scratch<(Located, Vec<f32>)>,
     pencils: Vec<Pencil>,
     /// Those of all pencils, ordered by point.
     spills: Vec<Spill>,
@@ -61,7 +62,7 @@ impl Mesh {
             units: 0.0,
             atoms_per_bin,
             bins: std::iter::repeat_with(Bins::default).take(atoms.div_ceil(atoms_per_bin)).collect(),
-            unsorted_sites: Scratch::default(),
+            located: Scratch::default(),
             pencils: (0..layout.pencils()).map(|index| Pencil::new(&layout, index)).collect::<Result<_>>()?,
             spills: Vec::new(),
             layout,
@@ -70,14 +71,14 @@ impl Mesh {
 
     /// Bins the atoms for which `charge_of(atom, its own charge)` is not zero.
     fn bin(&mut self, positions: &[Vector], cell: &Cell, charge_of: &(impl Fn(usize, f32) -> f32 + Sync)) {
-        self.unsorted_sites.prepare();
+        self.located.prepare();
         let (level, layout, size) = (self.engine.level, &self.layout, self.atoms_per_bin);
         let bins = (&mut self.bins, positions.par_chunks(size), self.charges.par_chunks(size));
         bins.into_par_iter().enumerate().for_each(|(index, (bin, positions, own))| {
-            let (unsorted, charges) = &mut *self.unsorted_sites.local();
+            let (located, charges) = &mut *self.located.local();
             charges.clear();
             charges.extend((index * size..).zip(own).map(|(atom, &charge)| charge_of(atom, charge)));
-            fill_bin(level, bin, layout, cell, (positions, charges), unsorted);
+            fill_bin(level, bin, layout, cell, (positions, charges), located);
         });
     }
 
@@ -107,12 +108,15 @@ impl Mesh {
         pencils.try_for_each(|pencil| at_eight_lanes!(engine, |simd| pencil.gather(simd, layout, bins, what, row_at)))
     }
 
-    /// Calls `visit` with each site of a bin, and with what was interpolated there.
+    /// Calls `visit` with each site of a bin: its place among the atoms, its charge, and what was interpolated there.
     #[inline(always)]
-    fn for_each_site(&self, bin: usize, mut visit: impl FnMut(&Site, [f32; 3])) {
+    fn for_each_site(&self, bin: usize, mut visit: impl FnMut(usize, f32, [f32; 3])) {
+        let all = &self.bins[bin];
         for (index, pencil) in self.pencils.iter().enumerate() {
-            let sites = self.bins[bin].of_pencil(index).iter();
-            sites.zip(pencil.gradients_from(bin)).for_each(|(site, gradient)| visit(site, *gradient));
+            let sites = all.members[all.of_pencil(index)].iter().zip(&all.places[all.of_pencil(index)]);
+            for ((&member, place), &gradient) in sites.zip(pencil.gradients_from(bin)) {
+                visit(member as usize, place[3], gradient);
+            }
         }
     }
 
@@ -120,10 +124,16 @@ impl Mesh {
     pub fn gather(&mut self, cell: &Cell, weight: f64, row_at: RowAt, sums: &mut Sums) -> Result<()> {
         self.interpolate(Interpolated::Gradient, row_at)?;
         sums.add_forces(self.atoms_per_bin, |chunk| {
-            // With copies, the compiler keeps what is the same for all atoms out of the loop.
-            let (cell, grid) = (*cell, self.layout.whole);
-            self.for_each_site(chunk.index, |site, gradient| {
-                chunk.add(site.member as usize, mesh_force(&cell, grid, weight * f64::from(site.place[3]), gradient));
+            dispatch!(self.engine.level.at_most_eight_lanes(), |_| {
+                // With copies, the compiler keeps what is the same for all atoms out of the loop.
+                let (cell, grid) = (*cell, self.layout.whole);
+                self.for_each_site(
+                    chunk.index,
+                    #[inline(always)]
+                    |member, charge, gradient| {
+                        chunk.add(member, mesh_force(&cell, grid, weight * f64::from(charge), gradient));
+                    },
+                );
             });
         });
         Ok(())
@@ -134,14 +144,14 @@ impl Mesh {
         self.bin(positions, cell, &|_, _| 1.0);
         self.interpolate(Interpolated::Value, row_at)?;
         values.par_chunks_mut(self.atoms_per_bin).enumerate().for_each(|(bin, values)| {
-            self.for_each_site(bin, |site, [_, _, value]| values[site.member as usize] = value);
+            self.for_each_site(bin, |member, _, [_, _, value]| values[member] = value);
         });
         Ok(())
     }
 
     pub fn bytes(&self) -> usize {
         let parts = self.bins.iter().map(Bins::bytes).chain(self.pencils.iter().map(Pencil::bytes)).sum::<usize>();
-        let scratch = self.unsorted_sites.bytes(|(sites, charges)| held(sites) + held(charges));
+        let scratch = self.located.bytes(|(located, charges)| located.bytes() + held(charges));
         parts + scratch + held(&self.charges) + held(&self.spills)
     }
 }

@@ -12,6 +12,7 @@ mod patch;
 mod pencil;
 mod plane;
 mod splines;
+mod stencils;
 #[cfg(test)]
 mod tests;
 mod transform;

@@ -7,11 +7,12 @@ use molkern_core::Result;
 use rayon::prelude::*;
 
 use super::WHAT;
-use super::bins::{Bins, Layout};
-use super::lanes::{LANES, Lanes, to_lanes, transpose};
-use super::splines::{Batches, spline_at};
+use super::bins::{Bins, Layout, Strides};
+use super::lanes::LANES;
+use super::splines::Batches;
+use super::stencils::{Interpolated, Stencils};
 use crate::memory::{filled, held, resize};
-use crate::simd::{Floats, Ints, Simd, Window};
+use crate::simd::Simd;
 
 /// Added to each sum, so that one in range has none of the top four bits. A batch of atoms adds less than 2²⁹ to a point,
 /// so nothing wraps between checks; and at most eight points are copies of each other, so their total fits too. Its
@@ -31,14 +32,6 @@ pub struct Spill {
     pub amount: i32,
 }
 
-/// What a gather finds at each site.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Interpolated {
-    Gradient,
-    /// The potential itself, in the place of the gradient's last component.
-    Value,
-}
-
 /// Gives the potential along c, at a and b.
 pub type RowAt<'a, 'grid> = &'a (dyn Fn(usize, usize) -> &'grid [f32] + Sync);
 
@@ -55,26 +48,6 @@ macro_rules! with_order {
     };
 }
 
-/// The lengths of a pencil's planes and rows.
-#[derive(Clone, Copy)]
-struct Strides {
-    plane: usize,
-    row: usize,
-}
-
-impl Strides {
-    #[inline(always)]
-    fn index(self, [a, b, c]: [usize; 3]) -> usize {
-        a * self.plane + b * self.row + c
-    }
-
-    /// The points that a site touches.
-    #[inline(always)]
-    fn window<const ORDER: usize>(self, points: &mut [f32], [a, b, c]: [u16; 3]) -> Window<'_, ORDER> {
-        Window::new(&mut points[self.index([a.into(), b.into(), c.into()])..], [self.plane as u32, self.row as u32])
-    }
-}
-
 pub struct Pencil {
     index: usize,
     /// By a, b and c: after spreading, the bits of the biased density; later the potential.
@@ -89,12 +62,12 @@ pub struct Pencil {
 
 impl Pencil {
     pub fn len(layout: &Layout, index: usize) -> usize {
-        layout.reach(index).map(|reach| reach.len()).iter().product::<usize>() * layout.row_len()
+        layout.reach(index)[0].len() * layout.strides(index).plane
     }
 
     pub fn new(layout: &Layout, index: usize) -> Result<Self> {
         let points = filled(Self::len(layout, index), 0.0, WHAT)?;
-        let strides = Strides { plane: layout.reach(index)[1].len() * layout.row_len(), row: layout.row_len() };
+        let strides = layout.strides(index);
         Ok(Self { index, points, strides, spills: Vec::new(), gradients: Vec::new(), bin_starts: Vec::new() })
     }
 
@@ -119,37 +92,10 @@ impl Pencil {
 
     #[inline(always)]
     fn spread_sites<S: Simd, const ORDER: usize>(&mut self, simd: S, layout: &Layout, bins: &[Bins], units: f32) {
-        let (strides, mut batches) = (self.strides, Batches::new(bins, self.index));
-        let (mut columns, mut rows) = ([[Lanes::default(); ORDER]; ORDER], [Lanes::default(); LANES]);
+        let (mut batches, mut stencils) = (Batches::new(bins, self.index), Stencils::<ORDER>::new());
         while let Some((firsts, [t_a, t_b, t_c, charges])) = batches.next(simd) {
-            let along_a = spline_at::<_, ORDER>(simd, t_a).weights;
-            let along_b = spline_at::<_, ORDER>(simd, t_b).weights;
-            for a in 0..ORDER {
-                let plane = charges * simd.splat(units) * along_a[a];
-                for b in 0..ORDER {
-                    (plane * along_b[b]).store(&mut columns[a][b]);
-                }
-            }
-            let mut along_c = [Lanes::default(); LANES];
-            store_all(&spline_at::<_, ORDER>(simd, t_c).weights, &mut along_c);
-            store_all(&transpose(simd, &along_c), &mut rows);
-
-            let mut all_bits = simd.splat_int(0);
-            for (site, &first) in (0..LANES).zip(firsts) {
-                let (weights, mut points) = (simd.load(&rows[site]), strides.window::<ORDER>(&mut self.points, first));
-                for a in 0..ORDER {
-                    for b in 0..ORDER {
-                        let row = points.row(a, b);
-                        let amounts = (simd.splat(columns[a][b][site]) * weights).round_to_ints();
-                        let sums = simd.load(row).to_bits() + amounts;
-                        S::Floats::from_bits(sums).store(row);
-                        all_bits = all_bits | sums;
-                    }
-                }
-            }
-            let mut bits = [0; LANES];
-            all_bits.store(&mut bits);
-            if is_out_of_range(bits.iter().fold(0, |all, bits| all | bits)) {
+            let (sums, amounts) = (bytemuck::cast_slice_mut(&mut self.points), charges * simd.splat(units));
+            if is_out_of_range(stencils.spread(simd, sums, self.strides, firsts, [t_a, t_b, t_c], amounts)) {
                 self.spill_around(layout, firsts);
             }
         }
@@ -157,15 +103,16 @@ impl Pencil {
 
     /// Brings the points of some sites back into range.
     #[cold]
-    fn spill_around(&mut self, layout: &Layout, firsts: &[[u16; 3]]) {
-        let ([along_a, along_b], order) = (layout.reach(self.index), layout.order);
+    fn spill_around(&mut self, layout: &Layout, firsts: &[u32]) {
+        let ([along_a, along_b], order, Strides { plane, row }) =
+            (layout.reach(self.index), layout.order, self.strides);
         let origin = [along_a.start, along_b.start, 0];
         let sums: &mut [i32] = bytemuck::cast_slice_mut(&mut self.points);
-        for (first, step) in firsts.iter().flat_map(|first| (0..order.pow(3)).map(move |step| (first, step))) {
-            let steps = [step / (order * order), step / order % order, step % order];
-            let local = [0, 1, 2].map(|axis| usize::from(first[axis]) + steps[axis]);
-            let sum = &mut sums[self.strides.index(local)];
+        for (&first, step) in firsts.iter().flat_map(|first| (0..order.pow(3)).map(move |step| (first, step))) {
+            let at = first as usize + step / (order * order) * plane + step / order % order * row + step % order;
+            let sum = &mut sums[at];
             if is_out_of_range(*sum) {
+                let local = [at / plane, at % plane / row, at % row];
                 let point = [0, 1, 2].map(|axis| wrap(origin[axis] + local[axis], layout.grid[axis]) as u16);
                 self.spills.push(Spill { point, amount: std::mem::replace(sum, BIAS) - BIAS });
             }
@@ -194,7 +141,10 @@ impl Pencil {
             for (b, row) in along_b.clone().zip(plane.chunks_exact_mut(self.strides.row)) {
                 let (source, (row, beyond)) = (row_at(wrap(a, size_a), wrap(b, size_b)), row.split_at_mut(size_c));
                 row.copy_from_slice(source);
-                beyond.iter_mut().zip(source).for_each(|(wrapped, point)| *wrapped = *point);
+                match source.first_chunk::<{ LANES - 1 }>() {
+                    Some(start) => beyond.copy_from_slice(start),
+                    None => beyond[..size_c].copy_from_slice(source),
+                }
             }
         }
         with_order!(layout.order, self.gather_sites(simd, bins, what));
@@ -203,42 +153,12 @@ impl Pencil {
 
     #[inline(always)]
     fn gather_sites<S: Simd, const ORDER: usize>(&mut self, simd: S, bins: &[Bins], what: Interpolated) {
-        let (strides, zero, mut batches) = (self.strides, simd.splat(0.0), Batches::new(bins, self.index));
-        let (mut weights, mut slopes) = ([[Lanes::default(); ORDER]; 2], [[Lanes::default(); ORDER]; 2]);
-        // For each component of the gradient and each site, the sums over a and b at each of its points along c.
-        let mut rows = [[Lanes::default(); LANES]; 3];
+        let (mut batches, mut stencils) = (Batches::new(bins, self.index), Stencils::<ORDER>::new());
         for gradients in self.gradients.as_chunks_mut::<LANES>().0 {
-            let Some((firsts, fractions)) = batches.next(simd) else { break };
-            for axis in 0..2 {
-                let spline = spline_at::<_, ORDER>(simd, fractions[axis]);
-                store_all(&spline.weights, &mut weights[axis]);
-                store_all(&spline.slopes, &mut slopes[axis]);
-            }
-            for (site, &first) in (0..LANES).zip(firsts) {
-                let mut points = strides.window::<ORDER>(&mut self.points, first);
-                let (mut by_a, mut by_b, mut plain) = (zero, zero, zero);
-                for a in 0..ORDER {
-                    let (mut weighted, mut sloped) = (zero, zero);
-                    for b in 0..ORDER {
-                        let row = simd.load(points.row(a, b));
-                        weighted = row.mul_add(simd.splat(weights[1][b][site]), weighted);
-                        sloped = row.mul_add(simd.splat(slopes[1][b][site]), sloped);
-                    }
-                    by_a = weighted.mul_add(simd.splat(slopes[0][a][site]), by_a);
-                    by_b = sloped.mul_add(simd.splat(weights[0][a][site]), by_b);
-                    plain = weighted.mul_add(simd.splat(weights[0][a][site]), plain);
-                }
-                (rows[0][site], rows[1][site], rows[2][site]) = (to_lanes(by_a), to_lanes(by_b), to_lanes(plain));
-            }
-            let along_c = spline_at::<_, ORDER>(simd, fractions[2]);
-            for axis in 0..3 {
-                let factors =
-                    if axis == 2 && what == Interpolated::Gradient { &along_c.slopes } else { &along_c.weights };
-                let (values, mut sum) = (transpose(simd, &rows[axis]), zero);
-                for c in 0..ORDER {
-                    sum = factors[c].mul_add(values[c], sum);
-                }
-                gradients.iter_mut().zip(to_lanes(sum)).for_each(|(gradient, sum)| gradient[axis] = sum);
+            let Some((firsts, [t_a, t_b, t_c, _])) = batches.next(simd) else { break };
+            let results = stencils.gather(simd, &self.points, self.strides, firsts, [t_a, t_b, t_c], what);
+            for site in 0..LANES {
+                gradients[site] = [results[0][site], results[1][site], results[2][site]];
             }
         }
     }
@@ -250,13 +170,6 @@ impl Pencil {
 
     pub fn bytes(&self) -> usize {
         held(&self.points) + held(&self.spills) + held(&self.gradients) + held(&self.bin_starts)
-    }
-}
-
-#[inline(always)]
-fn store_all<F: Floats, const N: usize>(vectors: &[F; N], memory: &mut [Lanes]) {
-    for at in 0..N {
-        vectors[at].store(&mut memory[at]);
     }
 }
 

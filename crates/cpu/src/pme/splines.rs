@@ -1,6 +1,8 @@
 //! B-spline weights, with one atom in each lane.
 
-use super::bins::{Bins, Site};
+use std::ops::Range;
+
+use super::bins::Bins;
 use super::lanes::LANES;
 use crate::simd::{Floats, Quad, Simd};
 
@@ -48,32 +50,39 @@ fn raise<S: Simd>(simd: S, t: S::Floats, w: &mut [S::Floats], n: usize, wanted: 
 /// Goes through a pencil's sites eight at a time, across the ends of the bins.
 pub struct Batches<'a> {
     pencil: usize,
-    bins: std::slice::Iter<'a, Bins>,
-    rest: &'a [Site],
-    places: [Quad; LANES],
-    points: [[u16; 3]; LANES],
+    /// The bin in hand and those after it, and its sites that are still to do.
+    bins: &'a [Bins],
+    rest: Range<usize>,
+    /// With room to copy a whole vector of sites behind any lane.
+    places: [Quad; 2 * LANES],
+    firsts: [u32; 2 * LANES],
 }
 
 impl<'a> Batches<'a> {
     pub fn new(bins: &'a [Bins], pencil: usize) -> Self {
-        Self { pencil, bins: bins.iter(), rest: &[], places: Default::default(), points: Default::default() }
+        let rest = bins.first().map_or(0..0, |bin| bin.of_pencil(pencil));
+        Self { pencil, bins, rest, places: Default::default(), firsts: Default::default() }
     }
 
-    /// The next sites' first points, then their three fractions and their charges. Lanes beyond them are meaningless.
+    /// The next sites' first points, then their three fractions and their charges. Lanes beyond the last hold zeros.
     #[inline(always)]
-    #[expect(clippy::type_complexity, reason = "callers take it apart at once")]
-    pub fn next<S: Simd>(&mut self, simd: S) -> Option<(&[[u16; 3]], [S::Floats; 4])> {
+    pub fn next<S: Simd>(&mut self, simd: S) -> Option<(&[u32; LANES], [S::Floats; 4])> {
         let mut count = 0;
         while count < LANES {
-            if let [site, rest @ ..] = self.rest {
-                (self.places[count], self.points[count], self.rest) = (site.place, site.point, rest);
-                count += 1;
-            } else if let Some(bin) = self.bins.next() {
-                self.rest = bin.of_pencil(self.pencil);
-            } else {
-                break;
+            if self.rest.is_empty() {
+                let [_, next, ..] = self.bins else {
+                    self.places[count..].fill([0.0; 4]);
+                    self.firsts[count..].fill(0);
+                    break;
+                };
+                (self.rest, self.bins) = (next.of_pencil(self.pencil), &self.bins[1..]);
+                continue;
             }
+            let (sites, taken) = (self.rest.start..self.rest.start + LANES, self.rest.len().min(LANES - count));
+            self.places[count..count + LANES].copy_from_slice(&self.bins[0].places[sites.clone()]);
+            self.firsts[count..count + LANES].copy_from_slice(&self.bins[0].firsts[sites]);
+            (count, self.rest.start) = (count + taken, self.rest.start + taken);
         }
-        if count == 0 { None } else { Some((&self.points[..count], simd.gather(&self.places, |lane| lane))) }
+        if count == 0 { None } else { Some((self.firsts.first_chunk()?, simd.gather(&self.places, |lane| lane))) }
     }
 }

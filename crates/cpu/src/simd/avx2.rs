@@ -69,7 +69,6 @@ pub(super) fn join_pairs(simd: V3, table: &[[f32; 2]], rows: [usize; 4]) -> __m2
 
 impl Simd for V3 {
     const LANES: usize = 8;
-    const SEPARATE_ADDERS: bool = true;
     type Floats = Ymm;
     type Fused = Self;
     type Eight = Self;
@@ -102,6 +101,16 @@ impl Simd for V3 {
     #[inline(always)]
     fn splat_int(self, value: i32) -> YmmInts {
         YmmInts(self, cast([value; 8]))
+    }
+
+    #[inline(always)]
+    fn load_quads<'a>(self, quad: impl Fn(usize) -> &'a [f32]) -> Ymm {
+        Ymm(self, self.avx._mm256_set_m128(cast(head::<_, 4>(quad(1))), cast(head::<_, 4>(quad(0)))))
+    }
+
+    #[inline(always)]
+    fn repeat_in_quads(self, vector: Ymm, which: usize) -> Ymm {
+        Ymm(self, self.avx._mm256_permutevar_ps(vector.1, cast([which as u32; 8])))
     }
 
     #[inline(always)]
@@ -215,10 +224,14 @@ impl Floats for Ymm {
         Self(self.0, self.0.fma._mm256_fmsub_ps(self.1, factor.1, term.1))
     }
 
-    /// On Zen 3 the pair kernel is 7% faster with this than with a square root and a division.
+    #[inline(always)]
+    fn rough_inverse_sqrt(self) -> Self {
+        Self(self.0, self.0.avx._mm256_rsqrt_ps(self.1))
+    }
+
     #[inline(always)]
     fn inverse_sqrt(self) -> Self {
-        refine_inverse_sqrt(self.0, self, Self(self.0, self.0.avx._mm256_rsqrt_ps(self.1)))
+        refine_inverse_sqrt(self.0, self, self.rough_inverse_sqrt())
     }
 
     #[inline(always)]

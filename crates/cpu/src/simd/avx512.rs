@@ -185,8 +185,13 @@ impl Floats for Zmm {
     }
 
     #[inline(always)]
+    fn rough_inverse_sqrt(self) -> Self {
+        Self(self.0, self.0.avx512f._mm512_rsqrt14_ps(self.1))
+    }
+
+    #[inline(always)]
     fn inverse_sqrt(self) -> Self {
-        refine_inverse_sqrt(self.0, self, Self(self.0, self.0.avx512f._mm512_rsqrt14_ps(self.1)))
+        refine_inverse_sqrt(self.0, self, self.rough_inverse_sqrt())
     }
 
     #[inline(always)]

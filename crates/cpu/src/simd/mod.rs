@@ -33,8 +33,6 @@ pub type WideQuad = [i64; 4];
 /// A slice that stands for a vector must hold at least [`Self::LANES`] elements.
 pub trait Simd: Copy {
     const LANES: usize;
-    /// Whether additions have execution units of their own, so that a shared product is worth computing apart.
-    const SEPARATE_ADDERS: bool = false;
     type Floats: Floats;
     /// The same processor at eight lanes.
     type Eight: Simd;
@@ -49,6 +47,25 @@ pub trait Simd: Copy {
     fn splat(self, value: f32) -> Self::Floats;
     fn load(self, values: &[f32]) -> Self::Floats;
     fn splat_int(self, value: i32) -> IntsOf<Self>;
+    /// Fills lanes 4q to 4q + 3 from the start of `quad(q)`.
+    #[inline(always)]
+    fn load_quads<'a>(self, quad: impl Fn(usize) -> &'a [f32]) -> Self::Floats {
+        let mut quads = [[0.0; 4]; MAX_LANES / 4];
+        for at in 0..Self::LANES / 4 {
+            quads[at] = head(quad(at));
+        }
+        self.load(quads.as_flattened())
+    }
+    /// Fills lanes 4q to 4q + 3 with lane 4q + `which`, which is below 4.
+    #[inline(always)]
+    fn repeat_in_quads(self, vector: Self::Floats, which: usize) -> Self::Floats {
+        let mut quads = [[0.0; 4]; MAX_LANES / 4];
+        vector.store(quads.as_flattened_mut());
+        for quad in &mut quads[..Self::LANES / 4] {
+            *quad = [quad[which]; 4];
+        }
+        self.load(quads.as_flattened())
+    }
     /// Transposes the rows `table[row(lane)]` into four vectors.
     fn gather(self, table: &[Quad], row: impl Fn(usize) -> usize) -> [Self::Floats; 4];
     /// Transposes the rows `table[row(lane)]` into two vectors.
@@ -116,6 +133,8 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     fn round_to_ints(self) -> Self::Ints;
     fn to_bits(self) -> Self::Ints;
     fn from_bits(bits: Self::Ints) -> Self;
+    /// 1/√x, to a relative error of 4e-4.
+    fn rough_inverse_sqrt(self) -> Self;
     /// 1/√x, to a relative error of 3e-7. It is not finite for zero, and meaningless for infinity.
     fn inverse_sqrt(self) -> Self;
     fn min(self, other: Self) -> Self;
@@ -211,6 +230,15 @@ impl Level {
             Self::Scalar(_) => "scalar",
             #[cfg(test)]
             Self::Scalar16(_) => "scalar16",
+        }
+    }
+
+    /// For work on eight lanes. Given AVX-512, the compiler puts wider instructions among them, which slow them down.
+    pub fn at_most_eight_lanes(self) -> Self {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(token) => Self::Avx2(token.eight()),
+            narrower => narrower,
         }
     }
 

@@ -152,9 +152,14 @@ impl Floats for Four {
     }
 
     #[inline(always)]
-    fn inverse_sqrt(self) -> Self {
+    fn rough_inverse_sqrt(self) -> Self {
         let eight_bits = Self(self.0, self.0.neon.vrsqrteq_f32(self.1));
-        refine_inverse_sqrt(self.0, self, refine_inverse_sqrt(self.0, self, eight_bits))
+        refine_inverse_sqrt(self.0, self, eight_bits)
+    }
+
+    #[inline(always)]
+    fn inverse_sqrt(self) -> Self {
+        refine_inverse_sqrt(self.0, self, self.rough_inverse_sqrt())
     }
 
     #[inline(always)]

@@ -178,6 +178,11 @@ impl<const N: usize, const FUSED: bool> Floats for Array<f32, N, FUSED> {
     }
 
     #[inline]
+    fn rough_inverse_sqrt(self) -> Self {
+        self.inverse_sqrt()
+    }
+
+    #[inline]
     fn inverse_sqrt(self) -> Self {
         Self(self.0.map(|value| 1.0 / value.sqrt()))
     }

@@ -76,6 +76,9 @@ fn inverse_sqrt<S: Simd>(simd: S) {
         for (&x, got) in values.iter().zip(lanes(simd, simd.load(values).inverse_sqrt())) {
             assert!((f64::from(got) * f64::from(x).sqrt() - 1.0).abs() < 3e-7, "1/√{x} is not {got}");
         }
+        for (&x, got) in values.iter().zip(lanes(simd, simd.load(values).rough_inverse_sqrt())) {
+            assert!((f64::from(got) * f64::from(x).sqrt() - 1.0).abs() < 4e-4, "1/√{x} is not near {got}");
+        }
     }
     assert!(!simd.splat(0.0).inverse_sqrt().sum().is_finite());
 }
@@ -87,6 +90,9 @@ fn movement<S: Simd>(simd: S) {
     let columns = simd.gather(&table, row);
     let pairs = simd.gather_pairs(&table.map(|[a, b, ..]| [a, b]), row);
     (0..4).for_each(|k| check(simd, "gather", columns[k], |lane| table[row(lane)][k]));
+    let quads = simd.load_quads(|quad| &table[row(quad)]);
+    check(simd, "load_quads", quads, |lane| table[row(lane / 4)][lane % 4]);
+    (0..4).for_each(|k| check(simd, "repeat_in_quads", simd.repeat_in_quads(quads, k), |lane| table[row(lane / 4)][k]));
     (0..2).for_each(|k| check(simd, "gather_pairs", pairs[k], |lane| table[row(lane)][k]));
 
     let mut sums = [[0.0; 4]; 13];
