@@ -20,6 +20,8 @@ typedef __int128 i128;
 #define BUDGETED_KERNEL(name, threads, resident, Arguments) \
     extern "C" __global__ void __launch_bounds__(threads, (resident) / threads) \
         name(const __grid_constant__ Arguments args)
+// For a long kernel that fits 64 registers only where the compiler can keep its groups converged.
+#define TIGHT_BUDGET (__CUDA_ARCH__ >= 900 ? 1024 : 896)
 #define DEVICE __device__ __forceinline__
 // Declares a block's array of plain data, which starts undefined.
 #define SHARED __shared__
@@ -53,10 +55,20 @@ template <class T> DEVICE T load_constant(const T* source) { return __ldg(source
 DEVICE void forget_loads() { asm volatile("" ::: "memory"); }
 // Marks a step of a long unrolled loop, for a compiler that would start all steps at once and spill. NVRTC does not.
 DEVICE void settle(float&) {}
+// Returns its argument, but hides how that was made. NVRTC would fold an index's mask into slower 64-bit arithmetic.
+DEVICE u32 opaque(u32 value) {
+    asm("" : "+r"(value));
+    return value;
+}
+template <class T> DEVICE T* opaque(T* address) {
+    asm("" : "+l"(address));
+    return address;
+}
 
 DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
-// The index of the lowest set bit; there must be one.
+// The index of the lowest or the highest set bit; there must be one.
 DEVICE u32 lowest_bit(u32 bits) { return __ffs(bits) - 1; }
+DEVICE u32 highest_bit(u32 bits) { return 31 - __clz(bits); }
 // Clamps a number to the range from 0 to 1.
 DEVICE float clamp_to_unit(float value) { return __saturatef(value); }
 DEVICE u32 bits_of(float value) { return __float_as_uint(value); }

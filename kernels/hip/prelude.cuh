@@ -42,9 +42,11 @@ DEVICE void forget_loads() { asm volatile("" ::: "memory"); }
 #define VECTOR_REGISTER "+v"
 #endif
 DEVICE void settle(float& value) { asm volatile("" : VECTOR_REGISTER(value)::"memory"); }
+template <class T> DEVICE T opaque(T value) { return value; }
 
 DEVICE u32 count_bits(u32 bits) { return __popc(bits); }
 DEVICE u32 lowest_bit(u32 bits) { return __ffs(bits) - 1; }
+DEVICE u32 highest_bit(u32 bits) { return 31 - __clz(bits); }
 DEVICE float clamp_to_unit(float value) { return fminf(fmaxf(value, 0.0f), 1.0f); }
 DEVICE u32 bits_of(float value) { return __float_as_uint(value); }
 DEVICE float float_of(u32 bits) { return __uint_as_float(bits); }

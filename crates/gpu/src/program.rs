@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use molkern_core::nonbonded::coulomb::MAX_DEGREE;
+use molkern_core::nonbonded::coulomb::{MAX_DEGREE, MAX_LOG_DEGREE};
 use molkern_core::pme::waves::LEAST_INFLUENCE;
 use molkern_core::{fixed, lattice, tally, zones};
 
@@ -33,6 +33,8 @@ const FILES: &[(&str, &str)] = &embed![
     "common/tally.cuh",
     "common/transfer.cu",
     "neighbors/build.cuh",
+    "neighbors/cluster.cuh",
+    "neighbors/collect.cuh",
     "neighbors/list.cuh",
     "neighbors/prune.cu",
     "neighbors/ranges.cuh",
@@ -41,7 +43,6 @@ const FILES: &[(&str, &str)] = &embed![
     "neighbors/sort.cuh",
     "nonbonded/arguments.cuh",
     "nonbonded/chunk.cuh",
-    "nonbonded/collect.cu",
     "nonbonded/coulomb.cuh",
     "nonbonded/exact.cuh",
     "nonbonded/exact_pairs.cu",
@@ -51,6 +52,7 @@ const FILES: &[(&str, &str)] = &embed![
     "nonbonded/lj.cuh",
     "nonbonded/pairs.cu",
     "nonbonded/table.cuh",
+    "nonbonded/terms.cuh",
     "pairs/bins.cuh",
     "pairs/candidates.cuh",
     "pairs/marks.cuh",
@@ -58,7 +60,11 @@ const FILES: &[(&str, &str)] = &embed![
     "pairs/rank.cuh",
     "pairs/search.cuh",
     "pairs/write.cu",
+    "pme/bins.cuh",
+    "pme/brick.cuh",
+    "pme/cells.cuh",
     "pme/fft.cuh",
+    "pme/gather.cuh",
     "pme/interpolate.cu",
     "pme/layers.cuh",
     "pme/mesh.cu",
@@ -66,6 +72,7 @@ const FILES: &[(&str, &str)] = &embed![
     "pme/rows.cuh",
     "pme/solve.cu",
     "pme/splines.cuh",
+    "pme/spread.cuh",
     "pme/waves.cuh",
     "rdf/batch.cuh",
     "rdf/count.cu",
@@ -118,6 +125,7 @@ impl Program {
             ("u32", "TOTAL_EXTRA_BITS", fixed::TOTAL_EXTRA_BITS.to_string()),
             ("double", "LEAST_INFLUENCE", format!("{LEAST_INFLUENCE:e}")),
             ("u32", "MAX_DEGREE", MAX_DEGREE.to_string()),
+            ("u32", "MAX_LOG_DEGREE", MAX_LOG_DEGREE.to_string()),
             ("u32", "TOTAL_COPIES", TOTAL_COPIES.to_string()),
             ("u32", "TALLY_COPIES", TALLY_COPIES.to_string()),
             ("u32", "TALLY_TIERS", tally::TIERS.to_string()),

@@ -11,8 +11,8 @@ struct BreakdownArguments {
     const u32* piece_of;
     const double* charges;  // in e
     const float* mesh;      // by source and atom; null without PME
-    // These three are zero between evaluations.
-    u64* slot_sums;   // by source: Lennard-Jones by slot, then the potential
+    const u64* slot_sums;   // by source: Lennard-Jones by slot, then the potential
+    // These two are zero between evaluations.
     u64* atom_sums;   // by source and atom: both
     u64* piece_sums;  // by source and piece: both
     u64* results;     // a copy of those, for the host or for `finish_atoms`
@@ -49,12 +49,12 @@ KERNEL(add_to_pieces, THREADS, BreakdownArguments) {
     if (at == 0) report_list(args.report);
     if (at >= args.sources * args.atoms) return;
     u32 source = at / args.atoms, atom = at % args.atoms, piece = args.piece_of[atom];
-    u64* by_slot = args.slot_sums + ((u64)(2 * source) * args.slot_capacity + args.slot_of[atom]);
+    const u64* by_slot = args.slot_sums + ((u64)(2 * source) * args.slot_capacity + args.slot_of[atom]);
     u64* by_atom = args.atom_sums + 2 * (u64)at;
     u64 lj = by_slot[0] + by_atom[0], pairs = by_slot[args.slot_capacity] + by_atom[1];
     double mesh = args.mesh ? args.mesh[at] : 0.0f, charge = args.charges[atom];
     double share = label_of(args.types[atom]) == args.first_source + source ? 0.5 : 1.0;
-    by_slot[0] = by_slot[args.slot_capacity] = by_atom[0] = by_atom[1] = 0;
+    by_atom[0] = by_atom[1] = 0;
     if (piece == ~0u) return;
     double potential = args.root_of_constant * ((double)(i64)pairs / FIXED_SCALE) + mesh;
     u64* sums = args.piece_sums + 2 * ((u64)source * args.pieces + piece);

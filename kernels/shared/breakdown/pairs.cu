@@ -15,7 +15,7 @@ template <bool CAREFUL> DEVICE PairEnergies pair_energies(const PairArguments& a
     PairTerm lj = short_range(args, pair, inv_r);
     if (HAS_TABLES && pair.lj.x == TABLE_MARK) lj.energy = fmaf(lj.force_over_r, 0.0f, lj.energy);
     if (CAREFUL && pair.lj.x == 0.0f && pair.lj.y == 0.0f) lj = {};
-    float unit = unit_coulomb(args, pair.r2, inv_r).energy;
+    float unit = unit_coulomb(args.potential.screening, pair.r2, inv_r).energy;
     return {pair.counts ? lj.energy : 0.0f, pair.counts ? unit : 0.0f};
 }
 

@@ -1,6 +1,7 @@
 // The last kernel of an evaluation: hands over the sums, and leaves them zero for the next.
 #include "common/streaming.cuh"
 #include "common/tally.cuh"
+#include "neighbors/collect.cuh"
 
 struct Report {
     u64 load, worst;
@@ -9,6 +10,7 @@ struct Report {
 
 struct FinishArguments {
     Sums sums;
+    SlotForces pairs;  // all null if there are none
     double* forces;
     Report* report;
     Tallies tallies;
@@ -19,15 +21,26 @@ struct FinishArguments {
     u32 padding;
 };
 
+// For each list but the last of an evaluation.
+KERNEL(collect_pair_forces, THREADS, FinishArguments) {
+    u32 at = block_index() * THREADS + thread_index();
+    if (at < args.components) args.sums.forces[at] += slot_force(args.pairs, at);
+    if (at == 0) report_list(args.pairs.report);
+}
+
 KERNEL(finish_sums, THREADS, FinishArguments) {
     u32 at = block_index() * THREADS + thread_index();
     if (at < args.components) {
-        if (args.keeps_integers) ((u64*)args.forces)[at] = args.sums.forces[at];
-        else args.forces[at] = (double)(i64)args.sums.forces[at] * (1.0 / FIXED_SCALE);
+        u64 force = args.sums.forces[at] + (args.pairs.forces ? slot_force(args.pairs, at) : 0);
+        if (args.keeps_integers) ((u64*)args.forces)[at] = force;
+        else args.forces[at] = (double)(i64)force * (1.0 / FIXED_SCALE);
+        // This comes last. On an H100, a store behind a load of its address that is still under way is ten times
+        // slower.
         args.sums.forces[at] = 0;
     }
     Ledger& ledger = *args.sums.ledger;
     if (at == 0) {
+        if (args.pairs.forces) report_list(args.pairs.report);
         args.report->load = ledger.load;
         args.report->worst = ledger.worst;
         ledger.last_trouble = ledger.trouble | (ledger.load < MAX_LOAD ? 0 : (u32)OVERFLOWED);

@@ -5,6 +5,8 @@ constexpr u32 LANES = 32;
 
 DEVICE u32 lane_index() { return thread_index() % LANES; }
 DEVICE u32 lanes_below() { return (1u << lane_index()) - 1; }
+// Tells the compiler that all lanes have the same value, which saves registers and makes branches on it cheaper.
+DEVICE u32 uniform(u32 value) { return group_shuffle(value, 0); }
 template <class T> DEVICE T least(T a, T b) { return a < b ? a : b; }
 template <class T> DEVICE T greatest(T a, T b) { return a < b ? b : a; }
 

@@ -61,6 +61,36 @@ template <class Real> DEVICE void add_force(Sums sums, u32 atom, Real x, Real y,
     atomic_add(force + 2, to_fixed(z));
 }
 
+// A group's shared memory for `add_group_forces`.
+struct ForceExchange {
+    u64 components[3 * LANES];
+    u32 atoms[LANES];
+};
+
+// The same for an atom, or NO_ATOM, in each lane of a group. Three neighbouring lanes add an atom's components, since
+// atomics cost by the sector of memory that an instruction touches. With RUNS, neighbouring lanes that have the same
+// atom add up first.
+template <bool RUNS>
+DEVICE void add_group_forces(Sums sums, ForceExchange& exchange, u32 atom, double x, double y, double z) {
+    float magnitude = magnitude_of((float)x, (float)y, (float)z);
+    if (atom != NO_ATOM && is_large(magnitude)) add_to_load(sums.ledger, magnitude, atom);
+    u64* own = exchange.components + 3 * lane_index();
+    group_sync();
+    own[0] = to_fixed(x), own[1] = to_fixed(y), own[2] = to_fixed(z), exchange.atoms[lane_index()] = atom;
+    group_sync();
+    UNROLL
+    for (u32 round = 0; round < 3; round++) {
+        u32 at = round * LANES + lane_index(), owner = exchange.atoms[at / 3];
+        if (owner == NO_ATOM || (RUNS && at >= 3 && exchange.atoms[at / 3 - 1] == owner)) continue;
+        u64 sum = exchange.components[at];
+        NO_UNROLL
+        for (u32 next = at + 3; RUNS && next < 3 * LANES && exchange.atoms[next / 3] == owner; next += 3) {
+            sum += exchange.components[next];
+        }
+        atomic_add(sums.forces + (3 * owner + at % 3), sum);
+    }
+}
+
 // Weighs and rounds a share of an energy or of a potential that goes to one atom.
 template <class Real> DEVICE u64 checked_share(Ledger* ledger, Real value, u32 atom) {
     if (is_large(fabsf((float)value))) add_to_load(ledger, fabsf((float)value), atom);
@@ -86,13 +116,17 @@ DEVICE void add_fixed_total(Ledger* ledger, u32 word, u64 fixed) { add_total(led
 // Where the `index`th of six virial components and the energies from `first_energy` on belongs.
 DEVICE u32 total_word(u32 index, Total first_energy) { return index < 6 ? VIRIAL + index : first_energy + index - 6; }
 
-// Adds weight·(v⊗v) to the first six values.
+// Adds a ⊗ (x, y, z) to the first six values, in the virial's order.
+DEVICE void add_tensor(float (&values)[8], float4 a, float x, float y, float z) {
+    values[0] = fmaf(a.x, x, values[0]);
+    values[1] = fmaf(a.y, y, values[1]);
+    values[2] = fmaf(a.z, z, values[2]);
+    values[3] = fmaf(a.x, y, values[3]);
+    values[4] = fmaf(a.x, z, values[4]);
+    values[5] = fmaf(a.y, z, values[5]);
+}
+
+// The same for weight·(v⊗v).
 DEVICE void add_outer_product(float (&values)[8], float weight, float x, float y, float z) {
-    float wx = weight * x, wy = weight * y, wz = weight * z;
-    values[0] = fmaf(wx, x, values[0]);
-    values[1] = fmaf(wy, y, values[1]);
-    values[2] = fmaf(wz, z, values[2]);
-    values[3] = fmaf(wx, y, values[3]);
-    values[4] = fmaf(wx, z, values[4]);
-    values[5] = fmaf(wy, z, values[5]);
+    add_tensor(values, {weight * x, weight * y, weight * z, 0.0f}, x, y, z);
 }

@@ -35,9 +35,20 @@ struct InnerList {
     Chunk* chunks;
     u32* entries;
     u8* masks;
-    u32* next_chunk;   // by chunk: the next of the same cluster
-    u32* first_chunk;  // by cluster
-    int4* reference;   // by slot: the position at the last pruning, in steps
+    u32* next_chunk;  // by chunk: the next of the same cluster
+    int4* reference;  // by slot: the position at the last pruning, in steps
+};
+
+struct Binned {
+    u32 bin;    // its index in `bin_starts`
+    u32 order;  // of arrival there
+    float height;
+};
+
+struct alignas(16) Arrival {
+    float height;
+    u32 atom;        // NO_ATOM for padding
+    u32 first, end;  // the slots of its bin
 };
 
 struct BuildArguments {
@@ -52,25 +63,31 @@ struct BuildArguments {
     const u32* exclusion_starts;
     const u32* exclusion_partners;
     const double* edges[3];  // bins + 1 each; the outer two bound all atoms
+    double guesses[3][2];    // the offset and the slope that give the bin of u if the edges are even
+    double seam;             // where periodic columns start: the u₂ of atoms lies between this and one more
     u32* bin_counts;         // zero between builds
     u32* bin_starts;         // by column, bins + 1 each
-    uint2* bin_of;           // by atom: its index in `bin_starts`, and its order of arrival there
-    uint2* arrivals;         // by slot, unsorted within a bin: the bits of the height, and the atom
+    Binned* binned;          // by atom
+    Arrival* arrivals;       // by slot, unsorted within a bin
     u32* slot_of;            // by atom
+    u64* sums;               // the pair kernel's, to be zeroed
     u32* column_of;          // by cluster
     u32 bins[3];
-    u32 atoms;
+    u32 atoms, slot_capacity, sums_per_slot;
     u32 chunk_tiles;
     u32 force_rebuild;
 };
 
 DEVICE bool is_periodic(const Reach& reach, u32 axis) { return reach.periodic >> axis & 1; }
 
-// An atom's snapped position, in the image that its zone asks for. Core's `zones.rs` has the same operations.
+// An atom's snapped position, above the seam and in the image that its zone asks for, as in core's `zones.rs`.
 DEVICE Vector placed_position(const BuildArguments& args, u32 atom) {
     const Geometry& geometry = *args.frame.geometry;
     const Reach& reach = *args.reach;
     Vector snapped = wrap_and_snap(geometry, args.frame.positions[atom]);
+    if (is_periodic(reach, 2) && args.seam != 0.0) {
+        snapped = snapped - floor(dot(geometry.reciprocal.rows[2], snapped) - args.seam) * geometry.snapped.rows[2];
+    }
     if (!reach.divided) return snapped;
     u32 zone = args.classes ? args.classes[atom] : 0;
     auto multiple = [&](u32 axis) {
@@ -82,10 +99,15 @@ DEVICE Vector placed_position(const BuildArguments& args, u32 atom) {
 
 // The bin that holds u, or the nearest one.
 DEVICE u32 bin_at(const BuildArguments& args, u32 axis, double u) {
-    u32 first = 0;
+    const double* edges = args.edges[axis];
+    double even = fma(u, args.guesses[axis][1], args.guesses[axis][0]);
+    u32 last = args.bins[axis] - 1, guess = (u32)fmin(fmax(even, 0.0), (double)last), first = 0;
+    double low = load_constant(edges + guess), high = load_constant(edges + guess + 1);
+    if ((low <= u || guess == 0) && (u < high || guess == last)) return guess;
+    NO_UNROLL
     for (u32 count = args.bins[axis]; count > 1;) {
         u32 half = count / 2;
-        if (load_constant(args.edges[axis] + first + half) <= u) first += half;
+        if (load_constant(edges + first + half) <= u) first += half;
         count -= half;
     }
     return first;

@@ -5,8 +5,10 @@
 //
 //     entry: | shift (5 bits) | slot (27 bits) |      mask: bit i is set if atom i of the cluster interacts with it
 //
-// A *chunk* is a run of one cluster's tiles, and is what one group computes. Columns and chunks claim their storage
-// with atomics, so where they lie varies from run to run. What they hold does not, and so neither do the forces.
+// A *chunk* is a run of one cluster's tiles, and is what one group computes. A cluster's first chunk has the cluster's
+// index, so that a block's groups read the same atoms, and the shorter rests come last. Columns, tiles and further
+// chunks claim their storage with atomics, so where they lie varies from run to run. What they hold does not, and so
+// neither do the forces.
 #pragma once
 #include "common/frame.cuh"
 #include "common/sums.cuh"
@@ -43,6 +45,11 @@ struct List {
     u8* masks;
     u32 chunk_capacity, tile_capacity;
 };
+
+// Forces by slot lie in runs of x, of y and of z, a cache line each. So one address serves a slot's three atomics, and
+// those of neighbouring slots travel together.
+constexpr u32 FORCE_RUN = 16;
+DEVICE u32 force_index(u32 slot) { return slot + 2 * (slot & -FORCE_RUN); }
 
 DEVICE int4 sorted_record(Vector snapped, float charge) {
     return {steps_of(snapped.x), steps_of(snapped.y), steps_of(snapped.z), (int)bits_of(charge)};

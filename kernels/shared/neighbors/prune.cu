@@ -73,6 +73,7 @@ DEVICE void prune_cluster(const BuildArguments& args, u32 first_chunk, Scratch& 
     float reach2 = args.reach->inner_squared;
     for (u32 index = first_chunk; index != NO_CHUNK; index = args.inner.next_chunk[index]) {
         Chunk chunk = list.chunks[index];
+        if (!chunk.tiles) break;
         const u32* entries = list.entries + ((u64)chunk.first_tile * LANES + lane);
         const u8* masks = list.masks + ((u64)chunk.first_tile * LANES + lane);
         u32 next_entry = load_constant(entries), next_mask = load_constant(masks);
@@ -116,8 +117,7 @@ BUDGETED_KERNEL(prune_list, THREADS, 1024, BuildArguments) {
         args.ages->pruned_cell = args.frame.geometry->snapped, args.ages->pruned_skin = args.reach->inner_skin;
     for (u32 slot = index; slot < list.status->slots; slot += threads) args.inner.reference[slot] = list.sorted[slot];
     for (u32 cluster = index / LANES; cluster < list.status->slots / CLUSTER; cluster += threads / LANES) {
-        u32 first_chunk = args.inner.first_chunk[cluster];
-        if (first_chunk != NO_CHUNK) prune_cluster(args, first_chunk, scratches[thread_index() / LANES]);
+        prune_cluster(args, cluster, scratches[thread_index() / LANES]);
     }
 }
 

@@ -50,8 +50,8 @@ DEVICE void survey(const BuildArguments& args, u32 cluster, Vector position, Sur
     high += reach.along[axis];
     int first, last;
     if (axis == 2) {
-        first = is_periodic(reach, 2) && low < 0.0 ? -1 : 0;
-        last = is_periodic(reach, 2) && high >= 1.0 ? 1 : 0;
+        first = is_periodic(reach, 2) && low < args.seam ? -1 : 0;
+        last = is_periodic(reach, 2) && high >= args.seam + 1.0 ? 1 : 0;
     } else {
         u32 column = args.column_of[cluster];
         int own = around.own[axis] = axis == 0 ? column / args.bins[1] : column % args.bins[1];
@@ -69,8 +69,8 @@ DEVICE Range range_at(const BuildArguments& args, const Surroundings& around, u3
     index /= around.count[2];
     int extended[2] = {around.first[0] + (int)(index / around.count[1]),
                        around.first[1] + (int)(index % around.count[1])};
-    bool own_row = extended[0] == around.own[0], own_column = own_row && extended[1] == around.own[1];
-    if ((own_row && extended[1] < around.own[1]) || (own_column && image_z < 0)) return {};
+    bool own_column = extended[0] == around.own[0] && extended[1] == around.own[1];
+    if (own_column && image_z < 0) return {};
 
     u32 column = 0, shift = 0;
     Interval apart[2];  // from any atom of the cluster to any of the column, as far as the reach allows
@@ -92,7 +92,7 @@ DEVICE Range range_at(const BuildArguments& args, const Surroundings& around, u3
     Interval height =
         (1.0f / metric[5]) * (Interval{-sqrtf(left), sqrtf(left)} + -metric[3] * apart[0] + -metric[4] * apart[1]);
     double low = around.low[2] + height.low - image_z, high = around.high[2] + height.high - image_z;
-    if (is_periodic(reach, 2) && (low > 1.0 || high < 0.0)) return {};
+    if (is_periodic(reach, 2) && (low > args.seam + 1.0 || high < args.seam)) return {};
 
     const u32* starts = args.bin_starts + column * (args.bins[2] + 1);
     u32 first = own_column && image_z == 0 ? cluster * CLUSTER : starts[bin_at(args, 2, low)];

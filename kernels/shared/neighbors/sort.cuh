@@ -24,6 +24,11 @@ DEVICE bool is_spent(double skin, double moved2, const Matrix& cell, const Matri
 KERNEL(refresh_positions, SORT_THREADS, BuildArguments) {
     const List& list = args.list;
     u32 slot = first_index();
+    // Here the writes are in order. The kernel that takes the sums reads them by atom.
+    NO_UNROLL
+    for (u32 row = 0; row < args.sums_per_slot && slot < args.slot_capacity; row++) {
+        args.sums[(u64)row * args.slot_capacity + slot] = 0;
+    }
     if (args.force_rebuild) {
         if (slot == 0) list.status->rebuild = 1;
         return;
@@ -48,7 +53,7 @@ KERNEL(count_bins, SORT_THREADS, BuildArguments) {
     ListStatus& status = *args.list.status;
     if (!status.rebuild) return;
     if (first_index() == 0) {
-        status.tiles = status.chunks = status.crowding = status.slots = status.has_wide = 0;
+        status.tiles = status.crowding = status.slots = status.has_wide = 0;
         args.ages->built_cell = args.frame.geometry->snapped, args.ages->built_skin = args.reach->skin;
     }
     for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
@@ -57,7 +62,7 @@ KERNEL(count_bins, SORT_THREADS, BuildArguments) {
         Vector u = project(args.reach->axes, position);
         u32 column = bin_at(args, 0, u.x) * args.bins[1] + bin_at(args, 1, u.y);
         u32 bin = column * (args.bins[2] + 1) + bin_at(args, 2, u.z);
-        args.bin_of[atom] = {bin, atomic_add(args.bin_counts + bin, 1u)};
+        args.binned[atom] = {bin, atomic_add(args.bin_counts + bin, 1u), (float)u.z};
     }
 }
 
@@ -82,7 +87,7 @@ KERNEL(lay_out_columns, SORT_THREADS, BuildArguments) {
             atomic_add(&list.status->crowding, crowding);
         }
         first = group_shuffle(first, 0);
-        if (atoms + lane < slots) list.atom_of[first + atoms + lane] = NO_ATOM;
+        if (atoms + lane < slots) args.arrivals[first + atoms + lane].atom = NO_ATOM;
         for (u32 cluster = lane; cluster < slots / CLUSTER; cluster += LANES) {
             args.column_of[first / CLUSTER + cluster] = column;
         }
@@ -99,12 +104,13 @@ KERNEL(lay_out_columns, SORT_THREADS, BuildArguments) {
 }
 
 KERNEL(fill_bins, SORT_THREADS, BuildArguments) {
-    if (!args.list.status->rebuild) return;
+    ListStatus& status = *args.list.status;
+    if (!status.rebuild) return;
+    if (first_index() == 0) status.chunks = status.slots / CLUSTER;
     for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
-        Vector position = placed_position(args, atom);
-        float height = (float)dot(args.reach->axes.rows[2], position);
-        uint2 bin = args.bin_of[atom];
-        args.arrivals[args.bin_starts[bin.x] + bin.y] = {bits_of(height), atom};
+        auto [bin, order, height] = args.binned[atom];
+        u32 first = args.bin_starts[bin];
+        args.arrivals[first + order] = {height, atom, first, args.bin_starts[bin + 1]};
     }
 }
 
@@ -112,19 +118,25 @@ KERNEL(fill_bins, SORT_THREADS, BuildArguments) {
 KERNEL(place_atoms, SORT_THREADS, BuildArguments) {
     const List& list = args.list;
     if (!list.status->rebuild) return;
-    for (u32 atom = first_index(); atom < args.atoms; atom += index_stride()) {
-        uint2 bin = args.bin_of[atom];
-        u32 first = args.bin_starts[bin.x], end = args.bin_starts[bin.x + 1], slot = first;
-        float height = float_of(args.arrivals[first + bin.y].x);
-        for (u32 at = first; at < end; at++) {
-            uint2 other = args.arrivals[at];
-            slot += float_of(other.x) < height || (float_of(other.x) == height && other.y < atom);
+    for (u32 arrived = first_index(), slots = list.status->slots; arrived < slots; arrived += index_stride()) {
+        auto [height, atom, first, end] = args.arrivals[arrived];
+        if (atom == NO_ATOM) {
+            // The types decide the order of the pair kernel's sums, so none may be left from an earlier build.
+            list.atom_of[arrived] = NO_ATOM, list.lj_type[arrived] = 0;
+            continue;
         }
+        float charge = args.charges[atom];
+        u32 type = args.lj_types[atom], slot = first;
         Vector position = placed_position(args, atom);
+        NO_UNROLL
+        for (u32 at = first; at < end; at++) {
+            Arrival other = args.arrivals[at];
+            slot += other.height < height || (other.height == height && other.atom < atom);
+        }
         args.slot_of[atom] = slot;
         list.atom_of[slot] = atom;
         list.reference[slot] = position;
-        list.sorted[slot] = sorted_record(position, args.charges[atom]);
-        list.lj_type[slot] = args.lj_types[atom];
+        list.sorted[slot] = sorted_record(position, charge);
+        list.lj_type[slot] = type;
     }
 }

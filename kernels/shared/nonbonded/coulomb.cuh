@@ -6,6 +6,7 @@ struct Screening {
     float scale, ends_at;
     float split_force, split_height;  // only for the slow part
     float force[MAX_DEGREE + 1], energy[MAX_DEGREE + 1];
+    float log_force[MAX_LOG_DEGREE + 1];  // in r² itself
 };
 
 // The constants of the pair formulas.
@@ -13,7 +14,6 @@ struct Potential {
     float cutoff2;
     LjConstants lj;
     Screening screening;
-    u32 padding;
 };
 
 template <u32 TOP> DEVICE float horner(const float* coefficients, float t) {
@@ -48,4 +48,9 @@ template <u32 TOP, bool MAY_END> DEVICE PairTerm coulomb(const Screening& screen
 
 template <u32 TOP, bool MAY_END> DEVICE PairTerm slow_coulomb(const Screening& screening, float r2, float inv_r) {
     return slow_from(screening, polynomials<TOP>(screening, r2), MAY_END && r2 >= screening.ends_at, r2, inv_r);
+}
+
+// The force in fewer operations, with the hardware's power of two.
+template <u32 TOP> DEVICE float approximate_coulomb_force(const Screening& screening, float r2, float inv_r) {
+    return fmaf(inv_r * inv_r, inv_r, -approximate_power_of_two(horner<TOP>(screening.log_force, r2)));
 }

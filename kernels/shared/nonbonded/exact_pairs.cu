@@ -15,11 +15,12 @@ struct ExactTerm {
 };
 
 // Where 1/r¹² overflows, a pair without Lennard-Jones needs CAREFUL to stay finite.
-template <bool CAREFUL> DEVICE ExactTerm exact_term(const PairArguments& args, const Pair& pair) {
+template <bool CAREFUL>
+DEVICE ExactTerm exact_term(const PairArguments& args, const Screening& screening, const Pair& pair, bool has_lj) {
     float inv_r = inverse_root(pair.r2);
-    PairTerm lj = short_range(args, pair, inv_r);
+    PairTerm lj = has_lj ? short_range(args, pair, inv_r) : PairTerm{};
     if (CAREFUL && pair.lj.x == 0.0f && pair.lj.y == 0.0f) lj = {};
-    PairTerm unit = unit_coulomb(args, pair.r2, inv_r);
+    PairTerm unit = unit_coulomb(screening, pair.r2, inv_r);
     float force_over_r = fmaf(pair.charges, unit.force_over_r, lj.force_over_r) * FORCE_SCALE;
     float direct = pair.charges * unit.energy;
     return {pair.counts ? force_over_r : 0.0f, pair.counts ? lj.energy : 0.0f, pair.counts ? direct : 0.0f};
@@ -46,7 +47,7 @@ template <bool TOTALS> DEVICE void compute_chunk_slowly(const PairArguments& arg
             if (!pair.counts) continue;
             pair.charges = float_of(list.sorted[own].w) * float_of(list.sorted[other].w);
             pair.lj = args.lj_table[list.lj_type[own] * args.lj_types + list.lj_type[other]];
-            ExactTerm term = exact_term<true>(args, pair);
+            ExactTerm term = exact_term<true>(args, args.potential.screening, pair, true);
             auto [force_x, force_y, force_z] = rounded_force(args, own, other, term.force_over_r, d);
             own_x += force_x, own_y += force_y, own_z += force_z;
             if (tile >= finished) add_slot_force(args, other, -force_x, -force_y, -force_z);
@@ -73,6 +74,7 @@ DEVICE i64 widened_group_sum(const u32 (&sums)[CLUSTER]) {
 template <bool TOTALS, bool WIDE, class Total>
 DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster& own) {
     ChunkReader<WIDE> reader(args, chunk, own);
+    Screening screening = held_screening(args);
     u32 own_x[CLUSTER] = {}, own_y[CLUSTER] = {}, own_z[CLUSTER] = {};
     float squared_forces = 0.0f;
     EnergySum lj, direct;
@@ -82,10 +84,9 @@ DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster&
         Neighbor other = reader.neighbor(tile);
         u32 other_x = 0, other_y = 0, other_z = 0;
         float squared_energies = 0.0f;
-        UNROLL
-        for (u32 i = 0; i < CLUSTER; i++) {
+        reader.for_each_place([&](u32 i, bool has_lj) {
             Pair pair = reader.pair(i, other);
-            ExactTerm term = exact_term<false>(args, pair);
+            ExactTerm term = exact_term<false>(args, screening, pair, has_lj);
             squared_forces = fmaf(term.force_over_r * term.force_over_r, pair.r2, squared_forces);
             u32 x = round_to_int(term.force_over_r * pair.dx), y = round_to_int(term.force_over_r * pair.dy);
             u32 z = round_to_int(term.force_over_r * pair.dz);
@@ -93,10 +94,10 @@ DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster&
             other_x -= x, other_y -= y, other_z -= z;
             if constexpr (TOTALS) {
                 squared_energies = fmaf(term.lj, term.lj, fmaf(term.direct, term.direct, squared_energies));
-                lj.add(term.lj);
+                if (has_lj) lj.add(term.lj);
                 direct.add(term.direct);
             }
-        }
+        });
         // NaN fails too.
         bool fits = squared_forces < SQUARED_FORCE_LIMIT && squared_energies < EnergySum::LIMIT * EnergySum::LIMIT;
         if (group_ballot(!fits)) {
@@ -111,7 +112,7 @@ DEVICE void compute_chunk(const PairArguments& args, Chunk chunk, SharedCluster&
     }
     i64 x = widened_group_sum(own_x), y = widened_group_sum(own_y), z = widened_group_sum(own_z);
     if (u32 lane = lane_index(); lane < CLUSTER) {
-        add_slot_force(args, reader.first_slot + lane, x, y, z);
+        add_slot_force(args, own.slots[lane], x, y, z);
         float4 atom = own.atoms[lane];
         if constexpr (TOTALS) add_virial(totals, WIDE ? own.positions[lane] : Vector{atom.x, atom.y, atom.z}, x, y, z);
     }

@@ -13,8 +13,9 @@ template <bool TOTALS> DEVICE void compute_listed_pair(const ListedArguments& ar
     ListedTerm lj = {}, coulomb = {};
     double exclusion = 0.0;
     Vector d = {}, force = {};
+    uint2 atoms = {NO_ATOM, NO_ATOM};
     if (pair < listed.pairs) {
-        uint2 atoms = listed.atoms[pair];
+        atoms = listed.atoms[pair];
         d = displacement_of(args.frame, atoms);
         double r2 = dot(d, d), charges = listed.charges[atoms.x] * listed.charges[atoms.y];
         if (pair < listed.one_four_pairs) {
@@ -24,9 +25,11 @@ template <bool TOTALS> DEVICE void compute_listed_pair(const ListedArguments& ar
         ListedTerm smooth = smooth_coulomb(listed.alpha, r2);
         exclusion = -charges * smooth.energy;
         force = (lj.force_over_r + coulomb.force_over_r - charges * smooth.force_over_r) * d;
-        add_force(args.sums, atoms.x, force.x, force.y, force.z);
-        add_force(args.sums, atoms.y, -force.x, -force.y, -force.z);
     }
+    SHARED ForceExchange exchanges[THREADS / LANES];
+    ForceExchange& exchange = exchanges[thread_index() / LANES];
+    add_group_forces<true>(args.sums, exchange, atoms.x, force.x, force.y, force.z);
+    add_group_forces<true>(args.sums, exchange, atoms.y, -force.x, -force.y, -force.z);
     if constexpr (TOTALS) {
         add_listed_totals(args.sums.ledger, d, force, lj.energy, coulomb.energy);
         u64 total = group_sum(checked_total(args.sums.ledger, exclusion));

@@ -1,13 +1,15 @@
 // Takes the place of the gather in a breakdown: each layer's potential at every atom, a thread for each.
 // The CPU crate's `reference/mesh.rs` has the same operations.
-#include "pme/layers.cuh"
-#include "pme/splines.cuh"
+#include "pme/cells.cuh"
 
 BUDGETED_KERNEL(interpolate_potentials, THREADS, 512, MeshArguments) {
     u32 at = block_index() * THREADS + thread_index();
     if (at == 0) args.spill_counts[0] = 0;
     for (u32 brick = at; brick < brick_count(args); brick += block_count() * THREADS) {
         args.counts[brick * COUNT_STRIDE] = 0;
+    }
+    for (u32 spilled = at; spilled < args.spill_counts[1]; spilled += block_count() * THREADS) {
+        args.crowding[cell_index(args, spilled_atoms(args)[spilled]) / 4] = 0;
     }
     if (at >= args.layers.count * args.atoms) return;
     uint4 record = record_of(args, at % args.atoms, at / args.atoms);
@@ -16,8 +18,7 @@ BUDGETED_KERNEL(interpolate_potentials, THREADS, 512, MeshArguments) {
     const float* potential = potential_of(args, at / args.atoms);
     // Neighbouring points of a row are read together, and each has sums of its own.
     float planes[ORDER] = {};
-    NO_UNROLL
-    for (u32 i = 0; i < ORDER; i++) {
+    for_each_step<true>(x, [&](u32 i, float weight, float) {
         float rows[ORDER] = {};
         UNROLL
         for (u32 j = 0; j < ORDER; j++) {
@@ -29,11 +30,8 @@ BUDGETED_KERNEL(interpolate_potentials, THREADS, 512, MeshArguments) {
             }
         }
         UNROLL
-        for (u32 k = 0; k < ORDER; k++) planes[k] = fmaf(x.weights[0], rows[k], planes[k]);
-        // Indexing by i would move the array out of registers.
-        UNROLL
-        for (u32 k = 1; k < ORDER; k++) x.weights[k - 1] = x.weights[k];
-    }
+        for (u32 k = 0; k < ORDER; k++) planes[k] = fmaf(weight, rows[k], planes[k]);
+    });
     float value = 0.0f;
     UNROLL
     for (u32 k = 0; k < ORDER; k++) value = fmaf(z.weights[k], planes[k], value);

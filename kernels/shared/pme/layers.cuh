@@ -25,7 +25,7 @@ struct MeshArguments {
     u32* counts;        // by brick, COUNT_STRIDE apart. Zero between evaluations
     u32* spill_counts;  // of the spilled atoms, twice. The first is zero between evaluations
     uint4* binned;      // by brick, `capacity` each; then the spilled
-    u32* crowding;      // a byte for each cell. Zero between evaluations
+    u32* crowding;      // a byte for each cell, of the spilled atoms. Zero between evaluations
     int* density;       // zero between evaluations
     u64* wide_density;  // if not null, it takes the place of `density`, and every atom spills
     u32* too_dense;     // on the host

@@ -66,13 +66,31 @@ template <u32 POINTS, class Visit> DEVICE void along_rows(Visit visit) {
     }
 }
 
+// The same for visit(line, point, first, second), with the values of two rows of `source`. It loads them all before the
+// first visit, so that they wait for memory together.
+template <u32 POINTS, class Value, class Visit> DEVICE void load_rows(const Value* source, Visit visit) {
+    constexpr u32 ROUNDS = (LINES_Z * POINTS + THREADS_Z - 1) / THREADS_Z;
+    Value values[ROUNDS][2];
+    UNROLL
+    for (u32 round = 0; round < ROUNDS; round++) {
+        u32 at = round * THREADS_Z + thread_index();
+        RowPair rows = row_pair(at / POINTS);
+        const Value* point = source + (rows.first * POINTS + at % POINTS);
+        values[round][0] = at < LINES_Z * POINTS && rows.exists ? point[0] : Value{};
+        values[round][1] = at < LINES_Z * POINTS && rows.has_second ? point[POINTS] : Value{};
+    }
+    UNROLL
+    for (u32 round = 0; round < ROUNDS; round++) {
+        u32 at = round * THREADS_Z + thread_index();
+        if (at < LINES_Z * POINTS) visit(at / POINTS, at % POINTS, values[round][0], values[round][1]);
+    }
+}
+
 // Moves the density into buffer 1, and leaves zeros. Returns whether any value is suspect.
 template <class Integer> DEVICE bool take_density(const SolveArguments& args, Integer* density, LinesZ& lines) {
     bool suspect = false;
     density += (u64)ShareZ::layer() * (NX * NY * NZ);
-    along_rows<NZ>([&](RowPair rows, u32 line, u32 z) {
-        const Integer* point = density + (rows.first * NZ + z);
-        Integer first = rows.exists ? point[0] : 0, second = rows.has_second ? point[NZ] : 0;
+    load_rows<NZ>(density, [&](u32 line, u32 z, Integer first, Integer second) {
         suspect |= greatest(first, second) > (int)SUSPECT_DENSITY || least(first, second) < -(int)SUSPECT_DENSITY;
         // The half belongs to the separation of the two rows after the transform.
         lines.at(1, line, z) = 0.5f * args.density_unit * Complex{(float)first, (float)second};
@@ -145,9 +163,7 @@ KERNEL(convolve_x_totals, THREADS_X, SolveArguments) { convolve_lines<true>(args
 
 KERNEL(transform_z_backward, THREADS_Z, SolveArguments) {
     SHARED LinesZ lines;
-    along_rows<HALF_Z>([&](RowPair rows, u32 line, u32 z) {
-        const Complex* spectrum = ShareZ::spectrum(args) + (rows.first * HALF_Z + z);
-        Complex first = rows.exists ? spectrum[0] : Complex{}, second = rows.has_second ? spectrum[HALF_Z] : Complex{};
+    load_rows<HALF_Z>(ShareZ::spectrum(args), [&](u32 line, u32 z, Complex first, Complex second) {
         load_spectra(lines, line, z, first, second);
     });
     u32 result = transform_loaded(lines, args.twiddles[2]);

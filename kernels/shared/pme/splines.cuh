@@ -34,3 +34,21 @@ DEVICE Spline spline_at(u32 fraction, u32 size) {
     }
     return spline;
 }
+
+// Calls visit(step, weight, slope) for each point. A rare path is ROLLED, or it would take most of the registers and of
+// the time to compile.
+template <bool ROLLED, class Visit> DEVICE void for_each_step(Spline spline, Visit visit) {
+    if constexpr (ROLLED) {
+        NO_UNROLL
+        for (u32 step = 0; step < ORDER; step++) {
+            visit(step, spline.weights[0], spline.slopes[0]);
+            // Indexing by the step would move the arrays out of registers.
+            UNROLL
+            for (u32 k = 1; k < ORDER; k++)
+                spline.weights[k - 1] = spline.weights[k], spline.slopes[k - 1] = spline.slopes[k];
+        }
+    } else {
+        UNROLL
+        for (u32 step = 0; step < ORDER; step++) visit(step, spline.weights[step], spline.slopes[step]);
+    }
+}

@@ -105,9 +105,11 @@ template <class T> EMULATOR_INLINE T atomic_or(T* target, T value, EMULATOR_LINE
 template <class T> EMULATOR_INLINE T load_constant(const T* source) { return *source; }
 EMULATOR_INLINE void forget_loads() { asm volatile("" ::: "memory"); }
 EMULATOR_INLINE void settle(float&) {}
+template <class T> EMULATOR_INLINE T opaque(T value) { return value; }
 
 EMULATOR_INLINE u32 count_bits(u32 bits) { return __builtin_popcount(bits); }
 EMULATOR_INLINE u32 lowest_bit(u32 bits) { return __builtin_ctz(bits); }
+EMULATOR_INLINE u32 highest_bit(u32 bits) { return 31 - __builtin_clz(bits); }
 EMULATOR_INLINE float clamp_to_unit(float value) { return fminf(fmaxf(value, 0.0f), 1.0f); }
 EMULATOR_INLINE u32 bits_of(float value) { return __builtin_bit_cast(u32, value); }
 EMULATOR_INLINE float float_of(u32 bits) { return __builtin_bit_cast(float, bits); }

@@ -26,6 +26,8 @@ crate::cases![
     droplets_on_the_corner_of_huge_cells,
     sparse_gases_and_long_cutoffs,
     open_systems_with_finite_and_infinite_cutoffs,
+    a_slab_drifts_through_the_boundary,
+    sparse_dimers_just_inside_the_cutoff,
     awkward_exclusions,
     thousands_of_exclusions_on_one_atom,
 ];
@@ -220,6 +222,33 @@ fn open_systems_with_finite_and_infinite_cutoffs(target: &Target) {
         rig.check(&system.transformed(&scaling([scale; 3])), &format!("all pairs, {scale} times as wide"));
         assert_eq!(rig.pairs().len(), 300 * 299 / 2 - system.topology.exclusions().len());
     }
+}
+
+fn a_slab_drifts_through_the_boundary(target: &Target) {
+    // A GPU's columns start in the vacuum. Pairs cross the thinner one, and atoms move into it with no new bins.
+    let (mut rng, cell) = (seeded(20), Cell::from_lengths_and_angles([17.0, 19.0, 40.0], [80.0, 95.0, 105.0]).unwrap());
+    for half in [0.25, 0.47] {
+        let draw = || combine([rng.random(), rng.random(), rng.random_range(-half..half)], &cell.vectors());
+        let positions = scatter(200, Some(&cell), draw);
+        let slab = System::at(&mut rng, positions, Some(cell));
+        let mut rig = Rig::of(Parts::Pairs, target.device(), &slab, ewald(CUTOFF));
+        for lift in [0.0, 0.005, 0.05, 0.5] {
+            let lifted = slab.moved(|_, at| add(at, combine([0.0, 0.0, lift], &cell.vectors())));
+            rig.check(&lifted, &format!("{half} of the cell each way, lifted by {lift}"));
+        }
+    }
+}
+
+fn sparse_dimers_just_inside_the_cutoff(target: &Target) {
+    // With no skin, only the search's allowance for its own rounding keeps these. That grows with a cluster's length.
+    let mut rng = seeded(21);
+    let mut dimer = |site: usize| {
+        let first = add([site % 5, site / 5 % 5, site / 25].map(|index| 60.0 * index as f64), in_ball(&mut rng, 20.0));
+        [first, add(first, of_length(&mut rng, CUTOFF - 3.0 * STEP))]
+    };
+    let positions: Vec<Vector> = (0..125).flat_map(&mut dimer).collect();
+    let gas = System::new(random_atoms(&mut rng, 250), positions, None).snapped();
+    assert_eq!(check_within(MODEST_MEMORY, target, &gas, Settings::new(CUTOFF).skin(0.0), "dimers"), 125);
 }
 
 fn awkward_exclusions(target: &Target) {

@@ -21,6 +21,7 @@ crate::cases![
     the_net_pair_force_is_zero,
     what_is_asked_for_changes_no_result,
     hundreds_of_lj_types,
+    any_share_of_atoms_may_lack_lj,
     the_coulomb_constant_is_settable,
     close_atoms_are_right_or_refused,
     many_huge_forces_never_wrap,
@@ -74,7 +75,8 @@ fn just_inside_and_outside_the_switch_and_the_cutoff(target: &Target) {
 
 fn weak_and_strong_screening(target: &Target) {
     let system = System::fluid(3, 200, triclinic());
-    for alpha in [0.02, 1.5] {
+    // The second is the default, for which a GPU has a formula of its own.
+    for alpha in [0.02, 2.6283 / CUTOFF, 1.5] {
         Rig::of(Parts::Pairs, target.device(), &system, ewald(CUTOFF).alpha(alpha))
             .check(&system, &format!("α {alpha}"));
     }
@@ -157,6 +159,23 @@ fn hundreds_of_lj_types(target: &Target) {
         let topology = Topology::builder(random_charges(&mut rng, 300)).lennard_jones(kinds, table);
         let system = System::new(topology, base.positions.clone(), base.cell);
         check(target.device(), &system, system.settings(), &format!("{types} types"));
+    }
+}
+
+fn any_share_of_atoms_may_lack_lj(target: &Target) {
+    // Two types have none. The last has it only with the first, so a look at its own entry would not show that.
+    let has_lj = |a: usize, b: usize| matches!([a.min(b), a.max(b)], [0, 0 | 3]);
+    let table = LjTable::from_fn(4, |a, b| LennardJones::from_sigma_epsilon(2.2, if has_lj(a, b) { 0.4 } else { 0.0 }))
+        .unwrap();
+    let (base, mut rng) = (System::fluid(9, 200, triclinic()), seeded(9));
+    for share in [0.0, 0.3, 0.6, 1.0] {
+        let kinds: Vec<usize> =
+            (0..200).map(|atom| if rng.random_bool(share) { atom % 2 * 3 } else { 1 + atom % 2 }).collect();
+        let topology = Topology::builder(random_charges(&mut rng, 200)).lennard_jones(kinds, table.clone());
+        let topology = topology.exclusions(base.topology.exclusions().iter().copied());
+        let system = System::new(topology, base.positions.clone(), base.cell);
+        Rig::of(Parts::Pairs, target.device(), &system, system.settings())
+            .check(&system, &format!("a share of {share}"));
     }
 }
 

@@ -5,12 +5,14 @@ use molkern_core::vector::{Vector, combine};
 use molkern_validation::oracle::Answer;
 
 use crate::compare::{assert_matches, assert_refused, assert_small, distance, magnitude};
+use crate::engine::switched;
 use crate::rig::{Parts, Rig, check, everything};
 use crate::system::*;
-use crate::targets::Target;
+use crate::targets::{Kind, Target};
 
 crate::cases![
     a_heap_that_wraps_every_sum_is_noticed,
+    full_bins_leave_nothing_behind,
     one_charge_in_a_cube,
     rock_salt_has_its_madelung_constant,
     permuted_grids_match_direct_ewald,
@@ -191,4 +193,23 @@ fn a_heap_that_wraps_every_sum_is_noticed(target: &Target) {
     let mut rig = Rig::of(Parts::Mesh, target.device(), &heap, ewald(CUTOFF).order(4));
     let (got, expected) = (rig.run(&heap, everything()).unwrap(), rig.expected(&heap).0);
     assert_small("reciprocal", got.energy.reciprocal - expected.energy.reciprocal, expected.energy.reciprocal, 1e-3);
+}
+
+fn full_bins_leave_nothing_behind(target: &Target) {
+    // One brick gets more atoms than its bin holds. Charge that stayed on record would soon pass for a heap.
+    let (cell, device) = (cube(60.0), target.own_device(2));
+    let system = System::droplet(10, 400, Some(cell)).moved(|_, at| at.map(|along| 0.7 * along + 11.0));
+    let charges: Vec<f64> = (0..400).map(|atom| if atom == 0 { 2.0 } else { [0.2, -0.2][atom % 2] }).collect();
+    let (system, settings) = (system.with_charges(&charges), ewald(9.0));
+    let mut rig = Rig::of(Parts::Mesh, &device, &system, settings);
+    let mut by_atom = device.plan_atom_energies(&system.topology, Some(&cell), &switched()).unwrap();
+    let first = rig.check(&system, "full bins");
+    by_atom.compute(&system.positions, Some(&cell)).unwrap();
+    let held = device.memory_in_use();
+    for _ in 0..16 {
+        assert_eq!(rig.run(&system, everything()).unwrap().forces, first.forces);
+        by_atom.compute(&system.positions, Some(&cell)).unwrap();
+    }
+    // The CPU has no bins, and its threads claim their scratch as they first need it.
+    assert!(target.kind == Kind::Cpu || device.memory_in_use() == held, "the grid was widened");
 }

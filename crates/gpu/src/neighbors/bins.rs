@@ -8,17 +8,19 @@ use super::CLUSTER;
 const SAMPLE: usize = 1 << 14;
 /// A stretch of an axis with no atoms counts as this many Å at most, so that empty space gets no bins.
 const LONGEST_GAP: f64 = 8.0;
+/// A gap of fewer Å is not worth moving the start of the columns for.
+const SHORTEST_SEAM: f64 = 1.0;
 /// Bins per cluster along a column. Finer ones fit the search's ranges more tightly.
 const BINS_PER_CLUSTER: f64 = 3.0;
 
-/// The edges along each axis, in fractional coordinates or, for an open system, in Å. `place` gives each atom as the list keeps it.
+/// The edges along each axis, in fractional coordinates or, for an open system, in Å. `place` gives each atom in its zone's image.
 pub fn choose_edges(
     atoms: usize,
     place: impl Fn(usize) -> Vector,
     images: &Images,
     periodic: [bool; 3],
 ) -> [Vec<f64>; 3] {
-    let bounds = periodic.map(|is| if is { [0.0, 1.0] } else { [-2.0 * MAX_COORDINATE, 2.0 * MAX_COORDINATE] });
+    let mut bounds = periodic.map(|is| if is { [0.0, 1.0] } else { [-2.0 * MAX_COORDINATE, 2.0 * MAX_COORDINATE] });
     // A scrambled sample, since a stride could pick one plane of a crystal.
     let sampled = |k: usize| if atoms <= SAMPLE { k } else { (k as u64 * 2_654_435_761 % atoms as u64) as usize };
     let coordinates = |k: usize| {
@@ -26,8 +28,13 @@ pub fn choose_edges(
         let u = images.cell.map_or(position, |cell| cell.fractional(position));
         [0, 1, 2].map(|axis| u[axis].clamp(bounds[axis][0], bounds[axis][1]))
     };
-    let sample: Vec<Vector> = (0..atoms.min(SAMPLE)).map(coordinates).collect();
+    let mut sample: Vec<Vector> = (0..atoms.min(SAMPLE)).map(coordinates).collect();
     let lengths = images.cell.map_or([1.0; 3], |cell| cell.lengths());
+    if periodic[2] {
+        let seam = choose_seam(sample.iter().map(|u| u[2]).collect(), lengths[2]);
+        sample.iter_mut().for_each(|u| u[2] = (u[2] - (u[2] - seam).floor()).clamp(seam, seam + 1.0));
+        bounds[2] = [seam, seam + 1.0];
+    }
     let axes = [0, 1, 2].map(|axis| Axis::new(sample.iter().map(|u| u[axis]).collect(), lengths[axis]));
     let extents = axes.each_ref().map(Axis::extent);
     let side = cluster_side(extents, (atoms / CLUSTER).max(1) as f64);
@@ -35,6 +42,30 @@ pub fn choose_edges(
         let bins = extents[axis] / side * if axis == 2 { BINS_PER_CLUSTER } else { 1.0 };
         axes[axis].edges((bins.round() as usize).max(1), bounds[axis])
     })
+}
+
+/// The fractional height at which periodic columns start. It lies amid the widest gap, so that no cluster spans the vacuum
+/// between the two faces of a slab.
+fn choose_seam(mut heights: Vec<f64>, length: f64) -> f64 {
+    heights.sort_unstable_by(f64::total_cmp);
+    heights.extend(heights.first().map(|lowest| lowest + 1.0));
+    let gaps = heights.windows(2).map(|pair| pair[1] - pair[0]).enumerate();
+    let widest = gaps.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, gap)| gap * length > SHORTEST_SEAM);
+    // The smaller side moves by a cell vector, since a change of the cell then counts towards its atoms' displacements.
+    widest.map_or(0.0, |(below, gap)| {
+        heights[below] + 0.5 * gap - if 2 * (below + 1) >= heights.len() { 1.0 } else { 0.0 }
+    })
+}
+
+/// The offset and the slope of a line from a coordinate to its bin, which is right where atoms leave no gaps.
+pub fn even_line(edges: &[f64]) -> [f64; 2] {
+    match *edges {
+        [_, first, .., last, _] if first < last => {
+            let slope = (edges.len() - 3) as f64 / (last - first);
+            [1.0 - slope * first, slope]
+        }
+        _ => [0.0; 2],
+    }
 }
 
 /// The side of the cubes of which `clusters` fill a box. An axis thinner than a cube takes one layer of them.
@@ -97,6 +128,33 @@ mod tests {
         let [x, _, z] = open_edges(&positions);
         assert_eq!((x.len(), z.len()), (11, 31));
         assert!(x.is_sorted() && x[8] < 40.0, "{x:?}");
+    }
+
+    #[test]
+    fn columns_start_in_the_vacuum_beside_a_slab() {
+        let images = Images::new(Some(
+            &molkern_core::Cell::new([[40.0, 0.0, 0.0], [0.0, 40.0, 0.0], [0.0, 0.0, 100.0]]).unwrap(),
+        ));
+        let heights = |lift: f64| {
+            let slab: Vec<Vector> = block(20).iter().map(|&[x, y, z]| [x, y, (z + lift).rem_euclid(100.0)]).collect();
+            let [.., edges] = choose_edges(slab.len(), |atom| slab[atom], &images, [true; 3]);
+            assert!(edges.is_sorted() && edges[edges.len() - 1] == edges[0] + 1.0, "{edges:?}");
+            edges
+        };
+        // The slab is 38 Å thick. One whose face touches the boundary would soon have atoms on both sides of that.
+        for (lift, seam) in [(0.0, -0.31), (50.0, 0.19), (-9.0, -0.4), (-29.0, 0.4)] {
+            assert!((heights(lift)[0] - seam).abs() < 1e-9, "{lift}");
+        }
+    }
+
+    #[test]
+    fn the_even_line_finds_the_bins_of_a_block() {
+        let [edges, ..] = open_edges(&block(20));
+        let [offset, slope] = even_line(&edges);
+        for x in [0.1, 5.0, 20.0, 37.9] {
+            assert_eq!((offset + slope * x) as usize + 1, edges.partition_point(|&edge| edge <= x));
+        }
+        assert_eq!(even_line(&[0.0, 0.5, 1.0]), [0.0; 2]);
     }
 
     #[test]

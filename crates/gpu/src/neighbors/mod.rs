@@ -45,11 +45,20 @@ pub struct ListReport {
     limits: [u32; 2],
 }
 
+/// The sums that a pair kernel leaves by slot. `kernels/shared/neighbors/collect.cuh` has the same struct.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct SlotForces {
+    pub report: ListReport,
+    pub slot_of: Address,
+    pub forces: Address,
+}
+
 /// What the kernels that follow a build need to know.
 pub struct ListAccess {
     /// The innermost list.
     pub view: ListView,
-    /// Zeroed sums by slot.
+    /// Sums by slot, which the first launch zeroes.
     pub forces: Address,
     pub slot_capacity: usize,
     /// Room to note every tile, in a transformation.
@@ -67,10 +76,12 @@ pub struct GpuList {
     kernels: [Kernel; 6],
     prune: Option<Kernel>,
     lj_types: Buffer<u32>,
+    /// The one type that all atoms without Lennard-Jones have here.
+    pub inert_type: u32,
     classes: Buffer<u8>,
     exclusion_starts: Buffer<u32>,
     exclusion_partners: Buffer<u32>,
-    bin_of: Buffer<[u32; 2]>,
+    binned: Buffer<[u32; 3]>,
     slot_of: Buffer<u32>,
     reach: Buffer<Reach>,
     uploaded_reach: Reach,
@@ -100,7 +111,7 @@ pub struct GpuList {
 
 impl GpuList {
     pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>, sums_per_slot: usize) -> Result<Self> {
-        let mut lj_types = spec.lj_types.clone();
+        let (mut lj_types, inert_type) = merge_inert_types(spec);
         lj_types.iter_mut().zip(&spec.labels).for_each(|(word, &label)| *word |= u32::from(label) << TYPE_BITS);
         let names =
             ["refresh_positions", "count_bins", "lay_out_columns", "fill_bins", "place_atoms", "search_neighbors"];
@@ -112,10 +123,11 @@ impl GpuList {
             kernels: gpu.load(&program(), names)?,
             prune: prune.map(|[kernel]| kernel),
             lj_types: gpu.upload(&lj_types, "LJ types")?,
+            inert_type,
             classes: gpu.upload(&spec.bars.classes, "zones and fixed atoms")?,
             exclusion_starts: gpu.upload(&spec.exclusions.starts, "exclusions")?,
             exclusion_partners: gpu.upload(&spec.exclusions.partners, "exclusions")?,
-            bin_of: gpu.zeros(spec.atoms(), "sorted atoms")?,
+            binned: gpu.zeros(spec.atoms(), "sorted atoms")?,
             slot_of: gpu.zeros(spec.atoms(), "sorted atoms")?,
             reach: gpu.zeros(1, "the cell")?,
             uploaded_reach: Reach::zeroed(),
@@ -176,7 +188,7 @@ impl GpuList {
             slot_capacity: sorted.slot_capacity(),
             perturbed_tiles: storage.map_or(0, |storage| storage.perturbed_tiles.address()),
             report: ListReport { list: view, ledger: sums.view().ledger, on_host: self.report.address(), limits },
-            wide_blocks: if self.expects_wide { 32 } else { usize::from(self.streams) },
+            wide_blocks: if self.expects_wide { 8 } else { usize::from(self.streams) },
         };
         let launches = self.launches(frame, &sorted, charges);
         (self.sorted, self.images, self.unsettled) = (Some(sorted), frame.images, true);
@@ -260,4 +272,12 @@ impl GpuList {
 /// The cell's lengths, relative to those of a cube of its volume.
 fn shape_of(images: &Images) -> [f64; 3] {
     images.cell.map_or([1.0; 3], |cell| cell.lengths().map(|length| length / libm::cbrt(cell.volume())))
+}
+
+/// Each atom's type, and the one that stands for all whose rows are zero. If there is none, no atom has it.
+fn merge_inert_types(spec: &NonbondedSpec) -> (Vec<u32>, u32) {
+    let rows = spec.lj_table.chunks(spec.type_count.max(1));
+    let is_inert: Vec<bool> = rows.map(|row| row.iter().all(|&pair| pair == [0.0; 2])).collect();
+    let inert = is_inert.iter().position(|&is| is).map_or(u32::MAX, |first| first as u32);
+    (spec.lj_types.iter().map(|&own| if is_inert[own as usize] { inert } else { own }).collect(), inert)
 }

@@ -6,6 +6,7 @@ use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::vector::Vector;
 use molkern_core::{Error, Result};
 
+use super::bins::even_line;
 use super::{CLUSTER, LANES};
 use crate::frame::steps_of;
 use crate::gpu::{Address, Buffer, Gpu};
@@ -59,7 +60,6 @@ pub struct InnerView {
     entries: Address,
     masks: Address,
     next_chunk: Address,
-    first_chunk: Address,
     reference: Address,
 }
 
@@ -67,11 +67,14 @@ pub struct InnerView {
 pub struct Sorted {
     pub bins: [usize; 3],
     pub edges: [Buffer<f64>; 3],
+    pub guesses: [[f64; 2]; 3],
+    /// The first edge along the columns.
+    pub seam: f64,
     pub bin_counts: Buffer<u32>,
     pub bin_starts: Buffer<u32>,
-    pub arrivals: Buffer<[u32; 2]>,
+    pub arrivals: Buffer<[u32; 4]>,
     pub column_of: Buffer<u32>,
-    /// The pair kernel's sums, such as all x, then all y, then all z.
+    /// The pair kernel's sums.
     pub forces: Buffer<i64>,
     /// The builds and the prunings of the status that the host has counted.
     pub counted: [u32; 2],
@@ -80,8 +83,7 @@ pub struct Sorted {
     records: Buffer<[i32; 4]>,
     reference: Buffer<Vector>,
     lj_type: Buffer<u32>,
-    /// These two are empty without pruning.
-    first_chunk: Buffer<u32>,
+    /// It is empty without pruning.
     pruned_records: Buffer<[i32; 4]>,
 }
 
@@ -98,6 +100,8 @@ impl Sorted {
         Ok(Self {
             bins,
             edges: [gpu.upload(&edges[0], WHAT)?, gpu.upload(&edges[1], WHAT)?, gpu.upload(&edges[2], WHAT)?],
+            guesses: edges.each_ref().map(|edges| even_line(edges)),
+            seam: edges[2][0],
             bin_counts: gpu.zeros(columns * (bins[2] + 1), WHAT)?,
             bin_starts: gpu.zeros(columns * (bins[2] + 1), WHAT)?,
             arrivals: gpu.zeros(slots, WHAT)?,
@@ -109,7 +113,6 @@ impl Sorted {
             records: gpu.zeros(slots, WHAT)?,
             reference: gpu.zeros(slots, WHAT)?,
             lj_type: gpu.zeros(slots, WHAT)?,
-            first_chunk: gpu.zeros(if prunes { slots / CLUSTER } else { 0 }, WHAT)?,
             pruned_records: gpu.zeros(if prunes { slots } else { 0 }, WHAT)?,
         })
     }
@@ -144,7 +147,6 @@ impl Sorted {
             entries: tiles.entries.address(),
             masks: tiles.masks.address(),
             next_chunk: next_chunk.address(),
-            first_chunk: self.first_chunk.address(),
             reference: self.pruned_records.address(),
         }
     }

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use molkern_core::lattice::squared_cutoff;
 use molkern_core::nonbonded::NonbondedSpec;
-use molkern_core::nonbonded::coulomb::{MAX_DEGREE, Screening};
+use molkern_core::nonbonded::coulomb::{MAX_DEGREE, MAX_LOG_DEGREE, Screening};
 use molkern_core::nonbonded::exact::FORCE_BITS;
 use molkern_core::nonbonded::lj::LjForm;
 use molkern_core::{Part, Precision, Result, Switch, Want};
@@ -27,7 +27,7 @@ pub struct Potential {
     split: [f32; 2],
     force: [f32; MAX_DEGREE + 1],
     energy: [f32; MAX_DEGREE + 1],
-    padding: u32,
+    log_force: [f32; MAX_LOG_DEGREE + 1],
 }
 
 impl Potential {
@@ -39,10 +39,11 @@ impl Potential {
         };
         let split = [spec.split.force, spec.split.height];
         let mut potential = Self { cutoff2: squared_cutoff(spec.settings.cutoff), lj, split, ..Self::zeroed() };
-        if let Some(Screening { scale, ends_at, force, energy }) = spec.screening(part) {
+        if let Some(Screening { scale, ends_at, force, energy, log_force }) = spec.screening(part) {
             (potential.screening_scale, potential.screening_ends_at) = (*scale, ends_at.unwrap_or(f32::INFINITY));
             potential.force[..force.len()].copy_from_slice(force);
             potential.energy[..energy.len()].copy_from_slice(energy);
+            potential.log_force[..log_force.len()].copy_from_slice(log_force);
         }
         potential
     }
@@ -118,12 +119,15 @@ fn program(
             .with("MAX_CHUNK_TILES", MAX_CHUNK_TILES),
         _ => Program::new("nonbonded/pairs.cu"),
     };
+    let approximates = precision != Precision::Exact && short_range.is_some();
+    let log_force = screening.filter(|_| approximates).map_or(&[][..], |screening| &screening.log_force);
+    let program = program.with("LOG_DEGREE", log_force.len().saturating_sub(1));
     specialise(program, if perturbed { Labels::Partitions } else { Labels::None }, short_range, screening)
 }
 
 /// The pair kernel of a breakdown.
 pub fn sharing_program(short_range: ShortRange, screening: Option<&Screening>) -> Program {
-    let program = Program::new("breakdown/pairs.cu").with("FORCE_BITS", FORCE_BITS);
+    let program = Program::new("breakdown/pairs.cu").with("FORCE_BITS", FORCE_BITS).with("LOG_DEGREE", 0);
     specialise(program, Labels::Sources, Some(short_range), screening)
 }
 

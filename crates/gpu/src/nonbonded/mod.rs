@@ -19,8 +19,8 @@ use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::{Cell, Part, Result};
 
 use crate::frame::{FrameView, GpuFrame};
-use crate::gpu::{Address, Gpu};
-use crate::neighbors::{ListAccess, ListReport, prune_program};
+use crate::gpu::Gpu;
+use crate::neighbors::{SlotForces, prune_program};
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
 use crate::sums::{GpuSums, SumsView};
@@ -31,17 +31,6 @@ use perturbed::Perturbed;
 use walk::{Walk, Walker};
 
 const LISTED_THREADS: usize = 128;
-const COLLECT_THREADS: usize = 256;
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct CollectArguments {
-    report: ListReport,
-    sums: Address,
-    forces: Address,
-    slot_capacity: u32,
-    padding: u32,
-}
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -51,16 +40,12 @@ struct ListedArguments {
     listed: ListedView,
 }
 
-fn collect_program() -> Program {
-    Program::new("nonbonded/collect.cu").with("THREADS", COLLECT_THREADS)
-}
-
 fn listed_program() -> Program {
     Program::new("nonbonded/listed.cu").with("THREADS", LISTED_THREADS)
 }
 
 pub fn sample_programs() -> impl Iterator<Item = Program> {
-    let others = [prune_program(), collect_program(), listed_program(), perturbed::program(), breakdown::program()];
+    let others = [prune_program(), listed_program(), perturbed::program(), breakdown::program()];
     formula::sample_programs().chain(others)
 }
 
@@ -68,18 +53,15 @@ pub struct GpuNonbonded {
     walker: Walker,
     /// By part. The fast and the slow one are compiled when they are first asked for.
     formulas: [Option<Formula>; 3],
-    collect: Kernel,
     listed_kernels: [Kernel; 2],
     perturbed: Option<Perturbed>,
 }
 
 impl GpuNonbonded {
     pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>, charges: &[f64]) -> Result<Self> {
-        let [collect] = gpu.load(&collect_program(), ["collect_pair_forces"])?;
         let mut plan = Self {
             walker: Walker::new(gpu, spec, 3)?,
             formulas: [None; 3],
-            collect,
             listed_kernels: gpu.load(&listed_program(), ["listed_forces", "listed_totals"])?,
             perturbed: spec.perturbation.as_ref().map(|perturbation| Perturbed::new(gpu, perturbation)).transpose()?,
         };
@@ -93,13 +75,6 @@ impl GpuNonbonded {
             Some(formula) => Ok(*formula),
             none => Ok(*none.insert(Formula::load(&self.walker.gpu, &self.walker.spec, part)?)),
         }
-    }
-
-    fn collect_launch(&self, sums: &GpuSums, list: &ListAccess) -> Launch {
-        let ListAccess { report, forces, slot_capacity, .. } = *list;
-        let (sums, blocks) = (sums.view().forces, (3 * slot_capacity).div_ceil(COLLECT_THREADS));
-        let arguments = CollectArguments { report, sums, forces, slot_capacity: slot_capacity as u32, padding: 0 };
-        self.collect.launch(Stage::Reduce, blocks, COLLECT_THREADS, &arguments)
     }
 
     fn listed_launch(&self, frame: &GpuFrame, sums: &GpuSums) -> Option<Launch> {
@@ -139,7 +114,7 @@ impl ForcePlan for GpuNonbonded {
             launches.push(in_list);
             listed.extend(scaled);
         }
-        launches.push(self.collect_launch(sums, &list));
+        sums.collect(SlotForces { report: list.report, slot_of: self.walker.list.slot_of(), forces: list.forces });
         sums.add_branch(false, launches);
         if !listed.is_empty() {
             sums.add_branch(false, listed);

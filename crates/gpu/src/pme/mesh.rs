@@ -1,4 +1,4 @@
-//! Between atoms and the grid. `kernels/shared/pme/mesh.cu` explains the bricks, and `layers.cuh` has the same struct.
+//! Between atoms and the grid. `kernels/shared/pme/brick.cuh` explains the bricks, and `layers.cuh` has the same struct.
 
 use bytemuck::{Pod, Zeroable};
 use molkern_core::backend::Stage;
@@ -50,7 +50,7 @@ pub fn program(order: usize, brick: usize, is_layered: bool, is_patch: bool) -> 
 }
 
 pub fn interpolation_program(order: usize) -> Program {
-    with_constants("pme/interpolate.cu", order, true)
+    with_constants("pme/interpolate.cu", order, true).with("IS_PATCH", 0)
 }
 
 fn with_constants(file: &'static str, order: usize, is_layered: bool) -> Program {

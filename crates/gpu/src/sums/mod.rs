@@ -10,6 +10,7 @@ use molkern_core::vector::Vector;
 use molkern_core::{Result, Want, fixed, lattice};
 
 use crate::gpu::{Address, Buffer, Gpu};
+use crate::neighbors::SlotForces;
 use crate::program::Program;
 use crate::runtime::{Batch, Branch, Kernel, Launch, Queue};
 pub use current::Current;
@@ -50,6 +51,7 @@ pub struct SumsView {
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct FinishArguments {
     sums: SumsView,
+    pairs: SlotForces,
     forces: Address,
     report: Address,
     tallies: TalliesView,
@@ -71,6 +73,9 @@ pub struct GpuSums {
     queue: Box<dyn Queue>,
     gpu: Gpu,
     finish: Kernel,
+    collect: Kernel,
+    /// What the pair kernels of this evaluation leave by slot.
+    by_slot: Vec<SlotForces>,
     /// There is one from the first step on a caller's memory on.
     watcher: Option<Watcher>,
     /// These two are zero between evaluations.
@@ -94,11 +99,13 @@ pub struct GpuSums {
 
 impl GpuSums {
     pub fn new(gpu: &Gpu, atoms: usize) -> Result<Self> {
-        let [finish] = gpu.load(&program(), ["finish_sums"])?;
+        let [finish, collect] = gpu.load(&program(), ["finish_sums", "collect_pair_forces"])?;
         Ok(Self {
             queue: gpu.runtime().queue()?,
             gpu: gpu.clone(),
             finish,
+            collect,
+            by_slot: Vec::new(),
             watcher: None,
             accumulators: gpu.zeros(atoms, "force sums")?,
             ledger: gpu.zeros(1, "energy sums")?,
@@ -139,6 +146,11 @@ impl GpuSums {
         self.batch.tail.push(launch);
     }
 
+    /// Has a list's forces added after all branches, and its report made.
+    pub fn collect(&mut self, forces: SlotForces) {
+        self.by_slot.push(forces);
+    }
+
     /// Makes these launches the whole of the evaluation that has begun, and waits for it.
     pub fn run(&mut self, launches: Vec<Launch>) -> Result<()> {
         self.add_branch(true, launches);
@@ -172,6 +184,7 @@ impl SumStore for GpuSums {
         (self.want, self.timed, self.submitted) = (want, timed, false);
         self.batch.branches.clear();
         self.batch.tail.clear();
+        self.by_slot.clear();
         Ok(())
     }
 
@@ -179,6 +192,7 @@ impl SumStore for GpuSums {
         let components = 3 * self.forces.len();
         let arguments = FinishArguments {
             sums: self.view(),
+            pairs: self.by_slot.pop().unwrap_or(SlotForces::zeroed()),
             forces: self.forces.address(),
             report: self.report.address(),
             tallies: self.tallies(),
@@ -188,7 +202,13 @@ impl SumStore for GpuSums {
             keeps_integers: self.keeps_integers.into(),
             padding: 0,
         };
-        self.add_to_tail(self.finish.launch(Stage::Reduce, components.div_ceil(THREADS), THREADS, &arguments));
+        let launch =
+            |kernel: Kernel, arguments| kernel.launch(Stage::Reduce, components.div_ceil(THREADS), THREADS, &arguments);
+        // The last kernel serves one list, which is all that most evaluations have.
+        self.batch
+            .tail
+            .extend(self.by_slot.drain(..).map(|pairs| launch(self.collect, FinishArguments { pairs, ..arguments })));
+        self.add_to_tail(launch(self.finish, arguments));
         self.interrupted = true;
         if self.timed {
             let stages = self.batch.launches().map(|launch| launch.stage);

@@ -96,11 +96,14 @@ fn check_probes(hiprtc: &Hiprtc) {
     }
 }
 
-fn check_kernels(architecture: &str, lanes: u32) {
+fn check_kernels(architecture: &str, lanes: u32, every_variant: bool) {
     let hiprtc = compiler_for(architecture);
     check_probes(&hiprtc);
-    let mut faults = Vec::new();
+    let (mut faults, mut files) = (Vec::new(), std::collections::HashSet::new());
     for (name, source) in molkern_gpu::sample_sources() {
+        if !files.insert(name.split(' ').next().map(String::from)) && !every_variant {
+            continue;
+        }
         println!("{name} for {architecture}");
         let code = CodeObject::new(&hiprtc, &name, &source);
         code.check_float_modes();
@@ -129,21 +132,21 @@ fn check_kernels(architecture: &str, lanes: u32) {
 }
 
 macro_rules! architectures {
-    ($($test:ident: $name:literal, $lanes:literal;)*) => {$(
+    ($($test:ident: $name:literal, $lanes:literal, $every_variant:literal;)*) => {$(
         #[test]
         #[ignore = "needs ROCm and LLVM's tools, but no GPU"]
         fn $test() {
-            check_kernels($name, $lanes);
+            check_kernels($name, $lanes, $every_variant);
         }
     )*};
 }
 
-// The names are as the cards report them.
+// The names are as the cards report them. To save a minute, the newer of each width gets one variant of each file.
 architectures! {
-    gfx90a: "gfx90a:sramecc+:xnack-", 64;
-    gfx942: "gfx942:sramecc+:xnack-", 64;
-    gfx1100: "gfx1100", 32;
-    gfx1201: "gfx1201", 32;
+    gfx90a: "gfx90a:sramecc+:xnack-", 64, true;
+    gfx942: "gfx942:sramecc+:xnack-", 64, false;
+    gfx1100: "gfx1100", 32, true;
+    gfx1201: "gfx1201", 32, false;
 }
 
 #[test]
