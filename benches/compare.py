@@ -1,145 +1,199 @@
-"""Times molkern and OpenMM on the same systems and settings, and checks that their forces agree."""
+"""Times molkern, OpenMM and GROMACS on the same systems and settings, and checks that their forces agree."""
 
 import argparse
 import json
-import math
-import multiprocessing
 import os
-import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+import gromacs
+import peer_openmm
+from case import Case
+from jobs import Job
+from kernel_trace import compile_tracer
+from molkern_bench import Bench, MolkernKernels, MolkernTimes
+from peer_gromacs import GromacsKernels, GromacsStages
+from peer_openmm import OpenMMKernels, OpenMMTimes
+from processes import BenchmarkError, Environment, compile_helper, program, run
+from systems import CATALOGUE, WATERS, Settings, System
+from targets import HEADER, Ratio, ratios
 
-from peer_openmm import OpenMM
-from systems import CATALOGUE, Settings, System, Timing
-
-EWALD_TOLERANCE = 5e-4
-# Well under the error of the mesh, so that another α or grid would show.
-FORCE_TOLERANCE = 5e-5
-HEADER = (
-    f"{'':34}{'list reused, µs':^28}{'list rebuilt, µs':^28}{'force':>9}\n"
-    f"{'system':9}{'atoms':>8}{'Å':>4}{'grid':>13}" + 2 * f"{'OpenMM':>10}{'molkern':>10}{'ratio':>8}" + f"{'diff.':>9}"
-)
-
-# Each worker process holds one peer.
-prepared: list[OpenMM] = []
-
-
-def choose_settings(system: System, cutoff: float, threads: int) -> Settings:
-    """α and the grid that OpenMM would choose for itself."""
-
-    def is_smooth(size: int) -> bool:
-        return (2 * 3 * 5 * 7) ** 12 % size == 0
-
-    alpha = math.sqrt(-math.log(2 * EWALD_TOLERANCE)) / cutoff
-    least = [math.ceil(2 * alpha * length / (3 * EWALD_TOLERANCE**0.2)) for length in np.diag(system.cell)]
-    grid = tuple(next(filter(is_smooth, range(size, 2 * size))) for size in least)
-    return Settings(cutoff, alpha, grid, order=5, threads=threads)
+PEERS = ["openmm", "gromacs"]
+DEFAULTS = {
+    "CUDA": {"systems": ["dhfr", "apoa1", "water96k", "water1m"], "peers": PEERS, "rounds": 1, "seconds": 0.6},
+    "CPU": {"systems": ["water96k"], "peers": ["gromacs"], "rounds": 5, "seconds": 2.0},
+}
 
 
-def prepare_peer(options: argparse.Namespace, name: str, settings: Settings) -> str:
-    prepared.append(OpenMM(System.load(options.data, name), settings, options.platform, options.openmm_precision))
-    return prepared[0].version
+class Planner:
+    """Chooses the jobs of each case, and gives each a folder."""
+
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+        self.tracer = compile_tracer(scratch) if options.platform == "CUDA" else None
+        self.environment = hold_to_avx2(options, scratch) if options.avx2 else {}
+
+    def cases(self) -> Iterator[Case]:
+        for name in self.options.systems:
+            system, file = System.load(self.options.data, name), self.scratch / f"{name}.npz"
+            system.save(file, compressed=False)
+            for cutoff in self.options.cutoffs:
+                settings = Settings.choose(system, cutoff, peer_openmm.ORDER, self.options.threads)
+                jobs: list[tuple[str, Job]] = []
+                if "openmm" in self.options.peers:
+                    jobs += self.openmm_jobs(file, settings)
+                    jobs += self.molkern_jobs("molkern", file, settings, "fast")
+                    jobs += self.molkern_jobs("molkern_exact", file, settings, "exact")
+                if "gromacs" in self.options.peers and name in WATERS:
+                    lower = replace(settings, order=gromacs.ORDER)
+                    jobs += self.gromacs_jobs(file, system, lower)
+                    jobs += self.molkern_jobs("molkern_order4", file, lower, "fast")
+                yield Case(name, len(system.charges), settings, jobs)
+
+    def folder(self, file: Path, settings: Settings, job: str) -> Path:
+        folder = self.scratch / f"{file.stem}_{settings.cutoff:g}" / job
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def molkern_jobs(self, name: str, file: Path, settings: Settings, precision: str) -> Iterator[tuple[str, Job]]:
+        options, folder = self.options, self.folder(file, settings, name)
+        bench = Bench(options.molkern, file, settings, options.platform.lower(), precision, self.environment)
+        yield name, MolkernTimes(bench, options.seconds, folder)
+        if self.tracer and precision == "fast":
+            yield name, MolkernKernels(bench, self.tracer, folder)
+
+    def openmm_jobs(self, file: Path, settings: Settings) -> Iterator[tuple[str, Job]]:
+        common = file, settings, self.options.platform, self.options.openmm_precision, self.environment
+        yield "openmm", OpenMMTimes(*common, self.folder(file, settings, "openmm"), self.options.seconds)
+        if self.tracer:
+            yield "openmm", OpenMMKernels(*common, self.folder(file, settings, "openmm_traced"), self.tracer)
+
+    def gromacs_jobs(self, file: Path, water: System, settings: Settings) -> Iterator[tuple[str, Job]]:
+        gmx = gromacs.Gromacs(self.options.gmx, self.folder(file, settings, "gromacs"), settings, bool(self.tracer))
+        if self.tracer:
+            yield "gromacs", GromacsKernels(gmx, water, self.tracer)
+        else:
+            yield "gromacs", GromacsStages(gmx, water, self.environment)
 
 
-def time_peer(seconds: float) -> Timing:
-    return prepared[0].time(seconds)
+def hold_to_avx2(options: argparse.Namespace, scratch: Path) -> Environment:
+    """GROMACS's instructions are fixed when it is built, so they can only be checked."""
+    environment = {"LD_PRELOAD": str(compile_helper("hide_avx512.c", scratch / "hide_avx512.so", "-shared", "-fPIC"))}
+    device = json.loads(run([options.molkern, "devices", "--backend=cpu", "--json"], None, environment))["device"]
+    if "avx2" not in device:
+        raise BenchmarkError(f"--avx2: molkern runs on {device}")
+    if "gromacs" in options.peers and "AVX2" not in (build := gromacs.describe(run([options.gmx, "--version"]))):
+        raise BenchmarkError(f"--avx2: {options.gmx} is {build}; name a build for AVX2 with --gmx")
+    return environment
 
 
-def time_molkern(options: argparse.Namespace, file: Path, settings: Settings) -> tuple[Timing, dict[str, Any]]:
-    forces = file.with_suffix(".npy")
-    values = {
-        **vars(settings),
-        "grid": ",".join(map(str, settings.grid)),
-        "backend": options.platform.lower(),
-        "precision": options.precision,
-        "seconds": 2 * options.seconds,
-        "forces": forces,
-    }
-    command = [options.molkern, "bench", file, "--json", *(f"--{key}={value}" for key, value in values.items())]
-    finished = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if finished.returncode:
-        sys.exit(f"molkern bench failed on {file.stem}")
-    report = json.loads(finished.stdout)
-    micros = {row["stage"]: row["micros"] for row in report["rows"]}
-    return Timing(micros["whole"], micros["whole_rebuilt"], np.load(forces)), report
+def compare(options: argparse.Namespace, cases: list[Case]) -> None:
+    """Sets up all jobs at once, the largest first, and then times one program at a time."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for case in sorted(cases, key=lambda case: -case.atoms):
+            for name in case.jobs:
+                pool.submit(case.prepare, name)
+    print(f"Set up in {time.perf_counter() - start:.0f} s. A ratio above 1 means that molkern is faster.\n{HEADER}")
+    for case in cases:
+        case.measure(options.rounds)
+        differences = ", ".join(f"{value:.1e} ({name})" for name, value in case.force_differences.items())
+        print(case, *sound_ratios(options, case), sep="\n")
+        print(f"  Forces differ by {differences}" if differences else "  No forces were compared", flush=True)
+        for name, error in case.errors.items():
+            print(f"  FAILED {name}: {error}", flush=True)
+        write_json(options, cases)
+    judged = [ratio for case in cases for ratio in sound_ratios(options, case)]
+    missed, required = sum(ratio.missed for ratio in judged), sum(ratio.required is not None for ratio in judged)
+    print(*versions(cases), f"threads: {options.threads}", f"{time.perf_counter() - start:.0f} s", sep="; ")
+    print(f"{missed} of {required} required ratios were missed.")
 
 
-def compare(options: argparse.Namespace, scratch: Path) -> list[dict[str, Any]]:
-    """Sets up all peers at once, which is slow, then times one program at a time."""
-    cases = []
-    for name in options.systems:
-        system = System.load(options.data, name)
-        system.save(scratch / f"{name}.npz", compressed=False)
-        for cutoff in options.cutoffs:
-            settings = choose_settings(system, cutoff, options.threads)
-            worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-            cases.append((name, settings, worker, worker.submit(prepare_peer, options, name, settings)))
-    versions = {ready.result() for *_, ready in cases}
-    print(*versions, f"on {options.platform}, {options.threads} CPU threads; a ratio above 1 means molkern is faster")
-    print(HEADER, flush=True)
-    results = []
-    for name, settings, worker, _ in cases:
-        with worker:
-            theirs = worker.submit(time_peer, options.seconds).result()
-        ours, report = time_molkern(options, scratch / f"{name}.npz", settings)
-        difference = float(np.linalg.norm(ours.forces - theirs.forces) / np.linalg.norm(theirs.forces))
-        times = (theirs.reused, ours.reused), (theirs.rebuilt, ours.rebuilt)
-        print(
-            f"{name:9}{len(ours.forces):8}{settings.cutoff:4g}{'x'.join(map(str, settings.grid)):>13}"
-            + "".join(f"{peer:10.1f}{own:10.1f}{peer / own:8.2f}" for peer, own in times)
-            + f"{difference:9.1e}",
-            flush=True,
-        )
-        openmm = {"whole": theirs.reused, "whole_rebuilt": theirs.rebuilt}
-        results.append({"system": name, "force_difference": difference, "openmm": openmm, "molkern": report})
-    return results
+def sound_ratios(options: argparse.Namespace, case: Case) -> list[Ratio]:
+    """A case in which anything failed has none."""
+    return [] if case.errors else list(ratios(options.platform, case.system, case.medians()))
 
 
-def print_stages(results: list[dict[str, Any]]) -> None:
-    print(f"\nmolkern on {results[0]['molkern']['device']}, µs")
-    for result in results:
-        report = result["molkern"]
-        (system,) = report["systems"]
-        stages = ", ".join(f"{row['stage']} {row['micros']:.0f}" for row in report["rows"])
-        memory = f"; {system['bytes_per_atom']:.0f} bytes per atom" if system["bytes_per_atom"] else ""
-        print(f"{result['system']} at {system['settings']['cutoff']:g} Å: {stages}{memory}")
+def versions(cases: list[Case]) -> list[str]:
+    return sorted({details["version"] for case in cases for details in case.details.values() if "version" in details})
+
+
+def write_json(options: argparse.Namespace, cases: list[Case]) -> None:
+    if not options.json:
+        return
+    entries = [case.to_json() | {"ratios": [vars(ratio) for ratio in sound_ratios(options, case)]} for case in cases]
+    document = {"platform": options.platform, "threads": options.threads, "versions": versions(cases), "cases": entries}
+    options.json.write_text(json.dumps(document, indent=1))
 
 
 def parse_options() -> argparse.Namespace:
     def numbers(text: str) -> list[float]:
-        return [float(part) for part in text.split(",")]
+        return list(dict.fromkeys(float(part) for part in text.split(",")))
+
+    def names(text: str) -> list[str]:
+        return text.split(",")
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("systems", nargs="+", choices=list(CATALOGUE))
-    parser.add_argument("--platform", required=True, choices=["CUDA", "CPU"])
-    parser.add_argument("--molkern", required=True, type=Path, help="a release build of the program")
-    parser.add_argument("--cutoffs", type=numbers, default=[9.0], help="in Å, separated by commas")
+    parser.add_argument("systems", nargs="*", help=f"of {', '.join(CATALOGUE)}; by default those that have targets")
+    parser.add_argument("--platform", required=True, choices=list(DEFAULTS))
+    parser.add_argument("--molkern", required=True, type=program, help="a release build of the program")
+    parser.add_argument("--gmx", default="gmx", help="a build of GROMACS in mixed precision, without MPI")
+    parser.add_argument("--peers", type=names, help="openmm, gromacs or both, with a comma; on the CPU gromacs alone")
+    parser.add_argument("--cutoffs", type=numbers, default=[9.0, 12.0], help="in Å, separated by commas")
     parser.add_argument("--data", type=Path, default=Path(__file__).parent / "data", help="prepare.py's folder")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each program's two whole timings of a case")
-    parser.add_argument("--precision", choices=["fast", "exact"], default="fast", help="molkern's")
+    parser.add_argument("--avx2", action="store_true", help="holds all programs to AVX2 on a CPU that has AVX-512")
+    parser.add_argument("--rounds", type=int, help="turns of each program, of which medians count; 5, or 1 on a GPU")
+    parser.add_argument("--seconds", type=float, help="for one turn of molkern; OpenMM gets half")
     parser.add_argument("--openmm-precision", choices=["mixed", "single"], default="mixed", help="on a GPU")
-    parser.add_argument("--json", type=Path, help="also write every number to this file")
-    return parser.parse_args()
+    parser.add_argument("--json", type=Path, help="also write every number to this file, after each case")
+    parser.add_argument("--keep", type=Path, help="work in this folder, and leave the inputs, logs and traces there")
+    options = parser.parse_args()
+    for name, default in DEFAULTS[options.platform].items():
+        if getattr(options, name) in (None, []):
+            setattr(options, name, default)
+    options.systems = list(dict.fromkeys(options.systems))
+    if unknown := {*options.systems} - {*CATALOGUE} | {*options.peers} - {*PEERS}:
+        parser.error(f"no such system or peer: {', '.join(sorted(unknown))}")
+    if "openmm" not in options.peers:
+        options.systems = [name for name in options.systems if name in WATERS]
+    if not options.systems:
+        parser.error("GROMACS runs only the water")
+    if min(options.rounds, options.threads, *options.cutoffs) <= 0:
+        parser.error("--rounds, --threads and --cutoffs must be positive")
+    if options.avx2 and options.platform != "CPU":
+        parser.error("--avx2 needs --platform CPU")
+    if "gromacs" in options.peers and any(name in WATERS for name in options.systems):
+        try:
+            options.gmx = program(options.gmx)
+        except argparse.ArgumentTypeError as error:
+            parser.error(f"{error}: name GROMACS with --gmx, or leave it out with --peers openmm")
+    else:
+        options.peers = ["openmm"]
+    return options
 
 
 def main() -> None:
-    options = parse_options()
-    if not os.access(options.molkern, os.X_OK):
-        sys.exit(f"{options.molkern} is not a program")
-    options.molkern = options.molkern.resolve()
-    with tempfile.TemporaryDirectory() as scratch:
-        results = compare(options, Path(scratch))
-    print_stages(results)
-    if options.json:
-        options.json.write_text(json.dumps(results, indent=1))
-    if not all(result["force_difference"] < FORCE_TOLERANCE for result in results):
-        sys.exit(f"The forces differ by more than {FORCE_TOLERANCE} (relative RMS), so the times are not comparable.")
+    options, cases = parse_options(), []
+    with tempfile.TemporaryDirectory() as temporary:
+        try:
+            scratch = (options.keep or Path(temporary)).absolute()
+            scratch.mkdir(parents=True, exist_ok=True)
+            cases = list(Planner(options, scratch).cases())
+            write_json(options, cases)
+            compare(options, cases)
+        except (BenchmarkError, OSError) as error:
+            sys.exit(str(error))
+        finally:
+            for case in cases:
+                case.close()
+    if failed := [f"{name} on {case}" for case in cases for name in case.errors]:
+        sys.exit(f"Failed: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":

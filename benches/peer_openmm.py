@@ -1,91 +1,127 @@
-"""Times whole steps of an OpenMM system that holds nothing but the nonbonded force.
+"""Times OpenMM: whole steps by the clock, and on a GPU kernel by kernel.
 
-The time step is so short that forces move nothing. At rest the neighbour list is reused; with one common velocity the
-system slides past the list's padding at each step, so the list is rebuilt on an unchanged geometry.
+Each job has a process of its own (openmm_steps.py), so that contexts are built in parallel and only some are traced.
 """
 
+import json
 import os
-import statistics
-import time
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-import openmm as mm
 
-from systems import Settings, System, Timing
+from jobs import Job, Measurement
+from kernel_trace import Launch, by_stage, last_serial, mean_micros, read_trace, split_after, tracing
+from processes import BenchmarkError, Environment
+from systems import Settings
 
-KJ_PER_KCAL = 4.184
-STEP_PS = 1e-6
-# OpenMM pads its list by about 8% of the cutoff on a GPU and 25% on the CPU, and rebuilds at half of that.
-SLIDE_PER_CUTOFF = {"CUDA": 0.08, "CPU": 0.2}
-# Each call of `step` has a fixed cost, which a GPU's short steps must share.
-STEPS_PER_SAMPLE = {"CUDA": 50, "CPU": 1}
-MIN_SAMPLES = 5
+ORDER = 5
+KERNEL_STAGES = {
+    "list": "list:.*",
+    "pairs": "computeNonbonded",
+    "listed": "computeBondedForces",
+    "pme": ".*(sortShort|computeRange|Bucket|findAtomGridIndex|SpreadCharge|reciprocalConvolution|gridInterpolateForce"
+    "|fft|FFT|process_kernel|packR2C|packC2R).*",
+    # Clearing and integrating, which count in no row.
+    "other": ".*",
+}
+# Even, because PME may sort its atoms at every other step.
+TRACED_STEPS = 40
+SETTLING_STEPS = 4
 
 
-class OpenMM:
-    """A context that is ready to be timed."""
+@dataclass
+class OpenMMJob(Job):
+    system_file: Path
+    settings: Settings
+    platform: str
+    precision: str
+    environment: Environment
+    folder: Path
 
-    def __init__(self, system: System, settings: Settings, platform: str, precision: str) -> None:
+    def __post_init__(self) -> None:
+        self.process: subprocess.Popen[str] | None = None
+
+    def start(self, properties: dict[str, str], environment: Environment) -> None:
+        threads = str(self.settings.threads)
         # The CPU's PME plugin takes its thread count from the environment.
-        os.environ["OPENMM_CPU_THREADS"] = str(settings.threads)
+        variables = {**os.environ, **self.environment, **environment, "OPENMM_CPU_THREADS": threads}
+        command = [sys.executable, "-B", str(Path(__file__).with_name("openmm_steps.py"))]
+        with (self.folder / "errors.txt").open("w") as errors:
+            self.process = subprocess.Popen(
+                command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True
+            )
+        usual = {"CUDA": {"Precision": self.precision, "UseBlockingSync": "false"}, "CPU": {"Threads": threads}}
+        self.version = self.ask(
+            system=str(self.system_file),
+            settings=vars(self.settings),
+            platform=self.platform,
+            properties=usual[self.platform] | properties,
+            forces=str(self.folder / "forces.npy"),
+        )
 
-        available = [mm.Platform.getPlatform(i).getName() for i in range(mm.Platform.getNumPlatforms())]
-        if platform not in available:
-            raise RuntimeError(f"OpenMM has no {platform} platform: {mm.Platform.getPluginLoadFailures()}")
-        properties = {
-            "CUDA": {"Precision": precision, "UseBlockingSync": "false"},
-            "CPU": {"Threads": str(settings.threads)},
-        }[platform]
-        self.version = f"OpenMM {mm.__version__}"
-        self.atoms = len(system.charges)
-        self.steps = STEPS_PER_SAMPLE[platform]
-        self.slide_speed = SLIDE_PER_CUTOFF[platform] * settings.cutoff / 10 / STEP_PS
-        self.integrator = mm.VerletIntegrator(STEP_PS)
-        built = build_system(system, settings)
-        self.context = mm.Context(built, self.integrator, mm.Platform.getPlatformByName(platform), properties)
-        self.context.setPositions(system.positions / 10)
-        forces = self.context.getState(getForces=True).getForces(asNumpy=True)
-        self.forces = np.array(forces.value_in_unit(mm.unit.kilocalorie_per_mole / mm.unit.angstrom))
-        # On a GPU, 250 steps bring the host's sort of the molecules, which makes all later steps faster.
-        self.integrator.step(300 if platform == "CUDA" else 2)
+    def ask(self, **request: object) -> float | str | None:
+        assert self.process and self.process.stdin and self.process.stdout
+        if self.process.poll() is None:
+            print(json.dumps(request), file=self.process.stdin, flush=True)
+        if line := self.process.stdout.readline():
+            answer: float | str | None = json.loads(line)
+            return answer
+        status, errors = self.process.wait(), (self.folder / "errors.txt").read_text()
+        raise BenchmarkError(f"OpenMM ended with status {status}:\n{errors[-1500:]}")
 
-    def time(self, seconds: float) -> Timing:
-        reused, rebuilt = (self.step_micros(speed, seconds / 2) for speed in (0.0, self.slide_speed))
-        return Timing(reused, rebuilt, self.forces)
-
-    def step_micros(self, speed: float, seconds: float) -> float:
-        """The median leaves out the occasional sort on the host, in OpenMM's favour.
-
-        OpenMM waits for the device once a step, so the host cannot run ahead of it.
-        """
-        self.context.setVelocities(np.tile([speed, 0.0, 0.0], (self.atoms, 1)))
-        self.integrator.step(self.steps)
-        marks = [time.perf_counter()]
-        while len(marks) <= MIN_SAMPLES or marks[-1] - marks[0] < seconds:
-            self.integrator.step(self.steps)
-            marks.append(time.perf_counter())
-        return 1e6 * statistics.median(np.diff(marks).tolist()) / self.steps
+    def close(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
 
-def build_system(system: System, settings: Settings) -> mm.System:
-    """Converts to nm and kJ/mol."""
-    if settings.order != 5:
-        raise ValueError("OpenMM's PME is always of order 5")
-    built, force = mm.System(), mm.NonbondedForce()
-    built.setDefaultPeriodicBoxVectors(*system.cell / 10)
-    sigma, epsilon = system.lj_sigma[system.lj_types] / 10, system.lj_epsilon[system.lj_types] * KJ_PER_KCAL
-    for parameters in np.column_stack([system.charges, sigma, epsilon]).tolist():
-        built.addParticle(12.0)
-        force.addParticle(*parameters)
-    for i, j in system.exclusions.tolist():
-        force.addException(i, j, 0.0, 0.1, 0.0)
-    product = system.charges[system.one_four].prod(axis=1) * system.one_four_coulomb_scale
-    one_four = np.column_stack([product, system.one_four_sigma / 10, system.one_four_epsilon * KJ_PER_KCAL])
-    for pair, parameters in zip(system.one_four.tolist(), one_four.tolist(), strict=True):
-        force.addException(*pair, *parameters)
-    force.setNonbondedMethod(force.PME)
-    force.setCutoffDistance(settings.cutoff / 10)
-    force.setPMEParameters(10 * settings.alpha, *settings.grid)
-    force.setUseDispersionCorrection(False)
-    built.addForce(force)
-    return built
+@dataclass
+class OpenMMTimes(OpenMMJob):
+    """Wall times, with PME on its own stream, and forces."""
+
+    seconds: float
+
+    def prepare(self) -> None:
+        self.start({}, {})
+
+    def measure(self) -> Measurement:
+        micros = {
+            name: float(str(self.ask(call="step_micros", sliding=sliding, seconds=self.seconds / 4)))
+            for name, sliding in [("whole", False), ("whole_rebuilt", True)]
+        }
+        return Measurement(micros, {"version": f"OpenMM {self.version}"}, np.load(self.folder / "forces.npy"))
+
+
+@dataclass
+class OpenMMKernels(OpenMMJob):
+    """Stage times, with all kernels on one stream."""
+
+    tracer: Path
+
+    def prepare(self) -> None:
+        self.start({"DisablePmeStream": "true"}, tracing(self.tracer, self.folder / "trace.tsv"))
+
+    def measure(self) -> Measurement:
+        reused, rebuilt = (self.kernel_micros(sliding) for sliding in [False, True])
+        micros = by_stage(reused, KERNEL_STAGES, ["list", "pairs", "pme"])
+        micros["idle_build"] = micros["list"]
+        micros["list"] = by_stage(rebuilt, KERNEL_STAGES, ["list"])["list"]
+        return Measurement(micros, {"kernels_reused": reused, "kernels_rebuilt": rebuilt})
+
+    def kernel_micros(self, sliding: bool) -> dict[str, float]:
+        self.ask(call="trace", sliding=sliding, steps=SETTLING_STEPS + TRACED_STEPS)
+        launches = list(mark_list_kernels(read_trace(self.folder / "trace.tsv")))
+        return mean_micros(last_serial(split_after(launches, KERNEL_STAGES["pairs"]), TRACED_STEPS))
+
+
+def mark_list_kernels(launches: Sequence[Launch]) -> Iterator[Launch]:
+    """The list and PME sort with the same kernels, which only their place in a step tells apart."""
+    inside = False
+    for launch in launches:
+        inside |= launch.kernel == "findBlockBounds"
+        yield launch._replace(kernel=f"list:{launch.kernel}") if inside else launch
+        inside &= launch.kernel != "findBlocksWithInteractions"

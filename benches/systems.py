@@ -3,6 +3,7 @@
 Units are Å, kcal/mol and e. `molkern bench FILE.npz` reads these files; docs/cli.md lists the arrays.
 """
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -14,7 +15,17 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 # Name: (file, copies along each axis). The large boxes are tiled when they are loaded, so they cost nothing to carry.
-CATALOGUE = {"dhfr": ("dhfr", 1), "apoa1": ("apoa1", 1), "water96k": ("water", 4), "water1m": ("water", 9)}
+CATALOGUE = {
+    "dhfr": ("dhfr", 1),
+    "apoa1": ("apoa1", 1),
+    "water12k": ("water", 2),
+    "water40k": ("water", 3),
+    "water96k": ("water", 4),
+    "water1m": ("water", 9),
+}
+WATERS = [name for name, (file, _) in CATALOGUE.items() if file == "water"]
+KJ_PER_KCAL = 4.184
+EWALD_TOLERANCE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -75,11 +86,14 @@ class Settings:
     order: int
     threads: int
 
+    @classmethod
+    def choose(cls, system: System, cutoff: float, order: int, threads: int) -> Self:
+        """With the α and the grid that OpenMM would choose for itself."""
 
-@dataclass(frozen=True)
-class Timing:
-    """One program's microseconds for a whole evaluation, and the forces that it computed."""
+        def is_smooth(size: int) -> bool:
+            return (2 * 3 * 5 * 7) ** 12 % size == 0
 
-    reused: float
-    rebuilt: float
-    forces: Floats
+        alpha = math.sqrt(-math.log(2 * EWALD_TOLERANCE)) / cutoff
+        least = [math.ceil(2 * alpha * length / (3 * EWALD_TOLERANCE**0.2)) for length in np.diag(system.cell)]
+        grid = tuple(next(filter(is_smooth, range(size, 2 * size))) for size in least)
+        return cls(cutoff, alpha, grid, order, threads)
