@@ -97,14 +97,9 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC, but no GPU"]
     fn every_kernel_compiles_with_no_warning_and_no_spill() {
-        for architecture in [80, 90] {
+        for (architecture, every_variant) in [(80, false), (90, true)] {
             let (nvrtc, target) = crate::locate::find_compiler(architecture, u32::MAX).unwrap();
-            let mut files = std::collections::HashSet::new();
-            for (name, source) in molkern_gpu::sample_sources() {
-                // To save a minute, the older architecture gets one variant of each file.
-                if !files.insert(name.split(' ').next().map(String::from)) && architecture == 80 {
-                    continue;
-                }
+            for (name, source) in molkern_gpu::sample_sources(every_variant) {
                 let Compiled { image, log } =
                     nvrtc.compile(&source, target).unwrap_or_else(|error| panic!("{name}: {error}"));
                 println!("{name} for {target:?}\n{log}");

@@ -114,10 +114,15 @@ impl Backend for GpuBackend {
 }
 
 /// Named sources that between them hold every kernel and every compile-time branch, for testing a vendor's compiler.
-pub fn sample_sources() -> Vec<(String, String)> {
+///
+/// Without `every_variant` there is one of each file, which saves about a minute.
+pub fn sample_sources(every_variant: bool) -> Vec<(String, String)> {
     let programs = [sums::program(), transfer::program(), neighbors::program()].into_iter();
     let programs = programs.chain([true, false].map(pairs::program));
     let programs =
         programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs()).chain(rdf::sample_programs());
-    programs.chain(surface::sample_programs()).map(|program| (program.name(), program.source())).collect()
+    let mut files = std::collections::HashSet::new();
+    let programs =
+        programs.chain(surface::sample_programs()).filter(|program| files.insert(program.file) || every_variant);
+    programs.map(|program| (program.name(), program.source())).collect()
 }

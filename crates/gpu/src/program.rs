@@ -93,7 +93,7 @@ const FILES: &[(&str, &str)] = &embed![
 
 /// A kernel file, and the constants that it is specialised for.
 pub struct Program {
-    file: &'static str,
+    pub file: &'static str,
     constants: Vec<(&'static str, String)>,
 }
 

@@ -2,11 +2,9 @@
 
 use std::array::from_fn;
 
-use super::CLUSTER;
 use super::tiles::needs;
+use super::{CLUSTER, HALF};
 use crate::simd::{Floats, MAX_LANES, Simd};
-
-const HALF: usize = CLUSTER / 2;
 
 /// Neighbours in this order differ in one respect, which keeps the waste small where a tile holds two classes.
 const CLASSES: [u8; 6] = [

@@ -43,6 +43,8 @@ use tree::BoundsTree;
 
 /// Atoms per cluster.
 pub const CLUSTER: usize = 8;
+/// A tile may need only one half of a cluster.
+pub const HALF: usize = CLUSTER / 2;
 /// The bits of a list entry that number a slot.
 pub const SLOT_BITS: u32 = 20;
 /// How many blocks stand for all in an estimate of the list's size.

@@ -7,7 +7,7 @@ use std::array::from_fn;
 use bytemuck::{Pod, Zeroable};
 use molkern_core::bounds::{greater, lesser};
 
-use super::CLUSTER;
+use super::{CLUSTER, HALF};
 
 /// Below this many atoms, a split is not worth sharing between threads.
 const SERIAL_BELOW: usize = 2048;
@@ -22,7 +22,7 @@ pub struct SortItem {
 
 /// Orders `items` so that each run of `block` atoms, of a cluster's and of half a cluster's is compact.
 pub fn sort(items: &mut [SortItem], block: usize) {
-    let Some(unit) = [block, CLUSTER, CLUSTER / 2].into_iter().find(|&unit| items.len() > unit) else { return };
+    let Some(unit) = [block, CLUSTER, HALF].into_iter().find(|&unit| items.len() > unit) else { return };
     let (low, extents) = corner_and_extents(items);
     let axis = (0..3).fold(0, |longest, axis| if extents[axis] > extents[longest] { axis } else { longest });
     let middle = unit * units_on_the_left(items.len().div_ceil(unit), extents, axis);
@@ -112,7 +112,7 @@ mod tests {
             let mut items: Vec<_> = (0..atoms).map(item).collect();
             sort(&mut items, 128);
             let along = |item: &SortItem| item.position[atoms % 3];
-            let halves: Vec<_> = items.chunks(CLUSTER / 2).collect();
+            let halves: Vec<_> = items.chunks(HALF).collect();
             for pair in halves.windows(2) {
                 assert!(pair[0].iter().all(|a| pair[1].iter().all(|b| along(a) <= along(b))), "{atoms} atoms");
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use molkern_core::{Error, Result};
 
-use super::{CLUSTER, SLOT_BITS, WHAT};
+use super::{CLUSTER, HALF, SLOT_BITS, WHAT};
 use crate::memory::{copy_into, held};
 
 /// What the pair kernel must do for a tile: the union of what its lanes need.
@@ -98,7 +98,7 @@ impl Tiles {
     /// How many pairs the kernel computes, masked ones and padding included.
     pub fn pairs_computed(&self, lanes: usize) -> u64 {
         let halves: u64 = self.needs.iter().map(|tile| u64::from((tile & needs::BOTH_HALVES).count_ones())).sum();
-        halves * (CLUSTER / 2 * lanes) as u64
+        halves * (HALF * lanes) as u64
     }
 
     /// The slot of each of a cluster's entries, and a bit for each atom of the cluster that the kernel computes with it and

@@ -109,7 +109,7 @@ mod tests {
     }
 
     #[test]
-    fn it_follows_erfc_as_closely_as_a_cubed_inverse_root() {
+    fn it_follows_erfc_at_every_degree() {
         // No screening, lower degrees, the usual one, a higher one, and a screening that ends before the cutoff.
         for (level, alpha) in Level::available().flat_map(|level| [0.0, 0.1, 0.263, 0.315, 0.6].map(|a| (level, a))) {
             let cubic = Cubic::new((alpha > 0.0).then(|| Screening::new(alpha, 10.0)).as_ref());

@@ -13,10 +13,8 @@ use super::formulas::{coulomb, lennard_jones, squared_distance, with_tables};
 use super::types::LjTypes;
 use crate::neighbors::halo::{FAR_AWAY, Offsets};
 use crate::neighbors::tiles::needs;
-use crate::neighbors::{Block, CLUSTER, SLOT_BITS, Sorted};
+use crate::neighbors::{Block, CLUSTER, HALF, SLOT_BITS, Sorted};
 use crate::simd::{Floats, Quad, Simd};
-
-pub const HALF: usize = CLUSTER / 2;
 
 /// What is the same for every block.
 pub struct Interactions<'a> {

@@ -99,11 +99,8 @@ fn check_probes(hiprtc: &Hiprtc) {
 fn check_kernels(architecture: &str, lanes: u32, every_variant: bool) {
     let hiprtc = compiler_for(architecture);
     check_probes(&hiprtc);
-    let (mut faults, mut files) = (Vec::new(), std::collections::HashSet::new());
-    for (name, source) in molkern_gpu::sample_sources() {
-        if !files.insert(name.split(' ').next().map(String::from)) && !every_variant {
-            continue;
-        }
+    let mut faults = Vec::new();
+    for (name, source) in molkern_gpu::sample_sources(every_variant) {
         println!("{name} for {architecture}");
         let code = CodeObject::new(&hiprtc, &name, &source);
         code.check_float_modes();
@@ -165,7 +162,7 @@ fn what_hiprtc_cannot_compile_is_an_error() {
 #[ignore = "needs the libraries of validation/hip/on-nvidia in MOLKERN_HIP, but no GPU"]
 fn sm_90() {
     let hiprtc = compiler_for("sm_90");
-    for (name, source) in molkern_gpu::sample_sources() {
+    for (name, source) in molkern_gpu::sample_sources(true) {
         let Compiled { image, log } = hiprtc.compile(&source).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert!(log.is_empty(), "{name}: {log}");
         assert!(String::from_utf8_lossy(&image).contains(".visible .entry"), "{name}");
