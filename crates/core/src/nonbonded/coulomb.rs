@@ -28,8 +28,8 @@ pub struct Screening {
     pub force: Vec<f32>,
     /// What is taken from 1/r, such as erf(αr)/r.
     pub energy: Vec<f32>,
-    /// log₂ of `force`, in r² itself, for hardware with a fast 2ˣ. It is empty unless it is shorter and no less accurate.
-    pub log_force: Vec<f32>,
+    /// α and the cutoff, if these are Ewald's.
+    ewald: Option<(f64, f64)>,
 }
 
 impl Screening {
@@ -42,22 +42,12 @@ impl Screening {
         let energy = chebyshev_series(|t| at(t).energy);
         let small = FIT_TOLERANCE * at(-1.0).force_over_r;
         let degree = (4..MAX_DEGREE).step_by(2).find(|&degree| force[degree + 1].abs() < small).unwrap_or(MAX_DEGREE);
-        let ends_at = (range < cutoff).then_some((range * range) as f32);
-        let force = monomial_coefficients(&force[..=degree], [0.0, 1.0]);
-        let to_beat = force_error(alpha, cutoff, |r2| horner(&force, r2.mul_add(scale, -1.0)).into());
-        let logarithm = chebyshev_series(|t| libm::log2(at(t).force_over_r));
-        let log_force = (4..degree.min(MAX_LOG_DEGREE + 1))
-            .step_by(2)
-            .map(|degree| monomial_coefficients(&logarithm[..=degree], [-1.0, scale.into()]))
-            .find(|fit| {
-                ends_at.is_none() && force_error(alpha, cutoff, |r2| libm::exp2(horner(fit, r2).into())) <= to_beat
-            });
         Self {
             scale,
-            ends_at,
-            force,
+            ends_at: (range < cutoff).then_some((range * range) as f32),
+            force: monomial_coefficients(&force[..=degree], [0.0, 1.0]),
             energy: monomial_coefficients(&energy[..=degree], [0.0, 1.0]),
-            log_force: log_force.unwrap_or_default(),
+            ewald: Some((alpha, cutoff)),
         }
     }
 
@@ -69,13 +59,25 @@ impl Screening {
             ends_at: None,
             force: vec![(2.0 * g / (c * c * c)) as f32, 0.0, 0.0],
             energy: vec![((1.0 + 0.5 * g) / c) as f32, (-0.5 * g / c) as f32, 0.0],
-            log_force: Vec::new(),
+            ewald: None,
         }
     }
 
     /// The degree of both polynomials.
     pub fn degree(&self) -> usize {
         self.force.len() - 1
+    }
+
+    /// Fits log₂ of `force` in r² itself, for hardware with a fast 2ˣ, if that is shorter and no less accurate.
+    pub fn log_force(&self) -> Option<Vec<f32>> {
+        let (alpha, cutoff) = self.ewald.filter(|_| self.ends_at.is_none())?;
+        let to_beat = force_error(alpha, cutoff, |r2| horner(&self.force, r2.mul_add(self.scale, -1.0)).into());
+        let scale = f64::from(self.scale);
+        let logarithm = chebyshev_series(|t| libm::log2(smooth_coulomb(alpha, (t + 1.0) / scale).force_over_r));
+        (4..self.degree().min(MAX_LOG_DEGREE + 1))
+            .step_by(2)
+            .map(|degree| monomial_coefficients(&logarithm[..=degree], [-1.0, scale]))
+            .find(|fit| force_error(alpha, cutoff, |r2| libm::exp2(horner(fit, r2).into())) <= to_beat)
     }
 }
 
@@ -196,14 +198,14 @@ mod tests {
     #[test]
     fn the_logarithm_is_as_close_as_the_polynomial_or_is_left_out() {
         let degree =
-            |alpha_r: f64, cutoff: f64| Screening::new(alpha_r / cutoff, cutoff).log_force.len().checked_sub(1);
+            |alpha_r: f64, cutoff: f64| Screening::new(alpha_r / cutoff, cutoff).log_force().map(|fit| fit.len() - 1);
         // At the default tolerance, whatever the cutoff.
         assert!((60..160).all(|tenths| degree(2.6283, f64::from(tenths) / 10.0) == Some(8)));
         // Degree 10 would add 2e-6 to the virial's error. Then the polynomials end early, and high powers underflow.
         assert_eq!([degree(3.15, 9.0), degree(5.0, 10.0), degree(2.63, 20_000.0)], [None; 3]);
         for alpha in [0.15, 0.187, 0.263, 0.29, 0.315, 0.36, 0.41] {
-            let log_force = Screening::new(alpha, 10.0).log_force;
-            for step in (10..100).filter(|_| !log_force.is_empty()) {
+            let Some(log_force) = Screening::new(alpha, 10.0).log_force() else { continue };
+            for step in 10..100 {
                 let r = f64::from(step) / 10.0;
                 let force =
                     (libm::erf(alpha * r) / r - 2.0 * alpha / PI.sqrt() * libm::exp(-alpha * alpha * r * r)) / (r * r);

@@ -8,6 +8,7 @@ pub mod lj;
 pub mod table;
 pub mod tail;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::alchemy::{Pairing, Partitions};
@@ -140,6 +141,25 @@ impl NonbondedSpec {
     #[inline(always)]
     pub fn lj_entry(&self, i: usize, j: usize) -> [f32; 2] {
         self.lj_table[self.lj_types[i] as usize * self.type_count + self.lj_types[j] as usize]
+    }
+
+    /// One row of `lj_table`.
+    pub fn lj_row(&self, lj_type: usize) -> &[[f32; 2]] {
+        &self.lj_table[lj_type * self.type_count..][..self.type_count]
+    }
+
+    /// Each atom's type, with the first of equal rows standing for them all; and the type whose row is zero, if any is.
+    pub fn merged_types(&self) -> (Vec<u32>, Option<u32>) {
+        // Rows of zeros share one key, whatever their signs.
+        let key = |kind: usize| {
+            let row = self.lj_row(kind);
+            row.iter().any(|&pair| pair != [0.0; 2]).then(|| bytemuck::cast_slice::<_, u32>(row))
+        };
+        let mut first_with_row = HashMap::new();
+        let firsts: Vec<u32> =
+            (0..self.type_count).map(|kind| *first_with_row.entry(key(kind)).or_insert(kind as u32)).collect();
+        let inert = first_with_row.get(&None).copied();
+        (self.lj_types.iter().map(|&kind| firsts[kind as usize]).collect(), inert)
     }
 
     /// Whether a list holds two atoms if they are near: they are neither excluded nor barred.

@@ -1,7 +1,6 @@
 //! The Lennard-Jones table, renumbered for the kernel.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
 use molkern_core::Result;
 use molkern_core::nonbonded::NonbondedSpec;
@@ -22,16 +21,9 @@ pub struct LjTypes {
 impl LjTypes {
     /// Also returns each atom's new type.
     pub fn new(spec: &NonbondedSpec) -> Result<(Self, Vec<u16>)> {
+        let (merged, inert) = spec.merged_types();
         let mut atoms_of = vec![0usize; spec.type_count];
-        spec.lj_types.iter().for_each(|&old| atoms_of[old as usize] += 1);
-        let row = |old: usize| &spec.lj_table[old * spec.type_count..][..spec.type_count];
-        let mut first_with_row: HashMap<&[u32], usize> = HashMap::new();
-        let twins: Vec<usize> = (0..spec.type_count)
-            .map(|old| *first_with_row.entry(bytemuck::cast_slice(row(old))).or_insert(old))
-            .collect();
-        for (old, &twin) in twins.iter().enumerate() {
-            atoms_of[twin] += std::mem::take(&mut atoms_of[old]);
-        }
+        merged.iter().for_each(|&old| atoms_of[old as usize] += 1);
         let mut kept: Vec<usize> = (0..spec.type_count).filter(|&old| atoms_of[old] > 0).collect();
         kept.sort_by_key(|&old| Reverse(atoms_of[old]));
 
@@ -42,15 +34,14 @@ impl LjTypes {
         for (i, &old) in kept.iter().enumerate() {
             renumbered[old] = i as u16;
             for (j, &other) in kept.iter().enumerate() {
-                pairs[i * count + j] = row(old)[other];
+                pairs[i * count + j] = spec.lj_row(old)[other];
                 if j < MAX_LANES {
-                    [heads[i][0][j], heads[i][1][j]] = row(old)[other];
+                    [heads[i][0][j], heads[i][1][j]] = spec.lj_row(old)[other];
                 }
             }
         }
-        let inert = (0..count).find(|&i| pairs[i * count..][..count].iter().all(|&pair| pair == [0.0; 2]));
-        let atom_types = spec.lj_types.iter().map(|&old| renumbered[twins[old as usize]]).collect();
-        Ok((Self { count, pairs, heads, inert: inert.map(|i| i as u16) }, atom_types))
+        let inert = inert.filter(|&old| atoms_of[old as usize] > 0).map(|old| renumbered[old as usize]);
+        Ok((Self { count, pairs, heads, inert }, merged.iter().map(|&old| renumbered[old as usize]).collect()))
     }
 
     #[inline(always)]

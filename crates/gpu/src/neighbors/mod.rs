@@ -76,7 +76,7 @@ pub struct GpuList {
     kernels: [Kernel; 6],
     prune: Option<Kernel>,
     lj_types: Buffer<u32>,
-    /// The one type that all atoms without Lennard-Jones have here.
+    /// The one type that all atoms without Lennard-Jones have here. If there are none, no atom has it.
     pub inert_type: u32,
     classes: Buffer<u8>,
     exclusion_starts: Buffer<u32>,
@@ -111,7 +111,7 @@ pub struct GpuList {
 
 impl GpuList {
     pub fn new(gpu: &Gpu, spec: &Arc<NonbondedSpec>, sums_per_slot: usize) -> Result<Self> {
-        let (mut lj_types, inert_type) = merge_inert_types(spec);
+        let (mut lj_types, inert_type) = spec.merged_types();
         lj_types.iter_mut().zip(&spec.labels).for_each(|(word, &label)| *word |= u32::from(label) << TYPE_BITS);
         let names =
             ["refresh_positions", "count_bins", "lay_out_columns", "fill_bins", "place_atoms", "search_neighbors"];
@@ -123,7 +123,7 @@ impl GpuList {
             kernels: gpu.load(&program(), names)?,
             prune: prune.map(|[kernel]| kernel),
             lj_types: gpu.upload(&lj_types, "LJ types")?,
-            inert_type,
+            inert_type: inert_type.unwrap_or(u32::MAX),
             classes: gpu.upload(&spec.bars.classes, "zones and fixed atoms")?,
             exclusion_starts: gpu.upload(&spec.exclusions.starts, "exclusions")?,
             exclusion_partners: gpu.upload(&spec.exclusions.partners, "exclusions")?,
@@ -272,12 +272,4 @@ impl GpuList {
 /// The cell's lengths, relative to those of a cube of its volume.
 fn shape_of(images: &Images) -> [f64; 3] {
     images.cell.map_or([1.0; 3], |cell| cell.lengths().map(|length| length / libm::cbrt(cell.volume())))
-}
-
-/// Each atom's type, and the one that stands for all whose rows are zero. If there is none, no atom has it.
-fn merge_inert_types(spec: &NonbondedSpec) -> (Vec<u32>, u32) {
-    let rows = spec.lj_table.chunks(spec.type_count.max(1));
-    let is_inert: Vec<bool> = rows.map(|row| row.iter().all(|&pair| pair == [0.0; 2])).collect();
-    let inert = is_inert.iter().position(|&is| is).map_or(u32::MAX, |first| first as u32);
-    (spec.lj_types.iter().map(|&own| if is_inert[own as usize] { inert } else { own }).collect(), inert)
 }

@@ -39,11 +39,10 @@ impl Potential {
         };
         let split = [spec.split.force, spec.split.height];
         let mut potential = Self { cutoff2: squared_cutoff(spec.settings.cutoff), lj, split, ..Self::zeroed() };
-        if let Some(Screening { scale, ends_at, force, energy, log_force }) = spec.screening(part) {
+        if let Some(Screening { scale, ends_at, force, energy, .. }) = spec.screening(part) {
             (potential.screening_scale, potential.screening_ends_at) = (*scale, ends_at.unwrap_or(f32::INFINITY));
             potential.force[..force.len()].copy_from_slice(force);
             potential.energy[..energy.len()].copy_from_slice(energy);
-            potential.log_force[..log_force.len()].copy_from_slice(log_force);
         }
         potential
     }
@@ -70,9 +69,10 @@ impl Formula {
             ],
             _ => ["pair_forces", "pair_energies", "pair_virials", "wide_pair_forces", "wide_pair_virials"],
         };
-        let kernels =
-            gpu.load(&program(precision, spec.perturbation.is_some(), short_range, spec.screening(part)), names)?;
-        Ok(Self { potential: Potential::new(spec, part), kernels })
+        let (program, log_force) = program(precision, spec.perturbation.is_some(), short_range, spec.screening(part));
+        let mut potential = Potential::new(spec, part);
+        potential.log_force[..log_force.len()].copy_from_slice(&log_force);
+        Ok(Self { potential, kernels: gpu.load(&program, names)? })
     }
 
     /// The kernels for narrow and for wide chunks.
@@ -106,13 +106,13 @@ pub fn form_number(form: LjForm) -> u32 {
     }
 }
 
-/// The slow part has no `short_range`.
+/// Also returns the kernels' `log_force`, which is empty if they use none. The slow part has no `short_range`.
 fn program(
     precision: Precision,
     perturbed: bool,
     short_range: Option<ShortRange>,
     screening: Option<&Screening>,
-) -> Program {
+) -> (Program, Vec<f32>) {
     let program = match precision {
         Precision::Exact => Program::new("nonbonded/exact_pairs.cu")
             .with("FORCE_BITS", FORCE_BITS)
@@ -120,9 +120,9 @@ fn program(
         _ => Program::new("nonbonded/pairs.cu"),
     };
     let approximates = precision != Precision::Exact && short_range.is_some();
-    let log_force = screening.filter(|_| approximates).map_or(&[][..], |screening| &screening.log_force);
+    let log_force = screening.filter(|_| approximates).and_then(Screening::log_force).unwrap_or_default();
     let program = program.with("LOG_DEGREE", log_force.len().saturating_sub(1));
-    specialise(program, if perturbed { Labels::Partitions } else { Labels::None }, short_range, screening)
+    (specialise(program, if perturbed { Labels::Partitions } else { Labels::None }, short_range, screening), log_force)
 }
 
 /// The pair kernel of a breakdown.
@@ -163,7 +163,7 @@ pub fn sample_programs() -> impl Iterator<Item = Program> {
         // Each sample takes seconds, so the second and the third stand for transformations as well as for their switches.
         let perturbed = matches!(index, 1 | 2);
         let forces = [Precision::Fast, Precision::Exact]
-            .map(|precision| program(precision, perturbed, short_range, screening.as_ref()));
+            .map(|precision| program(precision, perturbed, short_range, screening.as_ref()).0);
         let sharing =
             short_range.filter(|_| index % 2 == 1).map(|short_range| sharing_program(short_range, screening.as_ref()));
         forces.into_iter().chain(sharing)
