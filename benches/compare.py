@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,7 @@ from kernel_trace import compile_tracer
 from molkern_bench import Bench, MolkernKernels, MolkernTimes
 from peer_gromacs import GromacsKernels, GromacsStages
 from peer_openmm import OpenMMKernels, OpenMMTimes
-from processes import BenchmarkError, Environment, compile_helper, program, run
+from processes import BenchmarkError, Environment, compile_helper, program, run, working_folder
 from systems import CATALOGUE, WATERS, Settings, System
 from targets import HEADER, Ratio, ratios
 
@@ -180,15 +179,11 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options, cases = parse_options(), []
-    with tempfile.TemporaryDirectory() as temporary:
+    with working_folder(options.keep) as scratch:
         try:
-            scratch = (options.keep or Path(temporary)).absolute()
-            scratch.mkdir(parents=True, exist_ok=True)
             cases = list(Planner(options, scratch).cases())
             write_json(options, cases)
             compare(options, cases)
-        except (BenchmarkError, OSError) as error:
-            sys.exit(str(error))
         finally:
             for case in cases:
                 case.close()

@@ -5,7 +5,6 @@ import json
 import os
 import statistics
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 
 from gromacs import ORDER, Gromacs, describe
 from molkern_bench import settings_options
-from processes import BenchmarkError, Command, compile_helper, program, run, seconds_to_run
+from processes import BenchmarkError, Command, compile_helper, program, run, seconds_to_run, working_folder
 from systems import KJ_PER_KCAL, WATERS, Floats, Settings, System
 from water_files import write_prm, write_psf
 
@@ -38,7 +37,7 @@ class Trial:
 
     def write_inputs(self) -> str:
         """Returns GROMACS's version."""
-        write_psf(self.water, self.folder / "water.psf")
+        write_psf(self.water.charges, self.folder / "water.psf")
         write_prm(self.water, self.folder / "water.prm")
         self.gromacs.write_water(self.water)
         self.gromacs.grompp("frames", nstxout_compressed=self.options.stride)
@@ -159,13 +158,8 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    with tempfile.TemporaryDirectory() as temporary:
-        try:
-            folder = (options.keep or Path(temporary)).absolute()
-            folder.mkdir(parents=True, exist_ok=True)
-            errors = measure(options, folder)
-        except (BenchmarkError, OSError) as error:
-            errors = [str(error)]
+    with working_folder(options.keep) as folder:
+        errors = measure(options, folder)
     if errors:
         sys.exit("\n".join(errors))
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import openmm as mm
 
+from peer_openmm import ORDER
 from systems import KJ_PER_KCAL, Settings, System
 
 STEP_PS = 1e-6
@@ -71,8 +72,8 @@ class Stepper:
 
 def build_system(system: System, settings: Settings) -> mm.System:
     """Converts to nm and kJ/mol."""
-    if settings.order != 5:
-        raise ValueError("OpenMM's PME is always of order 5")
+    if settings.order != ORDER:
+        raise ValueError(f"OpenMM's PME is always of order {ORDER}")
     built, force = mm.System(), mm.NonbondedForce()
     built.setDefaultPeriodicBoxVectors(*system.cell / 10)
     sigma, epsilon = system.lj_sigma[system.lj_types] / 10, system.lj_epsilon[system.lj_types] * KJ_PER_KCAL

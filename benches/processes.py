@@ -4,8 +4,11 @@ import argparse
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 Environment = Mapping[str, str]
@@ -14,6 +17,18 @@ Command = Sequence[object]
 
 class BenchmarkError(Exception):
     """A measurement could not be made, or would not be comparable."""
+
+
+@contextmanager
+def working_folder(keep: Path | None) -> Iterator[Path]:
+    """Gives `keep`, or else a temporary folder. A failed measurement inside ends the script with its message."""
+    with tempfile.TemporaryDirectory() as temporary:
+        try:
+            folder = (keep or Path(temporary)).absolute()
+            folder.mkdir(parents=True, exist_ok=True)
+            yield folder
+        except (BenchmarkError, OSError) as error:
+            sys.exit(str(error))
 
 
 def program(name: str) -> Path:

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from groups_frames import dcd_header, record
+from water_files import write_psf
 
 # 24,000 atoms at the density of water.
 PER_SIDE, SPACING = 20, 3.104
@@ -26,14 +27,14 @@ PARAMETERS = """* TIP3P
 *
 
 NONBONDED nbxmod 5 atom cdiel e14fac 1.0
-OT 0.0 -0.1521 1.7682
-HT 0.0 -0.0460 0.2245
+OW 0.0 -0.1521 1.7682
+HW 0.0 -0.0460 0.2245
 
 END
 """
 COMMANDS = {
     "energy": "energy water.prm --cutoff 9",
-    "rdf": "rdf --a 'name OH2'",
+    "rdf": "rdf --a 'name OW'",
     "surface": "surface --select water",
     "alchemy": "alchemy water.prm --cutoff 9 --vanish 'resid 1' --lambda 0.5 --foreign-lambdas 0:1:5",
     "neighbors": "neighbors --cutoff 6",
@@ -44,15 +45,7 @@ MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob
 
 
 def write_topology(folder: Path) -> None:
-    waters = PER_SIDE**3
-    kinds = [("OH2", "OT", -0.834, 15.9994), ("H1", "HT", 0.417, 1.008), ("H2", "HT", 0.417, 1.008)]
-    lines = ["PSF XPLOR", "", f"{1:8} !NTITLE", " REMARKS water", "", f"{3 * waters:8} !NATOM"]
-    for atom, (name, kind, charge, mass) in enumerate(waters * kinds):
-        lines.append(f"{atom + 1:8} W    {atom // 3 + 1:<4} TIP3 {name:<4} {kind:<4} {charge:10.6f} {mass:13.4f} 0")
-    lines += ["", f"{2 * waters:8} !NBOND: bonds"]
-    bonds = [f"{oxygen:8}{oxygen + 1:8}{oxygen:8}{oxygen + 2:8}" for oxygen in range(1, 3 * waters, 3)]
-    lines += [first + second for first, second in zip(bonds[::2], bonds[1::2], strict=True)]
-    (folder / "water.psf").write_text("\n".join(lines) + "\n\n")
+    write_psf(np.tile([-0.834, 0.417, 0.417], PER_SIDE**3), folder / "water.psf")
     (folder / "water.prm").write_text(PARAMETERS)
 
 

@@ -48,11 +48,11 @@ def write_g96(water: System, path: Path) -> None:
     path.write_text(f"TITLE\nwater\nEND\n{blocks}BOX\n{box}\nEND\n")
 
 
-def write_psf(water: System, path: Path) -> None:
-    count = len(water.charges)
+def write_psf(charges: Floats, path: Path) -> None:
+    count = len(charges)
     atoms = (
         f"{i + 1:10} W        {i // 3 + 1:<8} SOL      {NAMES[i % 3]:8} {TYPES[i % 3]:6} "
-        f"{water.charges[i]:10.6f}{MASSES[i % 3]:14.4f}{0:12}"
+        f"{charges[i]:10.6f}{MASSES[i % 3]:14.4f}{0:12}"
         for i in range(count)
     )
     bonds = (f"{o:10}{o + 1:10}{o:10}{o + 2:10}" for o in range(1, count, 3))
