@@ -97,7 +97,8 @@ impl Breakdown {
     }
 
     /// The same for one source, whose sums stay with the backend's plan. It lends that, and the charges.
-    pub fn run_one(&mut self, positions: Positions) -> Result<(f64, &mut dyn BreakdownPlan, &Charges)> {
+    pub fn run_one(&mut self, positions: Positions, on_gpu: bool) -> Result<(f64, &mut dyn BreakdownPlan, &Charges)> {
+        self.plan.plan.keep_sums_on_gpu(on_gpu)?;
         Ok((self.run_batches(positions, |_, _| Ok(()))?, self.plan.plan.as_mut(), &self.plan.charges))
     }
 

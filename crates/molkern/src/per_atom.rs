@@ -63,14 +63,14 @@ impl AtomEnergies {
     #[doc(hidden)]
     pub fn compute_on_gpu(&mut self, frame: &Frame) -> Result<(Option<u32>, u64)> {
         let (spec, version) = (PmeSpec::of(self.settings()), self.breakdown.numerics_version());
-        let (per_volume, plan, _) = self.breakdown.run_one(Positions::Shared(frame))?;
+        let (per_volume, plan, _) = self.breakdown.run_one(Positions::Shared(frame), true)?;
         Ok((version, plan.finish_atoms(&terms(spec, &self.tails, self.net_charge, per_volume))?))
     }
 
     fn evaluate(&mut self, positions: Positions) -> Result<PerAtom> {
         let (spec, mut atoms) = (PmeSpec::of(self.settings()), PerAtom::default());
         atoms.numerics_version = self.breakdown.numerics_version();
-        let (per_volume, plan, charges) = self.breakdown.run_one(positions)?;
+        let (per_volume, plan, charges) = self.breakdown.run_one(positions, false)?;
         let charges = charges.on_host()?;
         let (terms, sums) = (terms(spec, &self.tails, self.net_charge, per_volume), plan.sums()?);
         let finished = charges.iter().enumerate().map(|(atom, &charge)| terms.finish(atom, sums[atom], charge));

@@ -33,6 +33,10 @@ pub const BATCH: usize = 8;
 pub trait BreakdownPlan: ForcePlan {
     /// Chooses the sources of the next evaluations: from one to [`BATCH`].
     fn set_sources(&mut self, sources: Range<usize>);
+    /// Chooses whether the next evaluations leave their sums on a GPU, for [`Self::finish_atoms`], or give [`Self::sums`].
+    fn keep_sums_on_gpu(&mut self, _keep: bool) -> Result<()> {
+        Ok(())
+    }
     /// What the finished evaluation summed of [`BreakdownSpec::atom_terms`], by source and piece, in units of 2⁻³².
     fn sums(&mut self) -> Result<&[[i64; 2]]>;
     /// In place of that, on a GPU and with an atom to each piece, applies [`AtomTerms::finish`] there. It returns where the

@@ -67,9 +67,9 @@ pub struct GpuBreakdown {
     atom_sums: Buffer<[i64; 2]>,
     piece_sums: Buffer<[i64; 2]>,
     unsettled: bool,
-    /// On the host, unless there is one for each atom. Those may be finished on the device, or else are downloaded.
+    /// Unless they are kept on the device, the last kernel writes them to the host, which spares a download.
     results: Buffer<[i64; 2]>,
-    downloaded: Vec<[i64; 2]>,
+    keeps_results: bool,
     finisher: Option<AtomFinisher>,
 }
 
@@ -93,8 +93,8 @@ impl GpuBreakdown {
             atom_sums: gpu.zeros(batch * charges.len(), WHAT)?,
             piece_sums: gpu.zeros(batch * pieces, WHAT)?,
             unsettled: false,
-            results: if spec.potentials { gpu.zeros(batch * pieces, WHAT) } else { gpu.mapped(batch * pieces, WHAT) }?,
-            downloaded: Vec::new(),
+            results: gpu.mapped(batch * pieces, WHAT)?,
+            keeps_results: false,
             finisher: None,
         };
         plan.walker.set_charges(charges)?;
@@ -177,12 +177,17 @@ impl BreakdownPlan for GpuBreakdown {
         self.sources = sources;
     }
 
-    fn sums(&mut self) -> Result<&[[i64; 2]]> {
-        if !self.spec.potentials {
-            return Ok(self.results.on_host()?);
+    fn keep_sums_on_gpu(&mut self, keep: bool) -> Result<()> {
+        if keep != self.keeps_results {
+            let (gpu, len) = (&self.walker.gpu, self.results.len());
+            self.results = if keep { gpu.zeros(len, WHAT) } else { gpu.mapped(len, WHAT) }?;
+            self.keeps_results = keep;
         }
-        self.downloaded.resize(self.results.len(), [0; 2]);
-        self.results.read(&mut self.downloaded).map(|()| &self.downloaded[..])
+        Ok(())
+    }
+
+    fn sums(&mut self) -> Result<&[[i64; 2]]> {
+        Ok(self.results.on_host()?)
     }
 
     fn finish_atoms(&mut self, terms: &AtomTerms<'_>) -> Result<u64> {

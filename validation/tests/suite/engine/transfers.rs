@@ -173,5 +173,6 @@ fn transfers_of_charges_and_atoms_give_the_hosts_bits(target: &Target) {
     let shipment = Shipment { from, to, step: 1, count: 900, padded_count: 900, padding: 0, conversion };
     courier_of(target).send(&[shipment], Stream::DEFAULT).unwrap();
     assert_eq!(version, expected.numerics_version);
-    assert!(results.read().unwrap() == [expected.lj, expected.electrostatic, expected.potential].concat());
+    assert!(results.read().unwrap() == [&expected.lj[..], &expected.electrostatic, &expected.potential].concat());
+    assert!(plans[1].compute_frame(&frame).unwrap() == expected, "back on the host");
 }
