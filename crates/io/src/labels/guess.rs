@@ -30,8 +30,10 @@ pub fn fill_elements(atoms: &mut [Atom]) {
     let mut by_mass = HashMap::new();
     for residue in atoms.chunk_by_mut(|one, next| one.residue_index == next.residue_index) {
         let is_alone = residue.len() == 1;
+        let has_lettered_carbons = residue.iter().any(|atom| is_lettered_carbon(&atom.name));
         for atom in residue.iter_mut().filter(|atom| atom.element.is_none()) {
-            let named = from_names(atom, is_alone);
+            let is_carbon = has_lettered_carbons && matches!(letters(&atom.name), "Ca" | "Cd" | "Ce");
+            let named = if is_carbon { Some(Element::CARBON) } else { from_names(atom, is_alone) };
             atom.element = match atom.mass {
                 None => named,
                 // Some force fields make hydrogens virtual sites.
@@ -86,7 +88,7 @@ pub fn from_species(label: &str, has_protein: bool) -> Option<Element> {
 }
 
 /// The first run of letters, as in `1HB` or `CL2`.
-fn letters(name: &str) -> &str {
+pub fn letters(name: &str) -> &str {
     let name = name.trim_start_matches(|c: char| c.is_ascii_digit());
     &name[..name.bytes().take_while(u8::is_ascii_alphabetic).count()]
 }
@@ -99,9 +101,14 @@ fn initial(name: &str) -> Option<Element> {
         .and_then(Element::from_symbol)
 }
 
-fn is_site_name(name: &str) -> bool {
+pub fn is_site_name(name: &str) -> bool {
     let letters = letters(name);
     letters.starts_with("EP") || letters.starts_with("LP") || is_among(letters, &["M", "MW", "OM", "X", "DU", "DUM"])
+}
+
+/// Beside a name such as `Cb` or `Ch`, which is no symbol, `Ca` is a carbon too.
+fn is_lettered_carbon(name: &str) -> bool {
+    matches!(letters(name).as_bytes(), [b'C', b'a'..=b'z']) && Element::from_symbol(letters(name)).is_none()
 }
 
 fn from_names(atom: &Atom, is_alone: bool) -> Option<Element> {

@@ -1,5 +1,6 @@
 //! Tells amino acids, nucleotides, water and ions apart.
 
+use super::guess::{is_site_name, letters};
 use super::{Atom, Element};
 
 /// What a residue is part of, as its name and its atoms show.
@@ -40,7 +41,7 @@ pub const LAST_CAPS: &[&str] = &["NME", "NMA", "NAC", "NHE", "NH2"];
 const WATERS: &[&str] = &[
     "HOH", "WAT", "SOL", "H2O", "OH2", "HHO", "OHH", "DOD", "D2O", "TIP", "TIP2", "TIP3", "TIP4", "TIP5", "TIP3P",
     "TIP4P", "TIP5P", "TP3", "TP3M", "TP4", "TP4E", "TP5", "T3P", "T4P", "T4E", "T5P", "SPC", "SPCE", "OPC", "OPC3",
-    "SWM4", "SWM6", "HO4", "HO5",
+    "SWM4", "SWM6", "HO4", "HO5", "WATER",
 ];
 
 /// The names of ions that are not simply a symbol and a charge.
@@ -49,6 +50,13 @@ const ION_ALIASES: &[(&str, &str)] = &[
     ("SOD", "Na"), ("POT", "K"), ("CLA", "Cl"), ("CAL", "Ca"), ("LIT", "Li"), ("RUB", "Rb"), ("CES", "Cs"),
     ("BAR", "Ba"), ("CAD", "Cd"), ("MAG", "Mg"), ("ZIN", "Zn"), ("IOD", "I"), ("BRO", "Br"), ("FLU", "F"),
 ];
+
+/// Molecules and groups that a model may make one bead of, and whose names read as a symbol and a charge.
+const FORMULAS: &[&str] =
+    &["CO2", "CO3", "CS2", "CF4", "NH3", "NH4", "NO2", "NO3", "PO3", "PO4", "SC1", "SC2", "SC3", "SC4"];
+
+/// Symbols that name an organic atom or a centre of mass more often than an ion, unless the residue says otherwise.
+const ORGANIC_NAMES: &[&str] = &["CA", "CD", "CE", "CM", "CO", "HG", "HO", "NB", "ND", "OS", "PA", "PB", "PO", "SC"];
 
 pub fn is_among(name: &str, names: &[&str]) -> bool {
     names.iter().any(|known| known.eq_ignore_ascii_case(name))
@@ -60,6 +68,9 @@ pub fn is_water(name: &str) -> bool {
 
 /// The element of an ion's name, such as `NA`, `Cl-`, `ZN2` or `SOD`.
 pub fn ion(name: &str) -> Option<Element> {
+    if FORMULAS.contains(&name.trim_end_matches(['+', '-'])) {
+        return None;
+    }
     let letters = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '+' || c == '-');
     let alias = ION_ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(letters));
     // W is the water bead of coarse-grained models far more often than tungsten.
@@ -68,7 +79,8 @@ pub fn ion(name: &str) -> Option<Element> {
 
 /// Amber's force fields put N or C before the name of a chain's first or last amino acid.
 pub fn is_terminal(name: &str, end: char) -> bool {
-    name.len() == 4 && name.strip_prefix(end).is_some_and(|rest| is_among(rest, AMINO_ACIDS))
+    name.len() == 4
+        && name.strip_prefix([end, end.to_ascii_lowercase()]).is_some_and(|rest| is_among(rest, AMINO_ACIDS))
 }
 
 fn is_amino_acid(name: &str) -> bool {
@@ -77,8 +89,8 @@ fn is_amino_acid(name: &str) -> bool {
 
 /// A base's letter may follow D or R, and precede 5, 3 or N for a chain's ends or a lone nucleoside.
 fn is_nucleotide(name: &str) -> bool {
-    let base = name.strip_prefix(['D', 'R']).unwrap_or(name);
-    matches!(base.strip_suffix(['5', '3', 'N']).unwrap_or(base), "A" | "C" | "G" | "T" | "U")
+    let base = name.strip_prefix(['D', 'R', 'd', 'r']).unwrap_or(name);
+    is_among(base.strip_suffix(['5', '3', 'N', 'n']).unwrap_or(base), &["A", "C", "G", "T", "U"])
         || is_among(name, &["ADE", "CYT", "GUA", "THY", "URA", "DI"])
 }
 
@@ -89,7 +101,7 @@ pub fn classify(atoms: &[Atom]) -> ResidueKind {
     let has = |wanted: &str| atoms.iter().any(|atom| atom.name == wanted);
     // Older files mark the sugar's atoms with an asterisk.
     let has_in_sugar = |wanted| atoms.iter().any(|atom| atom.name.strip_suffix(['\'', '*']) == Some(wanted));
-    if is_water(name) {
+    if is_water(name) || has_atoms_of_water(atoms) {
         ResidueKind::Water
     } else if is_amino_acid(name) || is_cap(atoms) {
         ResidueKind::Protein
@@ -108,6 +120,14 @@ pub fn classify(atoms: &[Atom]) -> ResidueKind {
     }
 }
 
+/// GROMOS calls any solvent SOLV, and people make up other names.
+fn has_atoms_of_water(atoms: &[Atom]) -> bool {
+    atoms.split_first_chunk().is_some_and(|(real, sites)| {
+        real.each_ref().map(|atom| letters(&atom.name)) == ["OW", "HW", "HW"]
+            && sites.iter().all(|site| is_site_name(&site.name))
+    })
+}
+
 /// Small molecules share these names (acetone, N-methylacetamide), but have more atoms than a cap.
 fn is_cap(atoms: &[Atom]) -> bool {
     let name = &atoms[0].residue_name;
@@ -118,7 +138,9 @@ fn is_cap(atoms: &[Atom]) -> bool {
 fn is_ion(atoms: &[Atom]) -> bool {
     let first = &atoms[0];
     let is_drude_particle = |atom: &Atom| atom.name.strip_prefix('D') == Some(&first.name);
-    let by_name = || ion(&first.residue_name).or_else(|| ion(&first.name).filter(|_| first.name != "CA")).is_some();
+    let may_be_ion =
+        || is_among(&first.residue_name, &["ION", "IONS"]) || !ORGANIC_NAMES.contains(&letters(&first.name));
+    let by_name = || ion(&first.residue_name).is_some() || (ion(&first.name).is_some() && may_be_ion());
     atoms[1..].iter().all(|atom| atom.name == first.name || is_drude_particle(atom))
         && first.element.map_or_else(by_name, Element::forms_ions)
 }
