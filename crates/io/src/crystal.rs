@@ -1,6 +1,7 @@
 //! The crystallographic cell of a PDB or mmCIF file.
 
 use molkern_core::Cell;
+use molkern_core::vector::{combine, cross, dot, norm, sub};
 
 use crate::error::{Error, Result, place};
 use crate::fields::starts_with;
@@ -30,5 +31,39 @@ impl Crystal<'_> {
         }
         let cell = Cell::from_lengths_and_angles([a, b, c], angles);
         cell.map(Some).map_err(|error| Error::malformed(path, Some(line), error))
+    }
+}
+
+/// The matrix that makes positions fractional. Its rows are zero until the file gives them.
+#[derive(Default)]
+pub struct Scale {
+    pub rows: [[f64; 3]; 3],
+    pub line: usize,
+}
+
+impl Scale {
+    /// Turns a cell into the matrix's orientation. It keeps its own lengths and angles, which have more digits.
+    pub fn orient(&self, cell: Cell, lines: &Lines, notices: &mut Vec<String>) -> Cell {
+        let [u, v, w] = self.rows;
+        let determinant = dot(u, cross(v, w));
+        // The matrix has six decimals.
+        let is_zero = |row: [f64; 3], at: usize| row[at].abs() <= 2e-6 + 1e-3 * norm(row);
+        let is_usual = is_zero(v, 0) && is_zero(w, 0) && is_zero(w, 1) && u[0] > 0.0 && v[1] > 0.0 && w[2] > 0.0;
+        if is_usual || determinant == 0.0 {
+            return cell;
+        }
+        let stated = [cross(v, w), cross(w, u), cross(u, v)].map(|vector| vector.map(|value| value / determinant));
+        // The usual x lies along a, and z across a and b.
+        let unit = |vector: [f64; 3]| vector.map(|value| value / norm(vector));
+        let axes = [stated[0], cross(w, stated[0]).map(|value| value * determinant), w].map(unit);
+        let turned = cell.vectors().map(|vector| combine(vector, &axes));
+        let fits = (0..3).all(|at| norm(sub(turned[at], stated[at])) < 0.02 * norm(turned[at]));
+        let turned = Cell::new(turned).ok().filter(|_| fits);
+        let text = match turned {
+            Some(_) => "the cell is turned as this fractional matrix says, not with a along x and b in the xy plane",
+            None => "this fractional matrix is that of another cell, and is ignored",
+        };
+        notices.push(format!("{}: {text}", place(lines.input().path(), Some(self.line))));
+        turned.unwrap_or(cell)
     }
 }

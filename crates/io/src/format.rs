@@ -41,6 +41,8 @@ impl Format {
 }
 
 const MAGIC_BYTES: usize = 64;
+/// A tar archive has its mark after the name and the attributes of its first file.
+const TAR_BYTES: usize = 262;
 const HEAD_BYTES: usize = 1 << 16;
 const MOST_HEAD_BYTES: usize = 1 << 24;
 
@@ -56,10 +58,10 @@ const BINARY_FORMATS: &[(usize, &[u8], &str)] = &[
     (0, b"\x83\xa7encoder", BINARY_CIF),
     (0, b"\x83\xa7version", BINARY_CIF),
     (0, b"\x83\xaadataBlocks", BINARY_CIF),
-    (4, b"1AY&SY", "bzip2 compression: unpack the file, or use gzip"),
-    (0, b"\xfd7zXZ", "xz compression: unpack the file, or use gzip"),
-    (0, b"\x28\xb5\x2f\xfd", "zstd compression: unpack the file, or use gzip"),
-    (0, b"PK\x03\x04", "zip archives: unpack the file, or use gzip"),
+    (0, b"\xfd7zXZ", "xz compression: unpack the file, or use gzip or bzip2"),
+    (0, b"\x28\xb5\x2f\xfd", "zstd compression: unpack the file, or use gzip or bzip2"),
+    (0, b"PK\x03\x04", "zip archives: unpack the file, or use gzip or bzip2"),
+    (TAR_BYTES - 5, b"ustar", "tar archives: unpack the files"),
 ];
 
 /// How a line starts in each text format that has no reader, and the format's name.
@@ -79,18 +81,17 @@ const TEXT_FORMATS: &[(&str, &str)] = &[
 fn binary_name(head: &[u8]) -> Option<&'static str> {
     let found = |offset: usize, magic: &[u8]| head.get(offset..).is_some_and(|rest| rest.starts_with(magic));
     // A title may hold such letters by chance, but the record markers before them are never text.
-    let marked = |offset: usize| offset == 0 || head[..offset].contains(&0) || head.starts_with(b"BZh");
+    let marked = |offset: usize| offset == 0 || head[..offset].contains(&0);
     BINARY_FORMATS.iter().find(|&&(offset, magic, _)| found(offset, magic) && marked(offset)).map(|format| format.2)
 }
 
 /// Recognises a file from its head.
 pub fn identify(origin: &Origin) -> Result<Format> {
     let mut input = origin.preview()?;
-    let magic = input.peek(MAGIC_BYTES)?;
-    if let Some(binary) = Binary::recognise(magic) {
+    if let Some(binary) = Binary::recognise(input.peek(MAGIC_BYTES)?) {
         return Ok(Format::Binary(binary));
     }
-    if let Some(name) = binary_name(magic) {
+    if let Some(name) = binary_name(input.peek(TAR_BYTES)?) {
         return Err(Error::unsupported(origin.path(), None, name));
     }
     let mut lines = Lines::new(input);
@@ -116,9 +117,11 @@ fn recognise(source: &Source) -> Result<Format> {
     if starts_with(line(0), "%VERSION") || head.iter().take(5).any(|line| starts_with(line, "%FLAG")) {
         return Ok(Format::Prmtop);
     }
+    let first_lines = [0, 1, 2].map(|index| source.text.lines().nth(index).unwrap_or_default());
     // The title of an inpcrd is free text, so this comes before the formats that a first word gives away.
     if inpcrd_header(source).is_some() {
-        return Ok(Format::Inpcrd);
+        // The box of a GRO file whose only atom is blank would pass for a position.
+        return Ok(if matches!(first_lines.map(str::trim), [_, "1", ""]) { Format::Gro } else { Format::Inpcrd });
     }
     // So are the title of a GRO file and the comment of an XYZ file.
     if gro::starts(&source.text) && !charmm::crd::starts(source) {
@@ -149,7 +152,6 @@ fn recognise(source: &Source) -> Result<Format> {
     if charmm::script::starts(source) {
         return Ok(Format::Parameters);
     }
-    let first_lines = [0, 1, 2].map(|index| source.text.lines().nth(index).unwrap_or_default());
     if let Some(name) = name_by_layout(first_lines) {
         return Err(source.unsupported(name));
     }
@@ -163,7 +165,9 @@ fn recognise(source: &Source) -> Result<Format> {
     // These are damaged in their first atom, and their readers say how.
     match first_lines.map(str::trim) {
         [count, _, atom] if is_integer(count) && atom.split_whitespace().count() >= 3 => Ok(Format::Xyz),
-        [_, count, atom] if is_integer(count) && atom.len() > 30 && atom.contains('.') => Ok(Format::Gro),
+        [_, count, atom] if is_integer(count) && (atom.len() > 30 || atom.contains('\t')) && atom.contains('.') => {
+            Ok(Format::Gro)
+        }
         _ => Err(source.malformed(
             "the format is not recognised, or the file is cut short: expected an Amber prmtop, inpcrd or rst7, a PSF, \
              a CHARMM parameter, topology, stream or CRD file, a PDB, mmCIF, PQR, GRO or XYZ file, a LAMMPS dump, \

@@ -9,7 +9,7 @@ use crate::labels::{self, Atom, Element};
 use crate::source::Source;
 use crate::stream::{Frame, Lines, Wanted};
 use crate::text::fingerprint::Hash;
-use crate::text::{decimal, is_in_range};
+use crate::text::{check_no_lost_block, decimal, is_in_range};
 
 /// The columns that are read. A row holds their values in this order, and after them one that takes all others.
 const COLUMNS: [&str; 15] = [
@@ -154,6 +154,9 @@ impl<'a> Row<'a> {
 /// Reads `count` rows, which the splitter has found whole, from byte `at` on.
 pub fn read(layout: &Layout, mut at: usize, count: usize, source: &Source, frame: &mut Frame) -> Result<()> {
     let wants_labels = matches!(frame.wanted, Wanted::Labels);
+    if wants_labels {
+        check_no_lost_block(source)?;
+    }
     let mut atoms = Vec::with_capacity(if wants_labels { count } else { 0 });
     let (mut starts, mut labelled, mut breaks) = (Vec::with_capacity(count), Vec::new(), Vec::new());
     let (mut unit, mut identity) = ("", Hash::EMPTY);

@@ -3,7 +3,7 @@
 use molkern_core::Cell;
 
 use super::tokens::{Kind, Scanner, number};
-use crate::crystal::Crystal;
+use crate::crystal::{Crystal, Scale};
 use crate::error::{Result, place};
 use crate::stream::Lines;
 
@@ -28,6 +28,7 @@ pub struct Header {
     cell: [Option<f64>; 6],
     cell_line: usize,
     space_group: String,
+    scale: Scale,
     /// Whether the block names its dictionary and its status, as the entries of an archive do.
     marks_of_archive: [bool; 2],
     /// What the block holds, if it turns out to have no atoms.
@@ -79,6 +80,15 @@ impl Header {
                     (self.cell[at], self.cell_line) = (Some(number(&value).ok_or_else(wrong)?), scanner.lines.number());
                 }
             }
+            ("_atom_sites", name) => {
+                if let Some(&[row @ b'1'..=b'3', b']', b'[', column @ b'1'..=b'3', b']']) =
+                    name.as_bytes().strip_prefix(b"fract_transf_matrix[")
+                {
+                    let [row, column] = [row, column].map(|digit| usize::from(digit - b'1'));
+                    self.scale.rows[row][column] = number(&value).unwrap_or_default();
+                    self.scale.line = scanner.lines.number();
+                }
+            }
             _ if SPACE_GROUP.contains(&tag) && !value.is_empty() => self.space_group = value,
             ("_audit_conform", _) => self.marks_of_archive[0] = true,
             ("_pdbx_database_status", _) => self.marks_of_archive[1] = true,
@@ -117,6 +127,7 @@ impl Header {
         }
         // The dictionary's default for an angle.
         let numbers = self.cell.map(|number| number.unwrap_or(90.0));
-        Crystal { record: ("_cell", self.cell_line), numbers, space_group: &self.space_group }.cell(lines, notices)
+        let crystal = Crystal { record: ("_cell", self.cell_line), numbers, space_group: &self.space_group };
+        Ok(crystal.cell(lines, notices)?.map(|cell| self.scale.orient(cell, lines, notices)))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::Record;
+use super::{Record, X_COLUMN};
 use crate::alternates::{self, Site};
 use crate::error::Result;
-use crate::fields::{columns, real, three_columns};
+use crate::fields::{columns, is_integer, real, three_columns};
 use crate::labels::{self, Atom, Element, Numbering};
 use crate::source::Source;
 use crate::stream::{Frame, Wanted};
@@ -16,7 +16,6 @@ use crate::text::words::Words;
 const SERIAL: Range<usize> = 6..11;
 const NAME: Range<usize> = 12..16;
 const ALTERNATE: usize = 16;
-const X_COLUMN: usize = 30;
 const WIDTH: usize = 8;
 
 pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
@@ -79,18 +78,34 @@ fn atom<'a>(line: &'a str, tail: &str, numbering: &mut Numbering<'a>) -> Atom {
     let residue_name = columns(line, 17..21);
     // Some programs put a chain's name of two letters after a residue's name of up to three.
     let chain_start = if residue_name.get(2..3) == Some(" ") { 20 } else { 21 };
-    // Before 1996, these columns held the entry's code and the line's number.
-    let is_old = columns(tail, 22..26).trim().parse::<u32>().is_ok() && columns(tail, 25..26).trim() != "";
+    let (segment, element) = segment_and_element(tail);
     Atom {
         name: columns(line, NAME).trim().to_owned(),
         residue_name: columns(line, 17..chain_start).trim().to_owned(),
         chain: columns(line, chain_start..22).trim().to_owned(),
         residue_number: numbering.read(columns(line, 22..26 + overflow)),
         insertion_code: code.filter(|code| code.is_alphabetic()),
-        segment: if is_old { "" } else { columns(tail, 18..22).trim() }.to_owned(),
-        element: Element::from_symbol(columns(tail, 22..24).trim()),
+        segment: segment.to_owned(),
+        element: Element::from_symbol(element),
         ..Atom::default()
     }
+}
+
+fn segment_and_element(tail: &str) -> (&str, &str) {
+    let (segment, element) = (columns(tail, 18..22).trim(), columns(tail, 22..24).trim());
+    // Before 1996, these columns held the entry's code and the line's number.
+    if columns(tail, 22..26).trim().parse::<u32>().is_ok() && columns(tail, 25..26).trim() != "" {
+        return ("", "");
+    }
+    // A symbol of two letters that starts one column late, or one of AutoDock's types.
+    let late =
+        columns(tail, 22..25).strip_prefix(' ').filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()));
+    // A PDBQT file has a charge here. Its types mark acceptors and donors, as in NA, OS and HD.
+    if columns(tail, 18..19) == "." && real(columns(tail, 16..22).trim()).is_some() {
+        let is_marked = |word: &&str| matches!(word.as_bytes(), [b'H' | b'N' | b'O' | b'S', b'A' | b'D' | b'S']);
+        return ("", late.filter(|word| !is_marked(word)).unwrap_or(element));
+    }
+    (segment, late.filter(|word| Element::from_symbol(word).is_some()).unwrap_or(element))
 }
 
 /// Some programs write the occupancy and the B-factor in other widths, with blanks between them.
@@ -132,6 +147,11 @@ fn coordinate_fields(line: &str) -> std::result::Result<[&str; 3], &'static str>
     if fields[2].len() < WIDTH {
         return Err("the record is cut short: PDB coordinates belong in columns 31 to 54");
     }
+    // Columns that cut through longer numbers can leave pieces that are numbers too.
+    let is_piece = |field: &&str| is_integer(field.trim()) && (!field.starts_with(' ') || field.ends_with(' '));
+    if fields.iter().any(is_piece) {
+        return Err("the record is out of line, or in another format: PDB coordinates belong in columns 31 to 54");
+    }
     Ok(fields)
 }
 
@@ -164,7 +184,7 @@ fn keep_first_locations(source: &Source, frame: &mut Frame, breaks: &mut [usize]
         let (record, chains) = records[index];
         let field = |range| columns(realigned(record.trim_start()), range);
         Site {
-            residue: (chains, field(21..27), field(72..76).trim()),
+            residue: (chains, field(21..27), segment_and_element(field(X_COLUMN + 3 * WIDTH..80)).0),
             residue_name: field(17..21),
             name: field(NAME),
             label: field(ALTERNATE..ALTERNATE + 1).trim(),

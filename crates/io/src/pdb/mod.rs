@@ -7,12 +7,15 @@ pub use pqr::{is_named_pqr, is_pqr};
 
 use molkern_core::Cell;
 
-use crate::crystal::Crystal;
+use crate::crystal::{Crystal, Scale};
 use crate::error::Result;
 use crate::fields::{columns, real, starts_with, three_columns};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat};
+use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
 use crate::text::rows::{last_line, notice};
+use crate::text::{check_no_lost_block, tabs};
+
+const X_COLUMN: usize = 30;
 
 /// The kinds of record that matter.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +23,7 @@ enum Record {
     Atom,
     Ter,
     Crystal,
+    Scale,
     Model,
     EndModel,
     /// VMD ends every frame with this.
@@ -35,7 +39,7 @@ impl Record {
         if line.starts_with("ATOM") {
             return Self::Atom;
         }
-        const KEYWORDS: [(&str, Record); 8] = [
+        const KEYWORDS: [(&str, Record); 9] = [
             ("HETATM", Record::Atom),
             ("ATOM", Record::Atom),
             ("TER", Record::Ter),
@@ -44,6 +48,7 @@ impl Record {
             ("ENDMDL", Record::EndModel),
             ("HEADER", Record::Title),
             ("TITLE", Record::Title),
+            ("SCALE", Record::Scale),
         ];
         let line = line.trim_start();
         match KEYWORDS.iter().find(|(keyword, _)| starts_with(line, keyword)) {
@@ -62,6 +67,9 @@ pub struct Pdb {
     first_count: Option<usize>,
     /// The latest CRYST1, which holds until the next.
     cell: Option<Cell>,
+    scale: Scale,
+    /// Only the first model is searched for them.
+    has_tabs: Option<bool>,
     /// Whether the next model has had a CRYST1 of its own.
     next_has_cell: bool,
     /// Whether the previous model's CRYST1 came after its atoms, as some programs write it.
@@ -83,6 +91,8 @@ struct Open {
 /// What a model's text does not say.
 pub struct Model {
     is_pqr: bool,
+    /// What is read in place of a text that has tabs.
+    restored: Option<Source>,
     cell: Option<Cell>,
 }
 
@@ -114,10 +124,17 @@ impl TextFormat for Pdb {
         }
         self.first_count.get_or_insert(open.count);
         self.cell_came_last = open.cell_came_last;
-        Ok(Split::Frame(Model { is_pqr: self.is_pqr, cell: open.cell }))
+        let has_tabs = *self.has_tabs.get_or_insert_with(|| lines.passed().contains('\t'));
+        let cell = open.cell.map(|cell| self.scale.orient(cell, lines, notices));
+        let restored = has_tabs.then(|| tabs::restore(lines, X_COLUMN));
+        Ok(Split::Frame(Model { is_pqr: self.is_pqr, restored, cell }))
     }
 
     fn decode(model: Model, source: &Source, frame: &mut Frame) -> Result<()> {
+        if matches!(frame.wanted, Wanted::Labels) {
+            check_no_lost_block(source)?;
+        }
+        let source = model.restored.as_ref().unwrap_or(source);
         frame.cell = model.cell;
         if model.is_pqr { pqr::read(source, frame) } else { atoms::read(source, frame) }
     }
@@ -155,6 +172,7 @@ impl Pdb {
                 }
                 Record::Crystal if !self.read_crystal(lines, notices)? => return Ok(Split::Cut),
                 Record::Crystal => (self.next_has_cell, self.expects_atoms) = (true, true),
+                Record::Scale => self.read_scale(lines),
                 Record::Model | Record::Title => (self.expects_atoms, expects_end) = (true, true),
                 Record::EndModel | Record::End => (self.expects_atoms, expects_end) = (false, false),
                 _ => self.expects_atoms |= could_start_frame && lines.is_open_ended(),
@@ -177,6 +195,7 @@ impl Pdb {
                     self.next_has_cell = true;
                 }
                 Record::Crystal if !self.read_late_cell(open, lines, notices)? => return Ok(false),
+                Record::Scale => self.read_scale(lines),
                 Record::Model => {
                     self.expects_atoms = true;
                     return Ok(true);
@@ -207,7 +226,8 @@ impl Pdb {
 
     /// Judges a model that the end of the file ends.
     fn is_whole_without_end(&self, open: &Open, lines: &Lines, notices: &mut Vec<String>) -> bool {
-        let mut earlier = lines.passed().lines();
+        let restored = lines.passed().contains('\t').then(|| tabs::restore(lines, X_COLUMN));
+        let mut earlier = restored.as_ref().map_or(lines.passed(), |source| &source.text).lines();
         let unfinished = earlier.next_back().filter(|_| lines.is_open_ended()).unwrap_or_default();
         let is_atom = Record::of(unfinished) == Record::Atom;
         let atoms = earlier.filter(|line| Record::of(line) == Record::Atom);
@@ -228,9 +248,20 @@ impl Pdb {
         !(is_short || (!is_atom && starts_frame(unfinished)))
     }
 
+    /// Reads the line last passed. Without three numbers, it says nothing.
+    fn read_scale(&mut self, lines: &Lines) {
+        let mut words = last_line(lines).trim_start()["SCALE".len()..].split_whitespace();
+        if let Some(row @ 1..=3) = words.next().and_then(|word| word.parse::<usize>().ok())
+            && let [Some(x), Some(y), Some(z)] = [(); 3].map(|()| words.next().and_then(real))
+        {
+            (self.scale.rows[row - 1], self.scale.line) = ([x, y, z], lines.number());
+        }
+    }
+
     /// Reads the line last passed, and tells whether it is whole.
     fn read_crystal(&mut self, lines: &Lines, notices: &mut Vec<String>) -> Result<bool> {
-        let line = last_line(lines).trim_start();
+        let expanded = tabs::expand(last_line(lines));
+        let line = expanded.trim_start();
         let parse = |fields: &[&str]| fields.iter().map(|field| real(field.trim())).collect::<Option<Vec<f64>>>();
         let words: Vec<&str> = line["CRYST1".len()..].split_whitespace().take(6).collect();
         let fixed = [three_columns(line, 6, 9), three_columns(line, 33, 7)];

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::{Record, atoms};
+use super::{Record, X_COLUMN, atoms};
 use crate::error::Result;
 use crate::fields::{columns, real, starts_with};
 use crate::labels::{self, Atom, Element, Numbering};
 use crate::source::Source;
 use crate::stream::{Frame, Wanted};
 use crate::text::fingerprint::Hash;
+use crate::text::tabs;
 
 /// Where PDB's columns have the segment.
 const SEGMENT: usize = 72;
@@ -80,7 +81,8 @@ pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
 ///
 /// `is_named_pqr` is what the file's name says, if anything. It decides only where the numbers could be either.
 pub fn is_pqr(text: &str, is_named_pqr: Option<bool>) -> bool {
-    let records: Vec<&str> = text.lines().filter(|line| Record::of(line) == Record::Atom).take(200).collect();
+    let records = text.lines().filter(|line| Record::of(line) == Record::Atom).take(200);
+    let records: Vec<_> = records.map(|line| tabs::restore_line(line, X_COLUMN)).collect();
     let free = records.iter().filter(|line| is_named_pqr == Some(true) || !atoms::has_standard_occupancy(line));
     let atoms: Vec<Fields> = free.filter_map(|line| Fields::of(line)).collect();
     let values = |at: usize| atoms.iter().filter_map(move |fields| real(fields.numbers[at]));
@@ -98,7 +100,7 @@ pub fn is_pqr(text: &str, is_named_pqr: Option<bool>) -> bool {
 /// Whether a file's name says that it is a PQR file, or that it is a PDB file.
 pub fn is_named_pqr(path: &Path) -> Option<bool> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
-    match name.trim_end_matches(".gz").rsplit_once('.')?.1 {
+    match name.trim_end_matches(".gz").trim_end_matches(".bz2").rsplit_once('.')?.1 {
         "pqr" => Some(true),
         "pdb" | "ent" => Some(false),
         _ => None,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::fingerprint::Hash;
 use super::rows::{self, Rows};
 use super::words::Words;
-use super::{decimal, is_in_range, set_cell};
+use super::{decimal, is_in_range, set_cell, tabs};
 use crate::error::Result;
 use crate::fields::{columns, real};
 use crate::labels::{self, Atom, Numbering};
@@ -21,7 +21,8 @@ pub fn starts(text: &str) -> bool {
     let blank_lines = text.lines().take_while(|line| line.trim().is_empty()).count();
     let has_header_at = |title: usize| {
         let mut lines = text.lines().skip(title + 1);
-        lines.next().and_then(count).is_some() && lines.next().is_some_and(is_atom)
+        lines.next().and_then(count).is_some()
+            && lines.next().is_some_and(|line| is_atom(&tabs::restore_line(line, X_COLUMN)))
     };
     has_header_at(blank_lines) || has_header_at(blank_lines.saturating_sub(1))
 }
@@ -44,11 +45,20 @@ pub struct Gro {
     rows: Rows,
     /// How many numbers the previous frame's box had.
     box_numbers: Option<usize>,
+    /// Only the first frame is searched for them.
+    has_tabs: Option<bool>,
+}
+
+pub struct Head {
+    count: usize,
+    /// The lines before the atoms.
+    header_lines: usize,
+    /// What is read in place of a text that has tabs.
+    restored: Option<Source>,
 }
 
 impl TextFormat for Gro {
-    /// The number of atoms, and of the lines before them.
-    type Head = (usize, usize);
+    type Head = Head;
 
     fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Self::Head>> {
         let start = lines.number();
@@ -83,13 +93,19 @@ impl TextFormat for Gro {
                 notices.push(rows::notice(lines, rows::MAY_BE_CUT));
             }
         }
-        Ok(Split::Frame((atoms, header_lines)))
+        let has_tabs = *self.has_tabs.get_or_insert_with(|| lines.passed().contains('\t'));
+        let restored = has_tabs.then(|| tabs::restore(lines, X_COLUMN));
+        Ok(Split::Frame(Head { count: atoms, header_lines, restored }))
     }
 
-    fn decode((count, header_lines): Self::Head, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode(Head { count, header_lines, restored }: Head, source: &Source, frame: &mut Frame) -> Result<()> {
+        let source = restored.as_ref().unwrap_or(source);
         let mut lines = Words::new(&source.text);
         for _ in 0..header_lines {
             lines.next_line();
+        }
+        if restored.is_some() {
+            check_tabs(source, lines, count)?;
         }
         let mut for_labels = lines;
         let decimals = decimals({ lines }.next_line());
@@ -113,6 +129,14 @@ impl TextFormat for Gro {
             frame.atoms = Some(atoms);
         }
         Ok(())
+    }
+}
+
+fn check_tabs(source: &Source, mut lines: Words, count: usize) -> Result<()> {
+    let is_shifted = |line: &&str| columns(line, 0..X_COLUMN).contains('\t') && !tabs::is_aligned(line, X_COLUMN);
+    match (0..count).map(|_| lines.next_line()).find(is_shifted) {
+        Some(line) => Err(source.malformed_at(line, "the line has tabs, but a GRO file has fixed columns")),
+        None => Ok(()),
     }
 }
 

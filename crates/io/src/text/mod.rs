@@ -5,6 +5,7 @@ pub mod dump;
 pub mod fingerprint;
 pub mod gro;
 pub mod rows;
+pub mod tabs;
 mod whole;
 pub mod words;
 pub mod xyz;
@@ -40,6 +41,14 @@ fn set_cell(source: &Source, part: &str, vectors: [[f64; 3]; 3], periodic: [bool
         frame.cell = Some(Cell::new(vectors).map_err(|error| source.malformed_at(part, error))?);
     }
     Ok(())
+}
+
+/// Fails on the zeros that a crash leaves in place of a block. With no count of atoms, nothing else shows the loss.
+pub fn check_no_lost_block(source: &Source) -> Result<()> {
+    match memchr::memmem::find(source.text.as_bytes(), &[0; 16]) {
+        Some(at) => Err(source.malformed_at(&source.text[at..], "a block of zero bytes stands in place of the text")),
+        None => Ok(()),
+    }
 }
 
 pub fn is_in_range(position: &[f64; 3]) -> bool {

@@ -18,7 +18,7 @@ impl<'a> Comment<'a> {
         let mut comment = Self { has_types, ..Self::default() };
         let mut rest = line;
         while let Some((before, after)) = rest.split_once('=') {
-            let key = before.split_whitespace().next_back().unwrap_or_default().trim_matches('"');
+            let key = before.trim_end().rsplit([' ', '\t', ',', ';']).next().unwrap_or_default().trim_matches('"');
             let value;
             (value, rest) = split_value(after.trim_start());
             if key.eq_ignore_ascii_case("Lattice") {
@@ -37,10 +37,17 @@ impl<'a> Comment<'a> {
 fn split_value(text: &str) -> (&str, &str) {
     let bytes = text.as_bytes();
     let close = match bytes.first() {
-        Some(&quote @ (b'"' | b'\'')) => (1..bytes.len()).find(|&at| bytes[at] == quote && bytes[at - 1] != b'\\'),
+        Some(&quote @ (b'"' | b'\'')) => {
+            let mut is_escaped = true;
+            bytes.iter().position(|&byte| {
+                let closes = byte == quote && !is_escaped;
+                is_escaped = byte == b'\\' && !is_escaped;
+                closes
+            })
+        }
         Some(b'[' | b'{') => {
             let mut depth = 0;
-            bytes.iter().position(|byte| {
+            bytes.iter().take_while(|&&byte| byte != b'=').position(|byte| {
                 depth += i32::from(matches!(byte, b'[' | b'{')) - i32::from(matches!(byte, b']' | b'}'));
                 depth == 0
             })
@@ -49,7 +56,11 @@ fn split_value(text: &str) -> (&str, &str) {
     };
     match close {
         Some(at) => (&text[1..at], &text[at + 1..]),
-        None => text.split_at(text.find(char::is_whitespace).unwrap_or(text.len())),
+        None => {
+            let (word, rest) = text.split_at(text.find(|c: char| c.is_whitespace() || c == '=').unwrap_or(text.len()));
+            // Where a value is missing, or no blank follows it, the word holds the next key.
+            if rest.starts_with('=') { text.split_at(0) } else { (word, rest) }
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::fields::{is_integer, real};
 use crate::labels::{self, Atom, Element};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat};
+use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
 
 /// Whether a text starts as an XYZ file does.
 pub fn starts(text: &str) -> bool {
@@ -70,6 +70,12 @@ impl TextFormat for Xyz {
             Columns::new(&comment).map_err(|what| source.expected(what, comment.properties.unwrap_or(line)))?;
         read_cell(source, &comment, frame)?;
         check_width(source, words, count, &columns)?;
+        if comment.properties.is_none() && matches!(frame.wanted, Wanted::Labels) {
+            check_x_is_no_label(source, words, count)?;
+        }
+        if comment.properties.is_none() && names_atomic_units(line) {
+            frame.notices.push(source.notice_at(line, "the comment speaks of atomic units, but lengths are read as Å"));
+        }
 
         let (start, mut fingerprint) = (words, Fingerprint::default());
         frame.positions.reserve(count);
@@ -85,6 +91,12 @@ impl TextFormat for Xyz {
         })?;
         Ok(())
     }
+}
+
+/// i-PI labels each quantity with its unit, and other programs say so in words.
+fn names_atomic_units(comment: &str) -> bool {
+    let is_bohr = |word: &str| word.eq_ignore_ascii_case("bohr") || word.eq_ignore_ascii_case("bohrs");
+    comment.contains("positions{atomic_unit}") || comment.split([' ', '\t', '(', ')', '=', ',', '.']).any(is_bohr)
 }
 
 fn read_cell(source: &Source, comment: &Comment, frame: &mut Frame) -> Result<()> {
@@ -113,6 +125,25 @@ fn check_width(source: &Source, mut words: Words, count: usize, columns: &Column
         }
         _ => Ok(()),
     }
+}
+
+/// DFTB+ puts a type before the coordinates, and GAMESS an atomic number. The z would pass for an extra column.
+fn check_x_is_no_label(source: &Source, mut words: Words, count: usize) -> Result<()> {
+    let first = words.here();
+    let has_label = |_| {
+        let [species, label, position @ ..] = [(); 5].map(|()| words.word());
+        words.next_line();
+        let atomic_number = Element::from_symbol(species).map(|element| f64::from(element.atomic_number()));
+        position.iter().all(|word| word.contains('.') && real(word).is_some())
+            && (label.parse::<u32>().is_ok_and(|number| number > 0)
+                || (atomic_number.is_some() && real(label) == atomic_number))
+    };
+    if count > 1 && (0..count).all(has_label) {
+        let reason = "the second column may be x, or a type or an atomic number: name the columns in the comment, as \
+                      in Properties=species:S:1:type:I:1:pos:R:3";
+        return Err(source.malformed_at(first, reason));
+    }
+    Ok(())
 }
 
 #[inline(always)]

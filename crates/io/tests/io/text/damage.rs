@@ -1,10 +1,10 @@
-//! What holds for every text trajectory that is cut, damaged or saved in another way.
+//! What holds for every text trajectory that is cut or damaged.
 
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
-use crate::fixtures::edit;
+use crate::fixtures::{edit, pdb_atoms, psf};
 
 /// Files of three frames. The numbers that end their lines have fixed decimals in some, and not in others.
 fn trajectories() -> Vec<String> {
@@ -22,7 +22,7 @@ fn trajectories() -> Vec<String> {
 }
 
 /// Those, and the structure formats, whose cuts have tests of their own.
-fn samples() -> impl Iterator<Item = String> {
+pub fn samples() -> impl Iterator<Item = String> {
     trajectories().into_iter().chain([cif::ENTRY.into(), cif::models(), pqr::models()])
 }
 
@@ -53,21 +53,40 @@ fn every_cut_gives_the_whole_frames_and_a_notice() {
 }
 
 #[test]
-fn files_as_people_save_them_read_like_clean_ones() {
-    for text in samples() {
-        let whole = read(&text);
-        let variants = [
-            text.replace('\n', "\r\n"),
-            text.replace('\n', "\r"),
-            text.replace('\n', "  \n"),
-            format!("\u{feff}{text}"),
-            format!("\n{text}\n \n"),
-        ];
-        for variant in variants {
-            let run = read(&variant);
-            assert_eq!((&run.atoms, &run.frames, run.notices.len()), (&whole.atoms, &whole.frames, 0), "{variant}");
-        }
+fn a_pqr_file_cut_in_a_later_model_gives_its_whole_models_and_a_notice() {
+    let text = pqr::models();
+    let whole = read(&text);
+    for length in text.rfind("CRYST1").unwrap() + 1..text.rfind("10.5000").unwrap() + 7 {
+        let run = read(&text[..length]);
+        assert_eq!(run.frames, whole.frames[..2]);
+        run.assert_notice("cut short after 2 whole frame");
     }
+}
+
+#[test]
+fn another_count_than_the_topologys_gives_both_numbers() {
+    for text in samples() {
+        let count = read(&text).atoms.len();
+        let message = read_with(&[psf(&["A"; 7], &[]), text], 0, None).unwrap_err().to_string();
+        assert!(message.contains(&format!("have {count} atoms")) && message.ends_with("has 7"), "{message}");
+    }
+}
+
+#[test]
+fn atoms_lost_to_a_block_of_zeros_are_missed() {
+    let rows = cif::atom_loop("Cartn_x Cartn_y Cartn_z", &"1.000 2.000 3.000\n".repeat(4));
+    for (text, line) in [(pdb_atoms(4), 2), ("ATOM 1 N MET 1 1.0 2.0 3.0 -0.3 1.85\n".repeat(4), 2), (rows, 7)] {
+        let lose = |(at, row): (usize, &str)| if at + 1 == line { "\0".repeat(row.len()) } else { row.to_owned() };
+        let damaged: String = text.split_inclusive('\n').enumerate().map(lose).collect();
+        assert_error(&damaged, &format!("line {line}: a block of zero bytes"));
+    }
+}
+
+#[test]
+fn a_tar_archive_is_not_taken_for_the_files_in_it() {
+    let header = format!("{:\0<257}{:\0<255}", "water.pdb", "ustar");
+    assert_error(&(header + &pdb_atoms(3)), "tar archives");
+    assert_eq!(read(&format!("{:257}ustar\n{}", "REMARK", pdb_atoms(3))).atoms.len(), 3);
 }
 
 #[test]

@@ -94,5 +94,6 @@ fn a_damaged_frame_is_named_with_its_line() {
     assert_error(&second("    4\n", "four\n"), "frame 1, line 9: expected the number of atoms");
     assert_error(&second("    4\n", "4000000000\n"), "frame 1, line 16: the frame announces 4000000000 atoms");
     assert_error(&format!("{WATER}{}", one_atom("   1.000   1.000   1.000")), "have 1 atoms");
+    assert_error(&format!("title\n1\n\n{BOX}\n"), "line 3: expected three finite coordinates of atom 1");
     assert_error(&edit(WATER, "    4\n", "4000000000\n"), "announces more atoms than it holds");
 }

@@ -7,8 +7,11 @@ mod gro;
 mod labels;
 mod pdb;
 mod pqr;
+mod saved;
 mod structures;
 mod xyz;
+
+use std::path::PathBuf;
 
 use molkern_core::Cell;
 use molkern_io::{Atom, Element, Error, FrameSlice, Snapshot};
@@ -26,8 +29,11 @@ struct Contents {
 }
 
 fn read_with(files: &[impl AsRef<[u8]>], threads: usize, cell: Option<Cell>) -> Result<Contents, Error> {
-    let folder = tempfile::tempdir().unwrap();
-    let mut run = molkern_io::open(write(&folder, files))?;
+    read_paths(&write(&tempfile::tempdir().unwrap(), files), threads, cell)
+}
+
+fn read_paths(paths: &[PathBuf], threads: usize, cell: Option<Cell>) -> Result<Contents, Error> {
+    let mut run = molkern_io::open(paths)?;
     if cell.is_some() {
         run.set_cell(cell);
     }

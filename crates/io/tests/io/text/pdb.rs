@@ -26,6 +26,50 @@ ATOM      5  CA  GLY A   8       1.000   2.000   3.000  1.00  0.00      1ABC 123
 }
 
 #[test]
+fn autodock_types_and_late_symbols_give_their_elements() {
+    let record = |tail| format!("ATOM      1  C1  LIG A   1       1.000   2.000   3.000  1.00  0.00{tail}\n");
+    let types = ["A ", "NA", "OS", "SA", "HD", "Cl", "BR", "Fe", "Zn"];
+    let tails = types.iter().enumerate().map(|(at, name)| format!("    -0.06{at} {name}"));
+    let run = read(&tails.map(record).collect::<String>());
+    assert_eq!(elements(&run.atoms), "C N O S H Cl Br Fe Zn");
+    assert_eq!(run.each(|atom| (atom.segment.as_str(), atom.residue_index)), [("", Some(0)); 9]);
+    let late = ["CL", "Na", "O1-", "OW"].map(|symbol| record(format!("{:11}{symbol}", "")));
+    assert_eq!(elements(&read(&late.concat()).atoms), "Cl Na O O");
+}
+
+#[test]
+fn a_hundred_thousand_atoms_stay_in_order_however_their_numbers_overflow() {
+    const ATOMS: usize = 100_020;
+    /// A number that is at or past the `limit` of its columns.
+    type Overflow = fn(usize, usize) -> String;
+    let hybrid36 = |number: usize, limit: usize| {
+        let digit = |place| char::from_digit(((number - limit) / 36_usize.pow(place) % 36) as u32, 36).unwrap();
+        format!("A{}", (0..limit.ilog10() - 1).rev().map(digit).collect::<String>().to_uppercase())
+    };
+    let schemes: [(Overflow, bool); 4] = [
+        (|number, _| format!("{number:x}"), true),
+        (hybrid36, true),
+        (|number, limit| (number % limit).to_string(), true),
+        (|_, limit| "*".repeat(limit.ilog10() as usize), false),
+    ];
+    let position = |at: usize| [(at % 1000) as f64, (at / 1000) as f64, 0.0];
+    for (overflow, keeps_numbers) in schemes {
+        let field = |number: usize, limit| if number < limit { number.to_string() } else { overflow(number, limit) };
+        let record = |at: usize| {
+            let [serial, residue] = [field(at + 1, 100_000), field(at / 5 + 1, 10_000)];
+            let [x, y, _] = position(at).map(|value| value as usize);
+            format!("ATOM  {serial:>5}  C{}  MOL A{residue:>4}    {x:4}.000{y:4}.000   0.000\n", at % 5)
+        };
+        let run = read(&(0..ATOMS).map(record).collect::<String>());
+        assert!(run.frames[0].positions.iter().copied().eq((0..ATOMS).map(position)));
+        for (at, atom) in run.atoms.iter().enumerate() {
+            let number = Some(at as i64 / 5 + 1).filter(|&number| keeps_numbers || number < 10_000);
+            assert_eq!((atom.residue_index, atom.residue_number), (Some(at / 5), number));
+        }
+    }
+}
+
+#[test]
 fn b_factors_may_touch_be_out_of_place_or_be_missing() {
     let tails = ["  1.00112.25", "       12.25", " 1.0 12.5", "  1.00 112.125", "  1.00            7    C", ""];
     let record = |tail| format!("ATOM      1  C   MOL A   1       1.000   2.000   3.000{tail}\n");
@@ -112,6 +156,14 @@ fn a_lone_model_that_stops_early_does_not_pass_for_whole() {
         assert_error(&whole[..length], "cut short");
     }
     read(&format!("MODEL 1\n{whole}")).assert_notice("no ENDMDL");
+}
+
+#[test]
+fn pieces_of_longer_numbers_are_no_coordinates() {
+    // FHI-aims starts its lines with the same word.
+    assert_error("atom   1.500000000000   2.500000000000  13.500001000000 O\n", "line 1: the record is out of line");
+    let typed = read("ATOM      1  C   MOL A   1           0     -12  1.5   \n");
+    assert_eq!(typed.frames[0].positions, [[0.0, -12.0, 1.5]]);
 }
 
 #[test]

@@ -1,12 +1,11 @@
 //! What PDB and mmCIF files share: alternate locations, and the atoms and radii of real entries.
 
 use std::io::Read;
-use std::path::PathBuf;
 
 use molkern_io::Selection;
 
 use super::*;
-use crate::fixtures::pdb_atom;
+use crate::fixtures::{edit, pdb_atom};
 
 #[test]
 fn both_formats_keep_one_copy_of_each_atom() {
@@ -57,6 +56,49 @@ fn both_formats_keep_one_copy_of_each_atom() {
             assert_eq!(frame.positions.iter().map(|position| position[0]).collect::<Vec<_>>(), kept);
         }
         run.assert_notice("alternate locations");
+    }
+}
+
+#[test]
+fn the_fractional_matrix_turns_the_cell() {
+    let files = |vectors: [[f64; 3]; 3]| {
+        let (mut scale, mut items) = (String::new(), String::new());
+        for (row, [x, y, z]) in (1..).zip(*Cell::new(vectors).unwrap().reciprocal()) {
+            scale += &format!("SCALE{row}    {x:10.6}{y:10.6}{z:10.6}        0.00000\n");
+            for (column, value) in (1..).zip([x, y, z]) {
+                items += &format!("_atom_sites.fract_transf_matrix[{row}][{column}] {value:.6}\n");
+            }
+        }
+        let cell = "CRYST1   50.000   50.000   20.000  90.00  90.00  53.13 P 1\n";
+        let atom = pdb_atom("1", " C   MOL A   1", [1.0; 3]);
+        let cif = "_cell.length_a 50 _cell.length_b 50 _cell.length_c 20 _cell.angle_gamma 53.13\nloop_";
+        [
+            format!("{cell}{scale}{atom}"),
+            format!("{atom}{cell}{scale}END\n"),
+            edit(&cif::atom_loop("Cartn_x Cartn_y Cartn_z", "1 1 1\n"), "loop_", &(items + cif)),
+        ]
+    };
+    let usual = [[50.0, 0.0, 0.0], [30.0, 40.0, 0.0], [0.0, 0.0, 20.0]];
+    let b_along_y = [[40.0, 30.0, 0.0], [0.0, 50.0, 0.0], [0.0, 0.0, 20.0]];
+    let c_along_x = [[0.0, 50.0, 0.0], [0.0, 30.0, 40.0], [20.0, 0.0, 0.0]];
+    let mirrored = [[50.0, 0.0, 0.0], [30.0, 40.0, 0.0], [0.0, 0.0, -20.0]];
+    let cases = [
+        (usual, usual, None),
+        ([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], usual, None),
+        (b_along_y, b_along_y, Some("the cell is turned")),
+        (c_along_x, c_along_x, Some("the cell is turned")),
+        (mirrored, mirrored, Some("the cell is turned")),
+        ([[0.0, 9.0, 0.0], [0.0, 0.0, 9.0], [9.0, 0.0, 0.0]], usual, Some("that of another cell")),
+    ];
+    for (stated, expected, notice) in cases {
+        for text in files(stated) {
+            let run = read(&text);
+            let found = run.vectors(0);
+            let misses =
+                found.as_flattened().iter().zip(expected.as_flattened()).map(|(one, other)| (one - other).abs());
+            assert!(misses.fold(0.0, f64::max) < 1e-3, "{found:?}\n{text}");
+            notice.map_or_else(|| assert_eq!(run.notices, [""; 0]), |notice| run.assert_notice(notice));
+        }
     }
 }
 

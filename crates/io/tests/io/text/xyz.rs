@@ -31,6 +31,27 @@ fn any_comment_extra_columns_and_blank_lines_are_read() {
 }
 
 #[test]
+fn a_comment_that_names_atomic_units_gets_a_notice() {
+    for comment in ["# Step: 0 Bead: 0 positions{atomic_unit} cell{atomic_unit}", "geometry (Bohr)", "units=bohr"] {
+        let run = read(&frame(comment).repeat(2));
+        run.assert_notice("lengths are read as Å");
+        assert_eq!(run.frames[1].positions, POSITIONS);
+    }
+    assert_eq!(read(&frame("positions{angstrom} cell{atomic_unit} gradient in Eh/bohr")).notices, [""; 0]);
+}
+
+#[test]
+fn a_label_before_the_coordinates_is_not_taken_for_x() {
+    for [first, second] in [["1 1", "2 2"], ["O 8", "H 1"], ["O 8.0", "H 1.0"]] {
+        let file = |comment| format!("2\n{comment}\n{first} 0.5 -1.25 0.2\n{second} 1.0 0.5 -3.5\n");
+        assert_error(&file("O H"), "line 3: the second column may be x");
+        assert_eq!(read(&file("Properties=species:S:1:type:I:1:pos:R:3")).frames[0].positions, POSITIONS);
+    }
+    let flat = read("2\n\nO 0 0.5 1.5 -0.8\nH 0 1.5 2.5 0.4\n");
+    assert_eq!(flat.frames[0].positions, [[0.0, 0.5, 1.5], [0.0, 1.5, 2.5]]);
+}
+
+#[test]
 fn species_are_symbols_atomic_numbers_names_or_types() {
     let of = |comment, species| elements(&read(&of_species(comment, species)).atoms);
     assert_eq!(of("", "Ca CA cl Fe2 Hg D OW HW1 SOD X Q"), "Ca Ca Cl Fe Hg H O H Na - -");
@@ -48,6 +69,9 @@ fn the_lattice_may_be_written_in_several_ways() {
         LATTICE,
         r#"note="Lattice=\"1\" pbc=F" pbc="T T T" lattice = "10 1 0 2 11 0.5 3 4 12" flag"#,
         "Lattice=[[10, 1, 0], [2, 11, 0.5], [3, 4, 12]] pbc=[True, True, True]",
+        r#"folder="C:\\runs\\" Lattice="10 1 0 2 11 0.5 3 4 12" name="a""#,
+        r#"empty= Lattice="10 1 0 2 11 0.5 3 4 12""#,
+        r#"step=1,Lattice="10 1 0 2 11 0.5 3 4 12";pbc=T"#,
         "old_Lattice=3 Lattice={10 1 0 2 11 0.5 3 4 12} pbc=T",
         "Lattice='10 1 0 2 11 0.5 3 4 12' Properties=species:S:1:pos:R:3",
     ];
