@@ -29,7 +29,7 @@ def arguments(description: str | None) -> argparse.Namespace:
 
 def unpacked(file: Path, scratch: Path) -> Path:
     """The file itself, or a plain copy of one that is packed by bzip2."""
-    if file.suffix != ".bz2":
+    if file.suffix != ".bz2" or not file.read_bytes().startswith(b"BZh"):
         return file
     copy = scratch / file.stem
     copy.write_bytes(bz2.decompress(file.read_bytes()))
