@@ -34,11 +34,12 @@ enum Record {
 }
 
 impl Record {
-    #[inline]
+    #[inline(always)]
     fn of(line: &str) -> Self {
-        if line.starts_with("ATOM") {
-            return Self::Atom;
-        }
+        if line.starts_with("ATOM") { Self::Atom } else { Self::by_keyword(line) }
+    }
+
+    fn by_keyword(line: &str) -> Self {
         const KEYWORDS: [(&str, Record); 9] = [
             ("HETATM", Record::Atom),
             ("ATOM", Record::Atom),
