@@ -1,5 +1,6 @@
 //! The records before a DCD file's first frame.
 
+use super::cell::Writer;
 use super::records::Dialect;
 use crate::error::{Error, Result};
 use crate::stream::Input;
@@ -7,8 +8,6 @@ use crate::stream::Input;
 /// A word for the kind of file, and twenty integers.
 const CONTROL: usize = 84;
 const TITLE_LINE: u64 = 80;
-/// Other programs pose as this version of CHARMM, or an earlier one, and write lengths and angles.
-const BORROWED_VERSION: u64 = 24;
 
 pub struct Header {
     pub dialect: Dialect,
@@ -18,7 +17,7 @@ pub struct Header {
     /// If some atoms are fixed: the others, which are all that later frames hold.
     pub free: Option<Vec<u32>>,
     pub has_cell: bool,
-    pub is_from_charmm: bool,
+    pub writer: Writer,
     pub has_fourth_dimension: bool,
     pub has_charges: bool,
 }
@@ -46,6 +45,7 @@ impl Header {
         // X-PLOR has no version and no flags: half of its time step lies where the first of them would.
         let [has_cell, has_fourth_dimension, has_charges] = [10, 11, 12].map(|at| version != 0 && number(at) != 0);
 
+        let has_charmm_title = input.peek(dialect.marker + 5)?.get(dialect.marker + 4) == Some(&b'*');
         skip_title(input, dialect)?;
         let atoms = dialect.integer(&read_record(input, dialect, 4, "its atom count")?);
         if !(1..=i32::MAX as u64).contains(&atoms) || fixed > atoms {
@@ -55,8 +55,8 @@ impl Header {
         }
         let atoms = atoms as usize;
         let free = (fixed > 0).then(|| read_free_atoms(input, dialect, atoms, atoms - fixed as usize)).transpose()?;
-        let is_from_charmm = version > BORROWED_VERSION;
-        Ok(Self { dialect, announced_frames, atoms, free, has_cell, is_from_charmm, has_fourth_dimension, has_charges })
+        let writer = Writer { version, has_charmm_title };
+        Ok(Self { dialect, announced_frames, atoms, free, has_cell, writer, has_fourth_dimension, has_charges })
     }
 }
 

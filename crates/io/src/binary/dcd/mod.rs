@@ -38,15 +38,14 @@ struct Layout {
 impl Dcd {
     pub fn open(input: &mut Input) -> Result<Self> {
         let header = Header::read(input)?;
-        let (path, expects_shape) = (input.path().clone(), header.is_from_charmm);
-        let mut layout = Layout { path, header, expects_shape, first: Vec::new() };
+        let mut layout = Layout { path: input.path().clone(), header, expects_shape: false, first: Vec::new() };
         let (dialect, atoms) = (layout.header.dialect, layout.header.atoms);
 
         // The atom count is believed only if the first frame agrees with it.
         let mut start = input.peek(layout.cell_size() + dialect.marker)?;
         if start.len() > layout.cell_size() {
             let cell = layout.read_cell(&mut start).map_err(|_| layout.mismatch())?;
-            layout.expects_shape |= cell.is_some_and(|cell| cell.as_shape(false).is_some());
+            layout.expects_shape = cell.is_some_and(CellRecord::starts_shapes);
             if dialect.length(start).is_some_and(|length| length != 4 * atoms as u64) {
                 return Err(layout.mismatch());
             }
@@ -99,13 +98,15 @@ impl Layout {
         if self.header.has_cell { self.header.dialect.framed(CELL) } else { 0 }
     }
 
-    /// How many records of one number for each atom follow z.
-    fn extra_records(&self) -> u64 {
-        u64::from(self.header.has_fourth_dimension) + u64::from(self.header.has_charges)
+    /// The lengths of the records that follow z. Fixed atoms have a charge in every frame.
+    fn extra_records(&self, atoms: usize) -> impl Iterator<Item = usize> {
+        let Header { has_fourth_dimension, has_charges, atoms: all, .. } = self.header;
+        has_fourth_dimension.then_some(4 * atoms).into_iter().chain(has_charges.then_some(4 * all))
     }
 
     fn frame_size(&self, atoms: usize) -> u64 {
-        self.cell_size() as u64 + (3 + self.extra_records()) * (4 * atoms as u64 + self.header.dialect.framed(0) as u64)
+        let records = [4 * atoms; 3].into_iter().chain(self.extra_records(atoms));
+        self.cell_size() as u64 + records.map(|length| self.header.dialect.framed(length) as u64).sum::<u64>()
     }
 
     fn mismatch(&self) -> Error {
@@ -129,14 +130,14 @@ impl Layout {
         }
         let record = self.record(bytes, CELL, "cell")?;
         let number = |at: usize| f64::from_bits(self.header.dialect.integer(&record[8 * at..][..8]));
-        Ok(Some(CellRecord(std::array::from_fn(number))))
+        Ok(Some(CellRecord::new(std::array::from_fn(number), self.header.writer)))
     }
 
     fn read_positions(&self, mut bytes: &[u8], free: Option<&[u32]>, positions: &mut Vec<[f64; 3]>) -> Result<()> {
-        let length = 4 * free.map_or(self.header.atoms, <[u32]>::len);
-        let mut next = |name| self.record(&mut bytes, length, name).map(|record| record.as_chunks::<4>().0);
+        let atoms = free.map_or(self.header.atoms, <[u32]>::len);
+        let mut next = |name| self.record(&mut bytes, 4 * atoms, name).map(|record| record.as_chunks::<4>().0);
         let axes = [next("x")?, next("y")?, next("z")?];
-        (0..self.extra_records()).try_for_each(|_| next("last").map(drop))?;
+        self.extra_records(atoms).try_for_each(|length| self.record(&mut bytes, length, "last").map(drop))?;
         let is_sound = match self.header.dialect.is_big_endian {
             true => self.gather(axes, f32::from_be_bytes, free, positions),
             false => self.gather(axes, f32::from_le_bytes, free, positions),

@@ -8,6 +8,7 @@ pub struct Dcd {
     pub big_endian: bool,
     pub marker: usize,
     pub version: u32,
+    pub title: &'static str,
     pub cell: Option<[f64; 6]>,
     pub free: Option<Vec<usize>>,
     /// Whether there is a fourth dimension, and whether there are charges.
@@ -18,7 +19,8 @@ pub struct Dcd {
 impl Default for Dcd {
     fn default() -> Self {
         let cell = Some([40.0, 0.0, 40.0, 0.0, 0.0, 40.0]);
-        Self { big_endian: false, marker: 4, version: 24, cell, free: None, extra: [false; 2], announced: None }
+        let (version, title) = (24, "* title");
+        Self { big_endian: false, marker: 4, version, title, cell, free: None, extra: [false; 2], announced: None }
     }
 }
 
@@ -46,7 +48,7 @@ impl Dcd {
         control[19] = self.version.into();
         let mut records = vec![
             [b"CORD".to_vec(), self.numbers(control, 4)].concat(),
-            [self.numbers([2], 4), vec![b'*'; 160]].concat(),
+            [self.numbers([2], 4), format!("{:160}", self.title).into()].concat(),
             self.numbers([atoms as u64], 4),
         ];
         records.extend(self.free.as_ref().map(|free| self.numbers(free.iter().map(|&atom| atom as u64 + 1), 4)));
@@ -54,15 +56,23 @@ impl Dcd {
     }
 
     pub fn frame(&self, positions: &[[f64; 3]]) -> Vec<u8> {
+        self.records(positions, positions.len())
+    }
+
+    /// A frame that holds the positions of some atoms, but the charges of all.
+    fn records(&self, positions: &[[f64; 3]], atoms: usize) -> Vec<u8> {
         let cell = self.cell.map(|cell| self.numbers(cell.map(f64::to_bits), 8));
         let axis = |axis: usize| self.numbers(positions.iter().map(|atom| (atom[axis % 3] as f32).to_bits().into()), 4);
-        let axes = (0..3 + self.extra.iter().filter(|&&has| has).count()).map(axis);
-        cell.into_iter().chain(axes).flat_map(|content| self.record(content)).collect()
+        let axes = (0..3 + usize::from(self.extra[0])).map(axis);
+        let charges = self.extra[1].then(|| vec![0; 4 * atoms]);
+        cell.into_iter().chain(axes).chain(charges).flat_map(|content| self.record(content)).collect()
     }
 
     pub fn file(&self, frames: &[Positions]) -> Vec<u8> {
         let frame = |(at, positions): (usize, &Positions)| match &self.free {
-            Some(free) if at > 0 => self.frame(&free.iter().map(|&atom| positions[atom]).collect::<Vec<_>>()),
+            Some(free) if at > 0 => {
+                self.records(&free.iter().map(|&atom| positions[atom]).collect::<Vec<_>>(), positions.len())
+            }
             _ => self.frame(positions),
         };
         self.header(frames.len(), frames[0].len())
@@ -109,7 +119,10 @@ fn degrees_cosines_and_a_shape_matrix_give_the_same_cell() {
         let [a, b, c] = expected.lengths();
         let record = |[alpha, beta, gamma]: [f64; 3]| [a, gamma, b, beta, alpha, c];
         let (degrees, cosines) = (record(expected.angles()), record(expected.angles().map(|x| x.to_radians().cos())));
-        for (version, record) in [(24, degrees), (36, degrees), (24, cosines), (21, cosines), (24, shape), (36, shape)]
+        let [alpha, beta, gamma] = expected.angles();
+        let listed = [a, b, c, alpha, beta, gamma];
+        for (version, record) in
+            [(24, degrees), (36, degrees), (24, cosines), (21, cosines), (21, listed), (24, shape), (36, shape)]
         {
             let cell = with_cell(version, record).clean().frames[1].cell.unwrap();
             assert_close(cell.lengths(), expected.lengths());
@@ -134,7 +147,32 @@ fn a_cell_that_could_be_read_in_two_ways_follows_its_program() {
 }
 
 #[test]
+fn the_cells_of_cpptraj_are_read_though_it_poses_as_charmm() {
+    let with = |version, cell| {
+        read(
+            &Dcd { version, title: "Cpptraj Generated dcd file.", cell: Some(cell), ..Dcd::default() }
+                .file(&frames(2, 3)),
+        )
+    };
+    let (cosine, edge) = (-1.0_f64 / 3.0, 42.5);
+    let angle = cosine.acos().to_degrees();
+    let octahedron = [edge, edge, edge, angle, angle, angle];
+    let cosines = [edge, cosine, edge, cosine, cosine, edge];
+    for outcome in [with(21, octahedron).clean(), with(35, cosines).noting(&["is read as cosines"])] {
+        let cell = outcome.frames[1].cell.unwrap();
+        assert_close([cell.lengths(), cell.angles()].concat(), octahedron);
+    }
+    assert_eq!(
+        with(35, [40.0, 0.0, 41.0, 0.0, 0.0, 42.0]).clean().frames[1].cell,
+        Cell::orthorhombic([40.0, 41.0, 42.0]).ok()
+    );
+    let shape = with(35, [40.0, -8.0, 40.0, -8.0, -8.0, 40.0]).noting(&["without turning the atoms"]);
+    assert_eq!(shape.frames[1].cell.unwrap().vectors()[0], [40.0, -8.0, -8.0]);
+}
+
+#[test]
 fn cells_that_stand_for_none_are_none() {
+    assert_eq!(with_cell(21, [0.0, 0.0, 0.0, 90.0, 90.0, 90.0]).clean().frames[0].cell, None);
     assert_eq!(with_cell(24, [0.0; 6]).clean().frames[0].cell, None);
     assert_eq!(with_cell(24, [0.0, 90.0, 0.0, 90.0, 90.0, 0.0]).clean().frames[0].cell, None);
     assert_eq!(with_cell(24, [1.0, 0.0, 1.0, 0.0, 0.0, 1.0]).noting(&["placeholder"]).frames[0].cell, None);
