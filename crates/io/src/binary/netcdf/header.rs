@@ -24,6 +24,8 @@ pub struct Variable {
     /// The length of each dimension. Zero, which can only come first, is the one that counts records.
     pub shape: Vec<u64>,
     pub real: Option<Real>,
+    /// The size of one value.
+    pub width: u64,
     /// The size of the whole, or of its part of one record, without padding.
     pub size: u64,
     pub begin: u64,
@@ -161,6 +163,6 @@ impl Parser<'_> {
         let text = |units: &Attribute| String::from_utf8_lossy(&units.value).trim_matches([' ', '\0']).to_lowercase();
         let units = find(b"units").filter(|units| units.kind == TEXT).map(text);
         let scale = find(b"scale_factor").map_or(1.0, |scale| scale.number().unwrap_or(f64::NAN));
-        Ok(Variable { name, shape, real: real(kind), size, begin, units, scale })
+        Ok(Variable { name, shape, real: real(kind), width: type_size, size, begin, units, scale })
     }
 }

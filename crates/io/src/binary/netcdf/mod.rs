@@ -2,6 +2,9 @@
 
 mod header;
 
+use std::fmt::Display;
+use std::path::Path;
+
 use molkern_core::Cell;
 
 use self::header::{Header, Variable};
@@ -20,10 +23,11 @@ pub fn starts(head: &[u8]) -> bool {
 
 pub struct NetCdf {
     atoms: usize,
-    /// The positions, and perhaps the cell's lengths and angles.
-    fields: Vec<Field>,
-    /// The order in which the fields lie in the file.
-    order: Vec<usize>,
+    positions: Unit,
+    /// Of the lengths and the angles.
+    cell: Option<[Unit; 2]>,
+    /// In the order in which they lie in the file.
+    places: Vec<(Part, Place)>,
     extent: Extent,
     is_trajectory: bool,
     /// How many frames have been passed.
@@ -39,12 +43,26 @@ enum Extent {
     Fixed { frames: u64, end: u64 },
 }
 
-/// Where a variable's values for each frame lie, and how to read them.
+/// The variables that a frame is made of.
 #[derive(Clone, Copy)]
-struct Field {
+enum Part {
+    Positions,
+    Lengths,
+    Angles,
+    Ids,
+}
+
+/// Where a variable's values for each frame lie.
+#[derive(Clone, Copy)]
+struct Place {
     begin: u64,
     stride: u64,
     size: u64,
+}
+
+/// How to read a variable's values.
+#[derive(Clone, Copy)]
+struct Unit {
     real: Real,
     scale: f64,
 }
@@ -72,17 +90,21 @@ impl NetCdf {
         let first_record = in_records().map(|variable| variable.begin).min().unwrap_or(0);
         check_places(input, &variables, first_record.saturating_add(record_size))?;
 
-        let field = |variable, shape: &[u64], units| Field::new(input, variable, frames, shape, record_size, units);
-        let mut fields = vec![field(positions, &[atoms, 3], LENGTH_UNITS)?];
-        match (find("cell_lengths"), find("cell_angles")) {
+        let place = |variable, shape: &[u64]| Place::new(input, variable, frames, shape, record_size);
+        let mut places = vec![(Part::Positions, place(positions, &[atoms, 3])?)];
+        let positions = Unit::new(input, positions, LENGTH_UNITS)?;
+        let cell = match (find("cell_lengths"), find("cell_angles")) {
             (Some(lengths), Some(angles)) => {
-                fields.extend([field(lengths, &[3], LENGTH_UNITS)?, field(angles, &[3], ANGLE_UNITS)?]);
+                places.extend([(Part::Lengths, place(lengths, &[3])?), (Part::Angles, place(angles, &[3])?)]);
+                Some([Unit::new(input, lengths, LENGTH_UNITS)?, Unit::new(input, angles, ANGLE_UNITS)?])
             }
-            (None, None) => {}
+            (None, None) => None,
             _ => return Err(input.malformed("the file has only one of \"cell_lengths\" and \"cell_angles\"")),
+        };
+        if let Some(ids) = find("id").filter(|ids| ids.shape.last() == Some(&atoms)) {
+            places.push((Part::Ids, place(ids, &[atoms])?));
         }
-        let mut order: Vec<usize> = (0..fields.len()).collect();
-        order.sort_by_key(|&at| fields[at].begin);
+        places.sort_by_key(|(_, place)| place.begin);
         let extent = match frames {
             Some(0) => Extent::Records { begin: first_record, size: record_size, announced: records },
             frames => {
@@ -92,18 +114,17 @@ impl NetCdf {
             }
         };
         let atoms = usize::try_from(atoms).unwrap_or(usize::MAX);
-        Ok(Self { atoms, fields, order, extent, is_trajectory: frames.is_some(), count: 0 })
+        Ok(Self { atoms, positions, cell, places, extent, is_trajectory: frames.is_some(), count: 0 })
     }
 
-    /// The bytes of each field, unless the file ends before the frame does.
-    fn take(&self, file: &mut Pass) -> Result<Option<[Bytes; 3]>> {
+    /// The bytes of each part, unless the file ends before the frame does. A part that the file lacks has none.
+    fn take(&self, file: &mut Pass) -> Result<Option<[Bytes; 4]>> {
         let place = |begin: u64, stride: u64, frame: u64| begin.saturating_add(stride.saturating_mul(frame));
-        let mut parts: [Bytes; 3] = Default::default();
-        for &at in &self.order {
-            let Field { begin, stride, size, .. } = self.fields[at];
+        let mut parts: [Bytes; 4] = Default::default();
+        for &(part, Place { begin, stride, size }) in &self.places {
             let is_reached = file.input.seek(place(begin, stride, self.count))?;
             let Some(bytes) = file.take(size)?.filter(|_| is_reached) else { return Ok(None) };
-            parts[at] = bytes;
+            parts[part as usize] = bytes;
         }
         let is_whole = match self.extent {
             Extent::Records { begin, size, .. } => file.input.seek(place(begin, size, self.count + 1))?,
@@ -114,7 +135,7 @@ impl NetCdf {
 
     /// Whether positions are what a library puts where nothing has been written yet: zeros, or a huge number.
     fn is_blank(&self, positions: &Bytes) -> Result<bool> {
-        let (real, mut scratch) = (self.fields[0].real, Vec::new());
+        let (real, mut scratch) = (self.positions.real, Vec::new());
         let bytes = positions.read(&mut scratch)?;
         let [last] = real.array(&bytes[bytes.len() - real.size()..], 1.0);
         Ok(!is_coordinate(last) || bytes.iter().all(|&byte| byte == 0))
@@ -132,38 +153,56 @@ fn check_places(input: &Input, variables: &[Variable], end_of_record: u64) -> Re
     Err(input.malformed("the NetCDF header is damaged: its variables overlap"))
 }
 
-impl Field {
+fn refusal(input: &Input, variable: &Variable, what: impl Display) -> Error {
+    Error::unsupported(input.path(), None, format!("NetCDF \"{}\" {what}", variable.name.escape_ascii()))
+}
+
+impl Place {
     /// The variable has `shape` in each of the `frames`, or once for all of them.
-    fn new(
-        input: &Input,
-        variable: &Variable,
-        frames: Option<u64>,
-        shape: &[u64],
-        record_size: u64,
-        units: &[(&str, f64)],
-    ) -> Result<Self> {
-        let name = String::from_utf8_lossy(&variable.name);
-        let refuse = |what: String| Error::unsupported(input.path(), None, format!("NetCDF \"{name}\" {what}"));
-        let real = variable.real.ok_or_else(|| refuse("that are not floating-point numbers".to_owned()))?;
-        let size = shape.iter().product::<u64>() * real.size() as u64;
+    fn new(input: &Input, variable: &Variable, frames: Option<u64>, shape: &[u64], record_size: u64) -> Result<Self> {
+        let size = shape.iter().product::<u64>() * variable.width;
         let stride = match variable.shape.strip_suffix(shape) {
             Some([]) => 0,
             Some([0]) if frames == Some(0) => record_size,
             Some(&[count]) if frames == Some(count) => size,
-            _ => return Err(refuse(format!("of the shape {:?}", variable.shape))),
+            _ => return Err(refusal(input, variable, format!("of the shape {:?}", variable.shape))),
         };
+        Ok(Self { begin: variable.begin, stride, size })
+    }
+}
+
+impl Unit {
+    fn new(input: &Input, variable: &Variable, units: &[(&str, f64)]) -> Result<Self> {
+        let real = variable.real.ok_or_else(|| refusal(input, variable, "that are not floating-point numbers"))?;
         let unit = match variable.units.as_deref() {
             None | Some("") => 1.0,
             Some(found) => {
                 let known = units.iter().find(|(unit, _)| *unit == found.trim_end_matches('s'));
-                known.ok_or_else(|| refuse(format!("in the unit {found:?}")))?.1
+                known.ok_or_else(|| refusal(input, variable, format!("in the unit {found:?}")))?.1
             }
         };
         if !variable.scale.is_normal() {
+            let name = variable.name.escape_ascii();
             return Err(input.malformed(format!("the scale_factor of \"{name}\" is zero, or is not one finite number")));
         }
-        Ok(Self { begin: variable.begin, stride, size, real, scale: unit * variable.scale })
+        Ok(Self { real, scale: unit * variable.scale })
     }
+}
+
+/// LAMMPS writes the atoms in an order that changes from frame to frame, and tells them apart by their ids.
+fn sort_by_id(path: &Path, ids: &[u8], positions: &mut Vec<[f64; 3]>) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    // Big-endian numbers that are not negative are in the order of their bytes.
+    let ids = ids.chunks(ids.len() / positions.len());
+    let mut atoms: Vec<(&[u8], [f64; 3])> = ids.zip(positions.drain(..)).collect();
+    atoms.sort_unstable_by_key(|&(id, _)| id);
+    if !atoms.is_sorted_by(|one, next| one.0 < next.0) {
+        return Err(Error::malformed(path, None, "the frame is damaged: two of its atoms have the same id"));
+    }
+    positions.extend(atoms.into_iter().map(|(_, position)| position));
+    Ok(())
 }
 
 impl BinaryFormat for NetCdf {
@@ -180,7 +219,7 @@ impl BinaryFormat for NetCdf {
         file.is_skipping &= !is_past_count;
         let has_more = matches!(self.extent, Extent::Fixed { .. }) || file.input.has(1)?;
         let is_padding = is_past_count && file.input.peek(64)?.iter().all(|&byte| byte == 0);
-        let [positions, lengths, angles] = match self.take(file)? {
+        let [positions, lengths, angles, ids] = match self.take(file)? {
             Some(parts) if !(is_past_count && self.is_blank(&parts[0])?) => parts,
             _ => {
                 let miscount = announced.filter(|&count| count != self.count);
@@ -189,15 +228,15 @@ impl BinaryFormat for NetCdf {
             }
         };
         self.count += 1;
-        let (path, field) = (file.path(), self.fields[0]);
-        let cell = self.fields[1..].first_chunk::<2>().copied();
-        Ok(Split::Frame(Undecoded::new(positions.held(), Some(self.atoms), move |frame| {
-            field.real.positions(&path, positions.read(&mut frame.scratch)?, field.scale, &mut frame.positions)?;
-            let Some([length_field, angle_field]) = cell else { return Ok(()) };
-            let mut read = |field: Field, bytes: Bytes| {
-                bytes.read(&mut frame.scratch).map(|bytes| field.real.array(bytes, field.scale))
+        let (path, Unit { real, scale }, cell) = (file.path(), self.positions, self.cell);
+        Ok(Split::Frame(Undecoded::new(positions.held() + ids.held(), Some(self.atoms), move |frame| {
+            real.positions(&path, positions.read(&mut frame.scratch)?, scale, &mut frame.positions)?;
+            sort_by_id(&path, ids.read(&mut frame.scratch)?, &mut frame.positions)?;
+            let Some([length_unit, angle_unit]) = cell else { return Ok(()) };
+            let mut read = |unit: Unit, bytes: Bytes| {
+                bytes.read(&mut frame.scratch).map(|bytes| unit.real.array(bytes, unit.scale))
             };
-            let (lengths, angles) = (read(length_field, lengths)?, read(angle_field, angles)?);
+            let (lengths, angles) = (read(length_unit, lengths)?, read(angle_unit, angles)?);
             set_cell(&path, frame, lengths, || Cell::from_lengths_and_angles(lengths, angles));
             Ok(())
         })))

@@ -18,12 +18,14 @@ pub struct NetCdf {
     pub units: &'static str,
     pub cell: Option<[[f64; 3]; 2]>,
     pub announced: Option<u64>,
+    /// The size of an id, and each frame's ids.
+    pub ids: Option<(usize, &'static [[u32; 3]])>,
 }
 
 impl Default for NetCdf {
     fn default() -> Self {
         let (layout, cell) = (Layout::Records, Some([[40.0; 3], [90.0; 3]]));
-        Self { version: 2, layout, real_size: 4, scale: 1.0, units: "angstrom", cell, announced: None }
+        Self { version: 2, layout, real_size: 4, scale: 1.0, units: "angstrom", cell, announced: None, ids: None }
     }
 }
 
@@ -55,6 +57,9 @@ impl NetCdf {
             variables.insert(0, ("cell_angles", vec![2], 8, "degree", each(&angles)));
             variables.insert(3, ("cell_lengths", vec![2], 8, self.units, each(&lengths)));
         }
+        if let Some((size, ids)) = self.ids {
+            variables.push(("id", vec![1], size, "", ids.iter().map(|ids| ids.map(f64::from).to_vec()).collect()));
+        }
         variables
     }
 
@@ -71,7 +76,8 @@ impl NetCdf {
             let offset = (begin as u64).to_be_bytes()[if self.version == 1 { 4 } else { 0 }..].to_vec();
             begin += bytes;
             let attributes = self.list(12, &[text("units", units), scale.clone()]);
-            let end = [words([4 + *size as u32 / 4]), self.count(bytes as u64), offset].concat();
+            let kinds = if *name == "id" { [4, 10] } else { [5, 6] };
+            let end = [words([kinds[size / 8]]), self.count(bytes as u64), offset].concat();
             [self.text(name), self.count(ids.len() as u64), ids.concat(), attributes, end].concat()
         };
         let records = self.announced.unwrap_or(if self.layout == Layout::Records { count as u64 } else { 0 });
@@ -89,8 +95,12 @@ impl NetCdf {
             } else {
                 (at % variables.len(), at / variables.len())
             };
-            let (_, _, size, _, values) = &variables[variable];
-            file.extend(reals(values[frame].iter().map(|value| value / self.scale), *size));
+            let (name, _, size, _, values) = &variables[variable];
+            if *name == "id" {
+                file.extend(values[frame].iter().flat_map(|&id| (id as u64).to_be_bytes()[8 - size..].to_vec()));
+            } else {
+                file.extend(reals(values[frame].iter().map(|value| value / self.scale), *size));
+            }
         }
         file
     }
@@ -115,6 +125,19 @@ fn every_version_layout_precision_and_scale_is_read() {
                 assert_close([found.lengths(), found.angles()].as_flattened(), cell.as_flattened());
             }
         }
+    }
+}
+
+#[test]
+fn atoms_with_ids_are_put_in_their_order() {
+    let frames = frames(3, 3);
+    let shuffled =
+        [[2, 0, 1], [0, 1, 2], [1, 2, 0]].iter().zip(&frames).map(|(order, frame)| order.map(|at| frame[at]).to_vec());
+    let shuffled: Vec<_> = shuffled.collect();
+    for size in [4, 8] {
+        let with = |ids| read(&NetCdf { version: 5, ids: Some((size, ids)), ..NetCdf::default() }.file(&shuffled));
+        assert_eq!(with(&[[70_000, 1, 255], [1, 255, 70_000], [255, 70_000, 1]]).clean().positions(), frames);
+        with(&[[3, 1, 2], [1, 2, 1], [2, 3, 1]]).fails_after(1, "frame 1: the frame is damaged: two of its atoms");
     }
 }
 
