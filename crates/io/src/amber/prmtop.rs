@@ -31,7 +31,7 @@ const FOREIGN_TERMS: &[(&str, &str)] = &[
 ];
 
 pub fn read(source: &Source, notices: &mut Vec<String>) -> Result<Structure> {
-    let sections = Sections::split(source);
+    let sections = Sections::split(source)?;
     refuse_foreign_physics(source, &sections)?;
     let prmtop = Prmtop::new(source, sections)?;
     let atoms = prmtop.atoms()?;
@@ -43,7 +43,7 @@ pub fn read(source: &Source, notices: &mut Vec<String>) -> Result<Structure> {
 
 /// Reads only the atoms and the box, which any kind of force field has, and the charges if they are all its electrostatics.
 pub fn labels(source: &Source) -> Result<(Vec<Atom>, Vec<f64>, Boundary)> {
-    let prmtop = Prmtop::new(source, Sections::split(source))?;
+    let prmtop = Prmtop::new(source, Sections::split(source)?)?;
     let atoms = prmtop.atoms()?;
     let has_charges = prmtop.sections.get("CHARGE").is_some() && !has_foreign_electrostatics(&prmtop.sections);
     let charges = if has_charges { prmtop.charges()? } else { Vec::new() };
@@ -160,7 +160,7 @@ impl<'a> Prmtop<'a> {
         starts.push(count + 1);
         let type_names = self.sections.require("AMBER_ATOM_TYPE")?.labels(count)?;
         // Tools that know the original PDB file add its chains.
-        let chains = self.sections.get("RESIDUE_CHAINID").and_then(|section| section.labels(residues).ok());
+        let chains = self.sections.get("RESIDUE_CHAINID").map(|section| section.sparse_labels(residues)).transpose()?;
         let numbers = ["ATOMIC_NUMBER", "AMOEBA_ATOMIC_NUMBER"].into_iter().find_map(|name| self.sections.get(name));
         let numbers = numbers.map(|section| section.integers(count)).transpose()?;
         let element = |atom: usize| Element::from_atomic_number(numbers.as_ref()?[atom].try_into().ok()?);

@@ -38,7 +38,7 @@ impl Layout {
 }
 
 impl<'a> Sections<'a> {
-    pub fn split(source: &'a Source) -> Self {
+    pub fn split(source: &'a Source) -> Result<Self> {
         let text = source.text.as_str();
         let mut list: Vec<Section> = Vec::new();
         let starts_line =
@@ -57,10 +57,12 @@ impl<'a> Sections<'a> {
                     section.body = body;
                 } else if starts_with(line, "%COMMENT") && text[source.offset(section.body)..at].trim().is_empty() {
                     section.body = body;
+                } else if section.layout.is_none() && !source.after(line).is_empty() {
+                    return Err(source.expected(format!("%FORMAT or %COMMENT after %FLAG {}", section.name), line));
                 }
             }
         }
-        Self { source, list }
+        Ok(Self { source, list })
     }
 
     pub fn get(&self, name: &str) -> Option<Section<'a>> {
@@ -135,17 +137,37 @@ impl<'a> Section<'a> {
 
     pub fn labels(&self, count: usize) -> Result<Vec<&'a str>> {
         let Layout { per_line, width, .. } = self.layout()?;
+        // Unless labels touch or are blank, blanks part them, however the file was spaced.
+        let words: Vec<&str> = self.body.split_whitespace().collect();
+        if words.len() == count && words.iter().all(|word| word.len() <= width) {
+            return Ok(words);
+        }
         let mut labels = Vec::new();
-        for line in fields::lines(self.body) {
+        // A tab ends a field, as a line does.
+        for line in fields::lines(self.body).flat_map(|line| line.split('\t')) {
             let (filled, padded) = (line.trim_end().chars().count(), line.chars().count());
             // Blank labels at the end of a line are real ones only while more are needed.
             let blank = (padded / width).min(per_line).min(count.saturating_sub(labels.len()));
-            let fields = 0..filled.div_ceil(width).max(blank);
-            labels.extend(fields.map(|k| columns(line, k * width..(k + 1) * width).trim()));
+            labels.extend(text_fields(line, width).take(filled.div_ceil(width).max(blank)));
         }
-        if labels.len() != count && self.body.split_whitespace().count() == count {
-            return Ok(self.body.split_whitespace().collect());
-        }
-        self.counted(labels, count)
+        self.counted(if labels.len() != count && words.len() == count { words } else { labels }, count)
     }
+
+    /// Labels of which whole lines may be blank, and may have lost their blanks to an editor.
+    pub fn sparse_labels(&self, count: usize) -> Result<Vec<&'a str>> {
+        let Layout { per_line, width, .. } = self.layout()?;
+        let (mut labels, mut is_sound) = (Vec::new(), !self.body.contains('\t'));
+        for line in self.body.lines().skip(1) {
+            let held = if line.ends_with(' ') { line.chars().count().div_ceil(width) } else { per_line };
+            let held = held.min(per_line).min(count - labels.len());
+            labels.extend(text_fields(line, width).take(held));
+            is_sound &= line.trim_end().chars().count() <= held * width;
+        }
+        if is_sound && labels.len() == count { Ok(labels) } else { self.labels(count) }
+    }
+}
+
+/// The fields of a line. As in Fortran, blank ones follow its end.
+fn text_fields(line: &str, width: usize) -> impl Iterator<Item = &str> {
+    (0..).map(move |k| columns(line, k * width..(k + 1) * width).trim())
 }

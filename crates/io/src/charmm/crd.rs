@@ -64,11 +64,21 @@ fn atom([count, residue_name, name, segment, id]: [&str; 5]) -> Atom {
 fn split<'a>(source: &Source, line: &'a str) -> Option<([&'a str; 5], [&'a str; 3])> {
     let fixed = three_columns(line, 20, 10);
     if fixed.iter().all(|field| field.len() == 10 && matches!(field.as_bytes()[4], b'.' | b'*')) {
-        return Some(([5..10, 11..15, 16..20, 51..55, 56..60].map(|range| columns(line, range).trim()), fixed));
+        let [count, residue_name, name, segment, id] =
+            [5..10, 11..15, 16..20, 51..55, 56..60].map(|range| columns(line, range).trim());
+        // Some writers let a long residue number push the weight along.
+        let whole_id =
+            columns(line, 56..line.len()).split(' ').next().filter(|word| word.len() > 4 && !word.contains('.'));
+        return Some(([count, residue_name, name, segment, whole_id.unwrap_or(id)], fixed));
     }
-    let mut words = line.split_whitespace().skip(1);
-    let mut next = || words.next();
-    let ([count, residue_name, name], fields) = ([next()?, next()?, next()?], [next()?, next()?, next()?]);
+    let after = |part: &str| &line[source.offset(part) + part.len() - source.offset(line)..];
+    let [count, residue_name, name] = first_three(line.split_whitespace().skip(1))?;
+    // Where tabs have replaced the blanks, full fields still touch.
+    let has_five_decimals = |field: &&str| field.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 5);
+    let fields = first_three(fields::numbers(after(name), 10))
+        .filter(|fields| fields.iter().all(has_five_decimals))
+        .or_else(|| first_three(after(name).split_whitespace()))?;
+    let words = after(fields[2]).split_whitespace();
     // The weight, which comes last, is the only one of these words with a point.
     let (segment, id) = match words.take_while(|word| !word.contains('.')).collect::<Vec<_>>()[..] {
         [segment, id, ..] => (segment, id),
@@ -77,4 +87,8 @@ fn split<'a>(source: &Source, line: &'a str) -> Option<([&'a str; 5], [&'a str; 
         [] => ("", ""),
     };
     (!source.after(fields[2]).is_empty()).then_some(([count, residue_name, name, segment, id], fields))
+}
+
+fn first_three<'a>(mut words: impl Iterator<Item = &'a str>) -> Option<[&'a str; 3]> {
+    Some([words.next()?, words.next()?, words.next()?])
 }

@@ -1,5 +1,6 @@
 //! CHARMM's structure, parameter and coordinate files.
 
+mod atom_line;
 pub mod crd;
 mod exclusions;
 mod parameters;

@@ -1,5 +1,6 @@
 //! The protein structure file, as CHARMM, X-PLOR, NAMD and VMD write it.
 
+use super::atom_line;
 use crate::error::Result;
 use crate::fields::{self, is_integer, real};
 use crate::labels::{self, molecules};
@@ -51,12 +52,18 @@ impl<'a> Sections<'a> {
         self.get(name).ok_or_else(|| self.source.malformed(format!("!{name} is missing: the file may be cut short")))
     }
 
+    /// Reads the atoms, and checks that the file does not stop inside a section.
+    fn atoms(&self) -> Result<Psf<'a>> {
+        let psf = read_atoms(self.require("NATOM")?)?;
+        if let Some(last) = self.list.last().filter(|last| last.name != "NATOM") {
+            last.check_end(psf.atoms.len())?;
+        }
+        Ok(psf)
+    }
+
     /// Reads the bonds between the atoms of `psf`, and the molecules that they make.
     fn connect(&self, psf: &mut Psf) -> Result<()> {
         let bonds = self.require("NBOND")?;
-        if let Some(last) = self.list.last() {
-            last.check_end(psf.atoms.len())?;
-        }
         psf.bonds = bonds.atom_indices(bonds.body, 2 * bonds.count, psf.atoms.len())?.as_chunks().0.to_vec();
         if let Some(&[atom, _]) = psf.bonds.iter().find(|[i, j]| i == j) {
             return Err(self.source.malformed_at(bonds.heading, format!("atom {} is bonded to itself", atom + 1)));
@@ -73,7 +80,7 @@ fn has_flag(header: &str, flag: &str) -> bool {
 /// Reads only the atoms and their charges, which need no parameters and may belong to any kind of force field.
 pub fn labels(source: &Source) -> Result<(Vec<Atom>, Vec<f64>)> {
     let sections = Sections::new(source);
-    let mut psf = read_atoms(sections.require("NATOM")?)?;
+    let mut psf = sections.atoms()?;
     match sections.get("NBOND") {
         Some(_) => sections.connect(&mut psf)?,
         None => molecules::guess(&mut psf.atoms, &[]),
@@ -83,9 +90,10 @@ pub fn labels(source: &Source) -> Result<(Vec<Atom>, Vec<f64>)> {
 
 pub fn read<'a>(source: &'a Source, notices: &mut Vec<String>) -> Result<Psf<'a>> {
     let sections = Sections::new(source);
-    let mut psf = read_atoms(sections.require("NATOM")?)?;
+    let mut psf = sections.atoms()?;
     let drude_type = psf.types.iter().find(|name| fields::starts_with(name, "DRUD")).copied();
-    if let Some(part) = drude_type.or(has_flag(sections.header, "DRUDE").then_some(sections.header)) {
+    let anisotropy = sections.get("NUMANISO").filter(|section| section.count > 0).map(|section| section.heading);
+    if let Some(part) = drude_type.or(anisotropy).or(has_flag(sections.header, "DRUDE").then_some(sections.header)) {
         return Err(source.unsupported_at(part, "the Drude polarisable force field"));
     }
     sections.connect(&mut psf)?;
@@ -186,19 +194,10 @@ fn read_atoms<'a>(section: &Section<'a>) -> Result<Psf<'a>> {
         return Err(source.malformed_at(section.heading, "the file has no atoms"));
     }
     let (mut atoms, mut charges, mut types) = (Vec::<Atom>::with_capacity(found), Vec::new(), Vec::new());
-    let (mut masses, mut words) = (Vec::new(), Vec::new());
+    let mut masses = Vec::new();
     for line in fields::lines(section.body) {
-        words.clear();
-        words.extend(line.split_ascii_whitespace().take(9));
-        // With a blank segment, the charge comes sixth and the integer that follows the mass comes eighth.
-        if words.len() >= 8
-            && is_integer(words[7])
-            && real(words[5]).is_some()
-            && !words.get(8).is_some_and(|w| is_integer(w))
-        {
-            words.insert(1, "");
-        }
-        let [serial, segment, residue_id, residue_name, name, type_name, charge, mass, ..] = words[..] else {
+        let fields = atom_line::split(line).filter(|&[.., mass]| !source.after(mass).is_empty());
+        let Some([serial, segment, residue_id, residue_name, name, type_name, charge, mass]) = fields else {
             let reason = "the line is cut short: an atom needs a number, a segment, a residue's number and name, a \
                           name, a type, a charge and a mass";
             return Err(source.malformed_at(line, reason));

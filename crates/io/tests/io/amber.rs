@@ -81,14 +81,28 @@ fn ten_twelve_terms_are_refused_only_where_they_act() {
 }
 
 #[test]
-fn other_physics_is_refused_by_name() {
+fn other_physics_is_refused_by_name_but_still_gives_labels() {
     let plain = Prmtop::new;
-    assert_refused(plain().reals("LENNARD_JONES_CCOEF", &[0.0, 0.0, 0.0, 9.0, 0.0, 0.0]).load(), "12-6-4");
-    assert_refused(plain().reals("LENNARD_JONES_DVALUE", &[9.0]).load(), "pairwise 12-6-4");
-    assert_refused(plain().integers("IPOL", &[1]).load(), "polarisable");
-    assert_refused(plain().reals("POLARIZABILITY", &[1.0; 6]).load(), "polarisable");
-    assert_refused(plain().integers("AMOEBA_FORCEFIELD", &[1]).load(), "AMOEBA");
-    assert_refused(plain().integers("LES_NTYP", &[2]).load(), "LES");
+    let cases = [
+        (plain().reals("LENNARD_JONES_CCOEF", &[0.0, 0.0, 0.0, 9.0, 0.0, 0.0]), "12-6-4"),
+        (plain().reals("LENNARD_JONES_DVALUE", &[9.0]), "pairwise 12-6-4"),
+        (plain().integers("IPOL", &[1]), "polarisable"),
+        (plain().reals("POLARIZABILITY", &[1.0; 6]), "polarisable"),
+        (plain().integers("AMOEBA_FORCEFIELD", &[1]), "AMOEBA"),
+        (plain().integers("POL_GAUSS_FORCEFIELD", &[1]), "pGM"),
+        (plain().integers("LES_NTYP", &[2]), "LES"),
+        (
+            plain()
+                .integers("NONBONDED_PARM_INDEX", &[-1; 9])
+                .reals("HBOND_ACOEF", &[7.0])
+                .reals("HBOND_BCOEF", &[7.0]),
+            "10-12",
+        ),
+    ];
+    for (prmtop, name) in cases {
+        assert_refused(prmtop.load(), name);
+        assert_eq!(open_atoms(&[prmtop.text(), inpcrd(6, &[])]).unwrap(), plain().load().unwrap().atoms);
+    }
     let idle =
         plain().reals("LENNARD_JONES_CCOEF", &[0.0; 6]).integers("IPOL", &[0]).reals("POLARIZABILITY", &[1.0; 6]);
     assert_eq!(idle.load().unwrap().topology, plain().load().unwrap().topology);
@@ -137,5 +151,28 @@ fn wrong_counts_and_indices_are_named() {
     assert_refused(plain().integers("RESIDUE_POINTER", &[2, 6]).load(), "must start at 1");
     assert_refused(plain().dihedrals(&[[0, 3, 6, 18, 1]]).load(), "an atom that does not exist");
     assert_refused(plain().dihedrals(&[[0, 3, 6, 9, 0]]).load(), "a type that does not exist");
+    let stray = edit(&plain().text(), "%FLAG MASS\n", "%FLAG MASS\n%STRAY\n");
+    assert_refused(load(&[stray, inpcrd(6, &[])]), "expected %FORMAT or %COMMENT after %FLAG MASS");
     assert_refused(plain().reals("CHARGE", &[f64::NAN; 6]).load(), "line 20: expected a finite number in CHARGE");
+}
+
+#[test]
+fn chains_may_be_blank_but_not_too_few_or_too_many() {
+    let singles = Prmtop::new().pointer(11, 6).integers("RESIDUE_POINTER", &[1, 2, 3, 4, 5, 6]);
+    let head = singles.labels("RESIDUE_LABEL", &["MOL"; 6]).text() + "%FLAG RESIDUE_CHAINID\n%FORMAT(2a4)\n";
+    let chains = |lines: &str| {
+        let atoms = open_atoms(&[format!("{head}{lines}"), inpcrd(6, &[])])?;
+        Ok(atoms.iter().map(|atom| atom.chain.as_str()).collect::<Vec<_>>().join(","))
+    };
+    for lines in ["A       \n        \n    B   \n", "A\n\n    B\n"] {
+        assert_eq!(chains(lines).unwrap(), "A,,,,,B");
+    }
+    assert_refused(chains("A   A   \nA   A   \nB   \n"), "RESIDUE_CHAINID has 5 values, but should have 6");
+    assert_refused(chains("A   A   \nA   A   \nB   B   \nC   \n"), "RESIDUE_CHAINID has 7 values");
+}
+
+#[test]
+fn labels_that_are_parted_by_single_blanks_are_not_cut_into_columns() {
+    let text = edit(&Prmtop::new().text(), "MOL Cl- ", "NA WAT");
+    assert_eq!(open_atoms(&[text, inpcrd(6, &[])]).unwrap()[5].residue_name, "WAT");
 }

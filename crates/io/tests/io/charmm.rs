@@ -47,6 +47,33 @@ fn every_layout_of_an_atom_line_is_read() {
 }
 
 #[test]
+fn blank_labels_and_whole_numbers_shift_no_field() {
+    let lines = [
+        ("       1      7         3    4      0.500000       16.0000           0", ["", "", "3"]),
+        ("       1 SEG  7         3    4      0.500000       16.0000           0", ["SEG", "", "3"]),
+        ("       1 SEG  7    MOL       4      0.500000       16.0000           0", ["SEG", "MOL", ""]),
+        ("         1          7                 3        4      0.500000       16.0000           0", ["", "", "3"]),
+        ("1 SEG 7 MOL 3 4 0.5 16", ["SEG", "MOL", "3"]),
+        ("1 7 MOL 3 4 0 16 0", ["", "MOL", "3"]),
+    ];
+    for (line, labels) in lines {
+        let atom = &open_atoms(&[format!("PSF\n\n       1 !NATOM\n{line}\n"), inpcrd(1, &[])]).unwrap()[0];
+        assert_eq!([&atom.segment, &atom.residue_name, &atom.name], labels, "{line}");
+        assert_eq!((atom.residue_number, atom.type_name.as_str(), atom.mass), (Some(7), "4", Some(16.0)), "{line}");
+    }
+}
+
+#[test]
+fn a_psf_that_gives_only_labels_is_not_misread_when_cut() {
+    let psf = chain_psf();
+    let cut_after = |text: &str| open_atoms(&[&psf[..psf.rfind(text).unwrap() + text.len()], &inpcrd(6, &[])]);
+    for text in ["-0.250000       1", "\n       4 !NB", "!NBOND: bonds\n       1       2"] {
+        assert_refused(cut_after(text), "cut short");
+    }
+    assert!(cut_after("12.0110           0").unwrap().iter().all(|atom| atom.molecule_is_guessed));
+}
+
+#[test]
 fn numeric_types_need_mass_lines_that_fit() {
     let numeric = psf(&["7", "7", "7", "8", "7", "9"], &CHAIN);
     let rtf = "* title\n*\n36 1\nMASS 7 A 12.011 C\nMASS 8 B 12.01\nMASS 9 ION 12.0\nRESI MOL 0.0\nATOM C A 0.0\nEND\n";
@@ -114,9 +141,12 @@ fn a_lone_pair_shares_the_exclusions_of_its_host() {
 }
 
 #[test]
-fn drude_files_are_refused() {
-    assert_refused(load_charmm(&edit(&chain_psf(), "PSF", "PSF EXT DRUDE"), &[PARAMETERS]), "Drude");
-    assert_refused(load_charmm(&edit(&chain_psf(), "ION ", "DRUD"), &[PARAMETERS]), "Drude");
+fn drude_files_are_refused_but_still_give_labels() {
+    let anisotropy = chain_psf() + "       1 !NUMANISO\n 100.0 -50.0 10.0\n       1       2       3       4\n";
+    for psf in [edit(&chain_psf(), "PSF", "PSF EXT DRUDE"), edit(&chain_psf(), "ION ", "DRUD"), anisotropy] {
+        assert_refused(load_charmm(&psf, &[PARAMETERS]), "Drude");
+        assert_eq!(open_atoms(&[psf, inpcrd(6, &[])]).unwrap().len(), 6);
+    }
 }
 
 #[test]

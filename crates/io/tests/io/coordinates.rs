@@ -87,6 +87,15 @@ fn both_crd_layouts_are_read() {
     for extended in [false, true] {
         assert_eq!(frame(3, &crd(3, extended)).positions, positions(3));
         assert_refused(read(3, &edit(&crd(3, extended), "*\n    3", "*\n    9")), "announces 9 atoms, but has 3");
+        assert_refused(read(3, &edit(&crd(3, extended), "*\n    3", "*\n4000000000")), "announces 4000000000 atoms");
+    }
+}
+
+#[test]
+fn a_crd_residue_number_may_outgrow_its_columns_or_touch_the_weight() {
+    for (end, number) in [("12345   0.00000", 12345), ("12341000.00000", 1234), ("1   1000.00000", 1)] {
+        let atoms = open_atoms(&[edit(&crd(1, false), "1      0.00000", end)]).unwrap();
+        assert_eq!(atoms[0].residue_number, Some(number));
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use molkern_core::LennardJones;
-use molkern_io::{Error, System};
+use molkern_io::{Atom, Error, System};
 use tempfile::TempDir;
 
 /// Writes files named 0, 1, 2 and so on, so that no name gives a format away.
@@ -18,8 +18,13 @@ pub fn load(files: &[impl AsRef<[u8]>]) -> Result<System, Error> {
     molkern_io::load(write(&tempfile::tempdir().unwrap(), files))
 }
 
+/// The atoms, read as a command that needs no force field reads them.
+pub fn open_atoms(files: &[impl AsRef<[u8]>]) -> Result<Vec<Atom>, Error> {
+    molkern_io::open(write(&tempfile::tempdir().unwrap(), files)).map(|run| run.atoms().to_vec())
+}
+
 #[track_caller]
-pub fn assert_refused(result: Result<System, Error>, cause: &str) {
+pub fn assert_refused<T: std::fmt::Debug>(result: Result<T, Error>, cause: &str) {
     let message = result.expect_err(cause).to_string();
     assert!(message.contains(cause), "{message:?} lacks {cause:?}");
 }

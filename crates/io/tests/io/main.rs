@@ -9,4 +9,5 @@ mod fixtures;
 mod selections;
 mod streams;
 mod text;
+mod topology_forms;
 mod writers;
