@@ -168,6 +168,10 @@ impl<'a> Section<'a> {
 }
 
 /// The fields of a line. As in Fortran, blank ones follow its end.
-fn text_fields(line: &str, width: usize) -> impl Iterator<Item = &str> {
-    (0..).map(move |k| columns(line, k * width..(k + 1) * width).trim())
+fn text_fields(mut line: &str, width: usize) -> impl Iterator<Item = &str> {
+    std::iter::repeat_with(move || {
+        let field;
+        (field, line) = line.split_at(columns(line, 0..width).len());
+        field.trim()
+    })
 }
