@@ -4,21 +4,21 @@ use std::num::NonZero;
 use std::panic::resume_unwind;
 use std::thread::{self, ScopedJoinHandle, available_parallelism};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::ValueEnum;
-use clap::builder::RangedU64ValueParser;
+use clap::builder::{StringValueParser, TypedValueParser};
 use molkern::{Device, Error};
 use serde::{Deserialize, Serialize};
 
 use crate::stream::Readers;
-use crate::{console, team, usage};
+use crate::{console, parse, team, usage};
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Backend")]
 pub struct Options {
     /// auto, cpu, cuda[:N] or hip[:N]; one asked for by name never falls back. Several, with commas between them, share the work
-    #[arg(long, value_name = "NAME", default_value = "auto")]
+    #[arg(long, value_name = "NAME,...", default_value = "auto", value_parser = name(), hide_possible_values = true)]
     backend: String,
     /// Which results have the same bits
     #[arg(long, value_enum, default_value_t)]
@@ -27,11 +27,16 @@ pub struct Options {
     threads: Threads,
 }
 
+/// The library says which names there are, so this takes any.
+pub fn name() -> impl TypedValueParser<Value = String> {
+    parse::with_words(StringValueParser::new().map(|name| name.to_ascii_lowercase()), ["auto", "cpu", "cuda", "hip"])
+}
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Threads {
     /// CPU threads [default: one per core, which MPI ranks divide between them]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    #[arg(long, value_name = "N", value_parser = parse::count_within(1..=1024))]
     threads: Option<usize>,
 }
 
@@ -74,8 +79,7 @@ pub struct Backend {
     pub devices: Vec<Device>,
     /// Those of all ranks, in order. Only the leader knows them.
     pub roster: Vec<Member>,
-    /// `None` if no device is the CPU.
-    pub threads: Option<usize>,
+    pub threads: usize,
     pub precision: Precision,
 }
 
@@ -92,6 +96,11 @@ pub struct Member {
 impl Options {
     /// Opens the devices, and says which one `auto` chose. Every rank calls it.
     pub fn open(&self) -> Result<Backend> {
+        self.start_pool()?;
+        self.open_devices()
+    }
+
+    fn open_devices(&self) -> Result<Backend> {
         let backend = self.open_quietly()?;
         if self.backend == "auto" {
             let hint = match backend.device().name() {
@@ -115,24 +124,24 @@ impl Options {
     }
 
     /// Opens the devices while `work` runs on another thread, since a GPU takes about as long to start as files to open.
-    ///
-    /// It first sizes the pool in which selections, pictures, shared decoding and a GPU's copies work.
     pub fn open_during<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<(Backend, T)> {
         self.start_pool()?;
         thread::scope(|scope| {
             let worker = thread::Builder::new().spawn_scoped(scope, work)?;
-            let backend = self.open();
+            let backend = self.open_devices();
             let outcome = join(worker);
             Ok((backend?, outcome))
         })
     }
 
-    pub fn start_pool(&self) -> Result<()> {
-        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads()).build_global()?)
+    /// Sizes the pool in which selections, pictures, shared decoding and a GPU's copies work.
+    fn start_pool(&self) -> Result<()> {
+        let started = rayon::ThreadPoolBuilder::new().num_threads(self.threads()).build_global();
+        started.map_err(|error| anyhow!("cannot start {} threads: {error}; --threads asks for fewer", self.threads()))
     }
 
     /// They compute on the CPU, and decode frames on any backend.
-    pub fn threads(&self) -> usize {
+    fn threads(&self) -> usize {
         self.threads.count()
     }
 
@@ -166,8 +175,7 @@ impl Options {
             device: device.description(),
         };
         let roster = team::gather(&devices.iter().map(member).collect::<Vec<_>>())?.into_iter().flatten().collect();
-        let threads = devices.iter().any(|device| device.name() == "cpu").then(|| self.threads());
-        Ok(Backend { devices, roster, threads, precision: self.precision })
+        Ok(Backend { devices, roster, threads: self.threads(), precision: self.precision })
     }
 }
 

@@ -8,6 +8,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::console::shortened;
+use crate::plain;
 use crate::rdf::bins::tidy;
 
 /// plotters rounds to whole units, which would make curves jagged, so each pixel is this many.
@@ -67,7 +68,8 @@ pub fn canvas(width: u32, height: u32, draw: impl FnOnce(&Area) -> Result<()>) -
     }
     // The view box keeps the units.
     let size = |unit: u32| format!("width=\"{}\" height=\"{}\"", unit * width, unit * height);
-    Ok(svg.replacen(&size(UNIT), &size(1), 1))
+    // plotters escapes markup, but not the characters that XML forbids.
+    Ok(plain::lines(&svg.replacen(&size(UNIT), &size(1), 1)))
 }
 
 /// A pixel's place on the canvas.

@@ -6,10 +6,15 @@ use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 use anyhow::{Context, Result};
 
 use crate::failure::Failure;
-use crate::team;
+use crate::{plain, team};
 
 pub fn print(text: &str) -> Result<()> {
-    print_with(|stdout| stdout.write_all(text.as_bytes()))
+    print_with(|stdout| stdout.write_all(plain::lines(text).as_bytes()))
+}
+
+/// Prints the help or the version, with clap's colours on a terminal.
+pub fn print_help(help: &clap::Error) -> Result<()> {
+    print_with(|_| help.print())
 }
 
 /// Prints a result. A reader that has left, as `head` does, is no failure.
@@ -25,13 +30,13 @@ pub fn print_with(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<(
 pub fn notice(message: impl Display) {
     if team::is_leader() {
         // If standard error fails, there is nowhere left to say so.
-        let _ = writeln!(io::stderr(), "note: {message}");
+        let _ = writeln!(io::stderr(), "note: {}", plain::lines(&message.to_string()));
     }
 }
 
 /// It is written in one piece, since other ranks may be writing too.
 pub fn error(failure: &Failure) {
-    let _ = io::stderr().write_all(format!("error: {failure}\n").as_bytes());
+    let _ = io::stderr().write_all(plain::lines(&format!("error: {failure}\n")).as_bytes());
 }
 
 /// Writes `1 atom` or `1,516 atoms`.

@@ -7,7 +7,12 @@ use serde_json::{Value, json};
 use crate::Common;
 use crate::report::Report;
 
+const OUTPUTS: &str = "\
+Outputs, by the extension of -o:
+  .csv .json    the devices";
+
 #[derive(clap::Args)]
+#[command(after_help = OUTPUTS)]
 pub struct Options {
     #[command(flatten)]
     common: Common,

@@ -21,10 +21,11 @@ const PLAIN_CUTOFF: f64 = 9.0;
 #[command(next_help_heading = "Input")]
 pub struct Options {
     /// The frames to use, as a Python slice or one index [default: all]
-    #[arg(long, value_name = "START:STOP:STEP", allow_hyphen_values = true, requires = "files")]
+    #[arg(long, value_name = "START:STOP:STEP", requires = "files")]
     frames: Option<FrameSlice>,
-    /// Supply or override the cell, in Å and degrees; `none` makes the system open
-    #[arg(long, value_name = "a,b,c[,alpha,beta,gamma]", value_parser = parse::cell, requires = "files")]
+    /// Supply or override the cell, in Å and degrees; `none` makes the system open [default: from the files]
+    #[arg(long, value_name = "a,b,c[,alpha,beta,gamma]", requires = "files", hide_possible_values = true)]
+    #[arg(value_parser = parse::with_words(parse::cell, ["none"]))]
     cell: Option<CellChoice>,
 }
 

@@ -5,6 +5,7 @@ mod atom_array;
 mod backend;
 mod bench;
 mod chart;
+mod completions;
 mod console;
 mod demo;
 mod devices;
@@ -18,12 +19,16 @@ mod neighbors;
 mod output;
 mod parse;
 mod picture;
+mod plain;
 mod potential;
 mod progress;
 mod rdf;
 mod report;
+mod room;
 mod settings;
 mod sharing;
+mod signals;
+mod staging;
 mod stream;
 mod surface;
 mod team;
@@ -31,15 +36,18 @@ mod units;
 mod validate;
 mod wire;
 
+use std::any::TypeId;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use anyhow::Context;
+use clap::error::ErrorKind;
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 
 /// Nonbonded energies, forces, neighbour lists, radial distributions and surfaces of molecular systems, on the CPU and
 /// on GPUs. Units are Å, kcal/mol and e.
 #[derive(Parser)]
-#[command(name = "molkern", version, propagate_version = true)]
+#[command(name = "molkern", version, max_term_width = 120)]
 struct Program {
     #[command(subcommand)]
     command: Command,
@@ -67,6 +75,8 @@ enum Command {
     Bench(bench::Options),
     /// Cross-check every backend present against the reference, on built-in systems
     Validate(validate::Options),
+    /// Print a script that completes molkern's commands and options in a shell
+    Completions(completions::Options),
 }
 
 /// The options of the commands that compute on the chosen devices.
@@ -81,15 +91,15 @@ struct Common {
 /// The options of the commands that evaluate a system of the user's choice.
 #[derive(clap::Args)]
 struct Job {
-    /// Write the forces, in kcal/mol/Å: float64 of shape (atoms, 3), with a leading axis for several frames
-    #[arg(long, value_name = "FILE.npy")]
-    forces: Option<PathBuf>,
-    #[command(flatten)]
-    input: input::Options,
     #[command(flatten)]
     settings: settings::Options,
     #[command(flatten)]
+    input: input::Options,
+    #[command(flatten)]
     common: Common,
+    /// Write the forces, in kcal/mol/Å: float64 of shape (atoms, 3), with a leading axis for several frames
+    #[arg(long, value_name = "FILE.npy", help_heading = "Output")]
+    forces: Option<PathBuf>,
 }
 
 impl Job {
@@ -119,7 +129,7 @@ impl Command {
             Self::Rdf(options) => Some(&options.files),
             Self::Surface(options) => Some(&options.files),
             Self::Potential(options) => Some(&options.files),
-            Self::Demo(_) | Self::Devices(_) | Self::Bench(_) | Self::Validate(_) => None,
+            Self::Demo(_) | Self::Devices(_) | Self::Bench(_) | Self::Validate(_) | Self::Completions(_) => None,
         }
     }
 
@@ -135,26 +145,50 @@ impl Command {
             Self::Devices(options) => devices::run(options),
             Self::Bench(options) => bench::run(options),
             Self::Validate(options) => validate::run(options),
+            Self::Completions(options) => completions::run(options),
         }
     }
+}
+
+/// The commands and their options.
+#[doc(hidden)]
+pub fn command() -> clap::Command {
+    Program::command().mut_subcommands(|command| command.mut_args(by_common_rules))
+}
+
+/// Words may have any letter case. A number may have a minus sign, so that its own option refuses or takes it.
+fn by_common_rules(option: Arg) -> Arg {
+    let kind = option.get_value_parser().type_id();
+    if !option.get_action().takes_values() || option.is_positional() || kind == TypeId::of::<PathBuf>() {
+        return option;
+    }
+    // Shells would otherwise offer files.
+    let hint = if option.get_possible_values().is_empty() { ValueHint::Other } else { ValueHint::Unknown };
+    option.ignore_case(true).allow_hyphen_values(kind != TypeId::of::<String>()).value_hint(hint)
 }
 
 /// Runs the program, once in a process, and returns its exit status. The arguments start with its name.
 #[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    team::run(|| {
-        let command = match Program::try_parse_from(arguments) {
+    let status = team::run(|| {
+        signals::watch().context("cannot watch for signals")?;
+        let parsed = command().try_get_matches_from(arguments).and_then(|found| Program::from_arg_matches(&found));
+        let command = match parsed {
             Ok(program) => program.command,
-            Err(error) if team::count() == 1 => error.exit(),
-            Err(error) if error.use_stderr() => {
-                return Err(usage(error.to_string().trim_start_matches("error: ").trim_end()));
+            Err(help) if !help.use_stderr() => {
+                return if team::is_leader() { console::print_help(&help) } else { Ok(()) };
             }
-            Err(help) => return if team::is_leader() { console::print(&help.to_string()) } else { Ok(()) },
+            Err(bare) if bare.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand && team::count() == 1 => {
+                bare.exit()
+            }
+            Err(error) => return Err(usage(error.to_string().trim_start_matches("error: ").trim_end())),
         };
         match command.trajectory() {
             Some(files) if team::count() > 1 => team::refuse_pipes(files).and_then(|()| command.run()),
             Some(_) => command.run(),
             None => team::leave_to_leader(|| command.run()),
         }
-    })
+    });
+    signals::end_if_caught();
+    status
 }

@@ -7,6 +7,20 @@ use molkern::io::{Atom, Run, Selection, Selector, Snapshot};
 use crate::console::{self, with_commas};
 use crate::usage;
 
+/// Each group or RDF has a plan of its own, and pairs of groups have a matrix.
+const MAX_SELECTIONS: usize = 1024;
+
+pub fn check_count(count: usize, what: &str) -> Result<()> {
+    if count > MAX_SELECTIONS {
+        return Err(usage(format!(
+            "there are {} {what}, above the limit of {}",
+            with_commas(count),
+            with_commas(MAX_SELECTIONS)
+        )));
+    }
+    Ok(())
+}
+
 /// Counts a selection that cannot be read as wrong usage of its option.
 pub fn parse(option: &str, text: &str) -> Result<Selection> {
     Selection::parse(text).map_err(|error| usage(format!("{option}: {error}")))

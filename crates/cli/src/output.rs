@@ -5,12 +5,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::{NamedTempFile, TempPath};
 
 use crate::atom_array::AtomArray;
 use crate::rdf::{curve, plot};
 use crate::report::Report;
-use crate::{console, team, usage};
+use crate::staging::{self, Staged, folder_of};
+use crate::{console, signals, team, usage};
 
 /// The extensions for a report that has curves.
 pub const PLOTS: &[&str] = &["xvg", "svg"];
@@ -19,7 +19,7 @@ pub const PLOTS: &[&str] = &["xvg", "svg"];
 #[group(skip)]
 #[command(next_help_heading = "Output")]
 pub struct Options {
-    /// Also write the result to .csv or .json, pairs to .npz, curves to .xvg or .svg, a surface to .png, a map to .dx and more; repeatable
+    /// Write a file, whose extension chooses among the outputs below; repeatable
     #[arg(short, long, value_name = "FILE")]
     output: Vec<PathBuf>,
     /// Print one JSON document instead of the table
@@ -45,8 +45,8 @@ pub struct Outputs {
     inputs: Vec<PathBuf>,
     /// Every destination, so that none is named twice.
     targets: Vec<PathBuf>,
-    /// Whole files under temporary names, and their destinations.
-    staged: Vec<(TempPath, PathBuf)>,
+    /// Whole files under temporary names.
+    staged: Vec<Staged>,
     forces: Option<AtomArray>,
     json: bool,
 }
@@ -126,7 +126,7 @@ impl Outputs {
         if self.targets.contains(&target) {
             return Err(usage(format!("{} is named twice as an output", path.display())));
         }
-        temporary_beside(&target).with_context(|| cannot_write(path))?;
+        Staged::beside(&target).with_context(|| cannot_write(path))?;
         self.targets.push(target.clone());
         Ok(target)
     }
@@ -149,16 +149,19 @@ impl Outputs {
     /// Writes a file under another name. It vanishes unless it is published.
     pub fn stage(&mut self, path: &Path, write: impl FnOnce(&mut BufWriter<&fs::File>) -> Result<()>) -> Result<()> {
         let target = target_of(path, &self.inputs)?;
-        self.staged.push((write_beside(&target, write).with_context(|| cannot_write(path))?, target));
+        self.staged.push(write_beside(&target, write).with_context(|| cannot_write(path))?);
         Ok(())
     }
 
-    /// Gives the staged files their names.
-    pub fn publish(&mut self) -> Result<()> {
-        for (file, target) in self.staged.drain(..) {
-            file.persist(&target).map_err(io::Error::from).with_context(|| cannot_write(&target))?;
-        }
-        Ok(())
+    /// Publishes before the run has ended, unless that would replace a result of an earlier one.
+    pub fn publish_if_new(&mut self) -> Result<()> {
+        if self.staged.iter().any(|file| file.target.exists()) { Ok(()) } else { self.publish() }
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        signals::end_if_caught();
+        let files = std::mem::take(&mut self.staged);
+        staging::publish(&files).map_err(|(target, error)| anyhow::Error::new(error).context(cannot_write(target)))
     }
 
     /// Stages the report's files, publishes them all, and then prints.
@@ -196,7 +199,7 @@ pub fn write_unasked(stem: &str, extension: &str, content: &[u8]) -> Result<Path
     }
     let write = || -> Result<()> {
         let file = write_beside(&Path::new(".").join(&path), |file| Ok(file.write_all(content)?))?;
-        Ok(file.persist_noclobber(&path).map_err(io::Error::from)?)
+        Ok(file.publish_as_new()?)
     };
     write().with_context(|| cannot_write(&path)).map(|()| path)
 }
@@ -210,15 +213,15 @@ pub fn spool_beside(path: &Path) -> Result<fs::File> {
     resolve(path).and_then(|target| Ok(tempfile::tempfile_in(folder_of(&target))?)).with_context(|| cannot_write(path))
 }
 
-fn write_beside(target: &Path, write: impl FnOnce(&mut BufWriter<&fs::File>) -> Result<()>) -> Result<TempPath> {
-    let file = temporary_beside(target)?;
+fn write_beside(target: &Path, write: impl FnOnce(&mut BufWriter<&fs::File>) -> Result<()>) -> Result<Staged> {
+    let (staged, file) = Staged::beside(target)?;
     if let Ok(replaced) = target.metadata() {
-        file.as_file().set_permissions(replaced.permissions())?;
+        file.set_permissions(replaced.permissions())?;
     }
-    let mut writer = BufWriter::new(file.as_file());
+    let mut writer = BufWriter::new(&file);
     write(&mut writer)?;
     writer.into_inner().map_err(io::Error::from)?.sync_all()?;
-    Ok(file.into_temp_path())
+    Ok(staged)
 }
 
 fn target_of(path: &Path, inputs: &[PathBuf]) -> Result<PathBuf> {
@@ -252,13 +255,4 @@ fn resolve(path: &Path) -> Result<PathBuf> {
     }
     ensure!(folder.try_exists()?, "the folder {} does not exist", folder.display());
     Ok(folder.canonicalize()?.join(path.file_name().context("it names no file")?))
-}
-
-/// Renaming is atomic only within one file system. The file is made as any other, not for its owner's eyes alone.
-fn temporary_beside(target: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().prefix(".molkern-").make_in(folder_of(target), |path| fs::File::create_new(path))
-}
-
-fn folder_of(target: &Path) -> &Path {
-    target.parent().unwrap_or(target)
 }

@@ -1,11 +1,41 @@
 //! Parsers of option values.
 
+use std::ffi::OsStr;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use clap::builder::{PossibleValue, TypedValueParser};
 use molkern::Cell;
 
 /// The most atoms of a built-in system.
 const MAX_BUILT_IN_ATOMS: usize = 50_000_000;
+/// No quantity comes near these sizes, and a message would spell out all the digits of one beyond them.
+const SIZES: RangeInclusive<f64> = 1e-20..=1e20;
+
+/// A parser that takes these words among other values. Shells complete them.
+#[derive(Clone)]
+pub struct WithWords<P>(P, Vec<PossibleValue>);
+
+pub fn with_words<P>(parser: P, words: impl IntoIterator<Item = impl Into<PossibleValue>>) -> WithWords<P> {
+    WithWords(parser, words.into_iter().map(Into::into).collect())
+}
+
+impl<P: TypedValueParser> TypedValueParser for WithWords<P> {
+    type Value = P::Value;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        option: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<P::Value, clap::Error> {
+        self.0.parse_ref(command, option, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(self.1.iter().cloned()))
+    }
+}
 
 fn list<T: FromStr>(text: &str) -> Option<Vec<T>> {
     text.split(',').map(|part| part.trim().parse().ok()).collect()
@@ -16,7 +46,7 @@ fn list<T: FromStr>(text: &str) -> Option<Vec<T>> {
 pub struct CellChoice(pub Option<Cell>);
 
 pub fn cell(text: &str) -> Result<CellChoice, String> {
-    if text == "none" {
+    if text.eq_ignore_ascii_case("none") {
         return Ok(CellChoice(None));
     }
     let cell = match list(text).as_deref() {
@@ -28,7 +58,8 @@ pub fn cell(text: &str) -> Result<CellChoice, String> {
 }
 
 pub fn grid(text: &str) -> Result<[usize; 3], &'static str> {
-    list(text).and_then(|sizes| sizes.try_into().ok()).ok_or("expected three whole numbers, such as 64,64,64")
+    let sizes = list(text).filter(|sizes| !sizes.contains(&0)).and_then(|sizes| sizes.try_into().ok());
+    sizes.ok_or("expected three whole numbers above zero, such as 64,64,64")
 }
 
 pub fn point(text: &str) -> Result<[f64; 3], &'static str> {
@@ -66,14 +97,50 @@ pub fn atom_count(text: &str) -> Result<usize, String> {
         .ok_or_else(|| format!("expected a count from 1 to {MAX_BUILT_IN_ATOMS}, such as 5000, 96k or 1M"))
 }
 
-pub fn distance(text: &str) -> Result<f64, &'static str> {
-    // The absolute value turns −0 into 0.
-    let distance = text.parse().ok().filter(|distance| (0.0..f64::INFINITY).contains(distance)).map(f64::abs);
-    distance.ok_or("expected a distance in Å, zero or more")
+pub fn count(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("expected a whole number above zero")
 }
 
-pub fn positive_distance(text: &str) -> Result<f64, &'static str> {
-    distance(text).ok().filter(|&distance| distance > 0.0).ok_or("expected a distance in Å, above zero")
+pub fn count_within(range: RangeInclusive<usize>) -> impl Fn(&str) -> Result<usize, String> + Clone {
+    move |text| {
+        let count = text.parse().ok().filter(|count| range.contains(count));
+        count.ok_or_else(|| format!("expected a whole number from {} to {}", range.start(), range.end()))
+    }
+}
+
+/// The library has each quantity's own range.
+pub fn positive(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|&number: &f64| number > 0.0 && number.is_finite());
+    let number = number.ok_or("expected a finite number above zero")?;
+    SIZES.contains(&number).then_some(number).ok_or(if number > 1.0 {
+        "it is far too large"
+    } else {
+        "it is far too small"
+    })
+}
+
+pub fn not_negative(text: &str) -> Result<f64, &'static str> {
+    match text.parse() {
+        // This also turns −0 into 0.
+        Ok(0.0) => Ok(0.0),
+        Ok(0.0..f64::INFINITY) => positive(text),
+        _ => Err("expected a finite number, zero or more"),
+    }
+}
+
+pub fn positive_or_infinite(text: &str) -> Result<f64, &'static str> {
+    if text.parse() == Ok(f64::INFINITY) { Ok(f64::INFINITY) } else { positive(text) }
+}
+
+/// A cutoff that may be `none`, which is infinite.
+pub fn reach() -> impl TypedValueParser<Value = f64> {
+    let parse =
+        |text: &str| if text.eq_ignore_ascii_case("none") { Ok(f64::INFINITY) } else { positive_or_infinite(text) };
+    with_words(parse, [PossibleValue::new("none").alias("inf")])
+}
+
+pub fn temperature(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|kelvins| (1.0..=1e6).contains(kelvins)).ok_or("expected a temperature from 1 to 1e6 K")
 }
 
 pub fn seconds(text: &str) -> Result<f64, &'static str> {

@@ -7,10 +7,10 @@ use serde::ser::{Error, Serialize, SerializeMap, SerializeSeq, Serializer};
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
-use crate::console::with_commas;
+use crate::console::{counted, with_commas};
 use crate::input::Input;
 use crate::rdf::curve::{self, Curve};
-use crate::{settings, team};
+use crate::{plain, settings, team};
 
 /// What a command reports of one frame.
 pub trait FrameRecord {
@@ -64,7 +64,13 @@ impl Report {
 
     /// Adds a line with a label in the margin.
     pub fn labelled(&mut self, label: &str, line: impl AsRef<str>) {
-        self.line(format!("{label:<10}{}", line.as_ref()));
+        self.line(format!("{label:<10}{}", plain::line(line.as_ref())));
+    }
+
+    /// Adds the size of the input.
+    pub fn describe_run(&mut self, atoms: usize, frames: usize) {
+        (self.json["atoms"], self.json["frame_count"]) = (json!(atoms), json!(frames));
+        self.labelled("System", format!("{}, {}", counted(atoms, "atom"), counted(frames, "frame")));
     }
 
     /// Adds lines that describe a system and its settings.
@@ -80,6 +86,7 @@ impl Report {
     }
 
     pub fn add_frames(&mut self, frames: Vec<impl FrameRecord + 'static>) {
+        self.json["frame_count"] = json!(frames.len());
         self.frames.extend(frames.into_iter().map(|frame| Box::new(frame) as _));
     }
 
@@ -89,7 +96,7 @@ impl Report {
     }
 
     pub fn write_json(&self, file: &mut impl Write) -> io::Result<()> {
-        serde_json::to_writer_pretty(&mut *file, self)?;
+        serde_json::to_writer_pretty(plain::Json(&mut *file), self)?;
         writeln!(file)
     }
 
@@ -101,7 +108,7 @@ impl Report {
             if index == 0 {
                 writeln!(file, "{}", row.keys().cloned().collect::<Vec<_>>().join(","))?;
             }
-            writeln!(file, "{}", row.values().map(csv_field).collect::<Vec<_>>().join(","))?;
+            writeln!(file, "{}", row.values().map(plain::csv_field).collect::<Vec<_>>().join(","))?;
         }
         Ok(())
     }
@@ -144,13 +151,4 @@ pub fn rounded_charge(charge: f64) -> f64 {
 fn describe_cell(cell: &Cell) -> String {
     let ([a, b, c], [alpha, beta, gamma]) = (cell.lengths(), cell.angles());
     format!("{a:.3} × {b:.3} × {c:.3} Å; {alpha:.2}°, {beta:.2}°, {gamma:.2}°")
-}
-
-pub fn csv_field(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) if text.contains([',', '"', '\n', '\r']) => format!("\"{}\"", text.replace('"', "\"\"")),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
 }

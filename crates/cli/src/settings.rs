@@ -14,48 +14,53 @@ const SWITCH_WIDTH: f64 = 2.0;
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
-#[command(next_help_heading = "Interactions", allow_negative_numbers = true)]
+#[command(next_help_heading = "Interactions")]
 pub struct Options {
-    /// In Å [default: 9 for Amber, 12 for CHARMM, none for an open system]
-    #[arg(long, value_name = "DISTANCE")]
+    /// How far pairs interact directly, in Å [default: 9 for Amber, 12 for CHARMM, none for an open system]
+    #[arg(long, value_name = "DISTANCE", value_parser = parse::reach(), hide_possible_values = true)]
     cutoff: Option<f64>,
     /// How Lennard-Jones reaches the cutoff [default: none for Amber, force for CHARMM]
     #[arg(long, value_enum, value_name = "FORM")]
     switch: Option<Form>,
     /// Where the switch starts, in Å [default: 2 Å before the cutoff]
-    #[arg(long, value_name = "DISTANCE")]
+    #[arg(long, value_name = "DISTANCE", value_parser = parse::positive)]
     switch_distance: Option<f64>,
     /// The relative force error from which alpha and the grid are derived [default: 5e-4]
-    #[arg(long, value_name = "ERROR", conflicts_with_all = ["alpha", "grid"])]
+    #[arg(long, value_name = "ERROR", value_parser = parse::positive, conflicts_with_all = ["alpha", "grid"])]
     ewald_tolerance: Option<f64>,
-    /// The Ewald splitting parameter, in 1/Å
-    #[arg(long)]
+    /// The Ewald splitting parameter, in 1/Å [default: from the tolerance]
+    #[arg(long, value_parser = parse::positive)]
     alpha: Option<f64>,
-    /// The PME grid; no size may have a prime factor above 7
+    /// The PME grid; no size may have a prime factor above 7 [default: from the tolerance]
     #[arg(long, value_name = "nx,ny,nz", value_parser = parse::grid)]
     grid: Option<[usize; 3]>,
     /// The PME order, from 4 to 8 [default: 5]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse::count_within(4..=8))]
     order: Option<usize>,
     /// Use a reaction field with this relative permittivity, which may be inf, in place of PME
-    #[arg(long, value_name = "PERMITTIVITY", conflicts_with_all = ["ewald_tolerance", "alpha", "grid", "order"])]
+    #[arg(long, value_name = "PERMITTIVITY", value_parser = parse::positive_or_infinite)]
+    #[arg(conflicts_with_all = ["ewald_tolerance", "alpha", "grid", "order"])]
     reaction_field: Option<f64>,
     /// Add the Lennard-Jones energy and virial that the cutoff and the switch leave out
     #[arg(long)]
     tail_correction: bool,
-    /// In kcal·Å/(mol·e²) [default: 332.0637132991921]
-    #[arg(long, value_name = "K")]
+    /// The Coulomb constant, in kcal·Å/(mol·e²) [default: 332.0637132991921]
+    #[arg(long, value_name = "K", value_parser = parse::positive)]
     coulomb_constant: Option<f64>,
     /// How far past the cutoff the neighbour list reaches, in Å [default: 8% of the cutoff]
-    #[arg(long, value_name = "DISTANCE")]
+    #[arg(long, value_name = "DISTANCE", value_parser = parse::not_negative)]
     skin: Option<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Form {
+    /// It is cut off
     None,
+    /// CHARMM's switch of the potential
     Charmm,
+    /// CHARMM's switch of the force
     Force,
+    /// OpenMM's switch
     Quintic,
 }
 

@@ -7,14 +7,21 @@ use molkern::{Device, Error, NUMERICS_VERSION};
 use molkern_crosscheck::{Check, Harness, REFERENCE, cpu_devices};
 use serde_json::json;
 
-use crate::backend::{Precision, Threads};
+use crate::backend::{self, Precision, Threads};
 use crate::report::Report;
 use crate::{console, devices, output, usage};
 
+const OUTPUTS: &str = "\
+Outputs, by the extension of -o:
+  .csv     every check
+  .json    every check, the devices and the digests";
+
 #[derive(clap::Args)]
+#[command(after_help = OUTPUTS, next_help_heading = "Backend")]
 pub struct Options {
     /// Check only these, of cpu, cuda[:N] and hip[:N], and fail if one cannot run; auto takes all that are present
     #[arg(long, value_name = "NAME,...", default_value = "auto", value_delimiter = ',')]
+    #[arg(value_parser = backend::name(), hide_possible_values = true)]
     backend: Vec<String>,
     /// Check only this arithmetic [default: both]
     #[arg(long, value_enum)]

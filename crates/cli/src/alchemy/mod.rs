@@ -20,9 +20,11 @@ use pass::{Pass, Task};
 use record::Record;
 
 const EXAMPLES: &str = "\
-Formats of -o, beside .csv and .json:
-  .xvg  dU/dλ and energy differences as GROMACS writes them, for alchemlyb
-  .npy  reduced potentials u_kn, for pymbar
+Outputs, by the extension of -o:
+  .xvg     dU/dλ and energy differences as GROMACS writes them, for alchemlyb
+  .npy     reduced potentials u_kn, for pymbar
+  .csv     each frame's energies
+  .json    all results and settings
 
 Examples:
   molkern alchemy system.prmtop system.rst7 --vanish 'resname LIG' --lambda 0.3 --forces forces.npy
@@ -33,9 +35,9 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Options {
     #[command(flatten)]
-    pub system: planner::Options,
-    #[command(flatten)]
     change: options::Options,
+    #[command(flatten)]
+    pub system: planner::Options,
     #[command(flatten)]
     splits: options::Splits,
 }
@@ -55,7 +57,7 @@ pub fn run(Options { system, change, splits }: &Options) -> Result<()> {
     let evaluator = passes[0].evaluator();
     let mut report = system.start_report(&backend, &input, evaluator.settings());
     change.record(&mut report.json["settings"], &states);
-    report.json["grids"] = json!(evaluator.grids());
+    report.json["grid_count"] = json!(evaluator.grids());
     partitions.describe(&mut report, input.topology.charges());
     report.labelled("Alchemy", format!("λ = {}; {}", states.own, change.describe()));
 

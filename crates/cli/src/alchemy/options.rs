@@ -6,11 +6,10 @@ use molkern::io::Selection;
 use serde_json::{Value, json};
 
 use super::lambdas::{self, Lambdas, States};
-use crate::{members, usage};
+use crate::units::DEFAULT_TEMPERATURE;
+use crate::{members, parse, usage};
 
 pub const APPEAR: &str = "--appear";
-/// In K.
-const DEFAULT_TEMPERATURE: f64 = 300.0;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -26,25 +25,25 @@ pub struct Options {
     #[arg(long, value_parser = lambdas::one)]
     lambda: f64,
     /// Also give the energy at each of these λ, such as 0,0.5,1; START:STOP:COUNT includes both ends
-    #[arg(long, value_name = "LIST", value_parser = lambdas::list, allow_hyphen_values = true)]
+    #[arg(long, value_name = "LIST", value_parser = lambdas::list)]
     foreign_lambdas: Option<Lambdas>,
     /// Leave the interactions within each partition unscaled
     #[arg(long)]
     decouple: bool,
     /// The progress of a partition, λ or 1 − λ, at which its charges start to grow
-    #[arg(long, value_name = "PROGRESS", default_value_t = Alchemy::DEFAULT_ELECTROSTATIC_START)]
+    #[arg(long, value_name = "PROGRESS", default_value_t = Alchemy::DEFAULT_ELECTROSTATIC_START, value_parser = lambdas::one)]
     electrostatic_start: f64,
     /// The progress at which its Lennard-Jones is whole
-    #[arg(long, value_name = "PROGRESS", default_value_t = Alchemy::DEFAULT_LJ_END)]
+    #[arg(long, value_name = "PROGRESS", default_value_t = Alchemy::DEFAULT_LJ_END, value_parser = parse::positive)]
     lj_end: f64,
     /// The soft core's shift of r², in Å²
-    #[arg(long, value_name = "SHIFT", default_value_t = Alchemy::DEFAULT_SOFT_CORE)]
+    #[arg(long, value_name = "SHIFT", default_value_t = Alchemy::DEFAULT_SOFT_CORE, value_parser = parse::not_negative)]
     soft_core: f64,
-    /// In K, for the reduced potentials of -o FILE.npy and the heading of -o FILE.xvg [default: 300]
-    #[arg(long, value_name = "T", value_parser = positive)]
+    /// The temperature, in K, of -o FILE.npy and -o FILE.xvg [default: 300]
+    #[arg(long, value_name = "T", value_parser = parse::temperature)]
     pub temperature: Option<f64>,
     /// The time between the input's frames, in ps, which is not read from the files [default: 1]
-    #[arg(long, value_name = "TIME", value_parser = positive)]
+    #[arg(long, value_name = "TIME", value_parser = parse::positive)]
     pub frame_time: Option<f64>,
 }
 
@@ -99,10 +98,6 @@ impl Options {
         });
         used.as_object().into_iter().flatten().for_each(|(key, value)| settings[key] = value.clone());
     }
-}
-
-fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (1e-9..=1e9).contains(value)).ok_or("expected a number from 1e-9 to 1e9")
 }
 
 /// The options of `energy` that split it up. They are taken only to be refused with a reason.

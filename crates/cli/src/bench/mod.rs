@@ -6,7 +6,6 @@ mod workload;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use molkern::demo::SaltWater;
 use molkern::{Error, SurfaceSettings};
 use serde_json::{Value, json};
 
@@ -15,10 +14,16 @@ use crate::input::Input;
 use crate::output::Outputs;
 use crate::report::Report;
 use crate::stream::Readers;
-use crate::{Job, console, parse, rdf, surface, usage};
+use crate::{Job, console, parse, plain, rdf, room, surface, usage};
 pub use workload::Workload;
 
+const OUTPUTS: &str = "\
+Outputs, by the extension of -o:
+  .csv     the times
+  .json    the times, the memory and all settings";
+
 #[derive(clap::Args)]
+#[command(after_help = OUTPUTS)]
 pub struct Options {
     /// The files of one system, as for `energy`, or one .npz file of arrays [default: built-in salt water]
     #[arg(value_name = "FILE")]
@@ -50,7 +55,7 @@ pub fn run(options: &Options) -> Result<()> {
         let mut sizes = options.atoms.clone();
         sizes.sort_unstable();
         for atoms in sizes {
-            let input = Input::from(SaltWater::tiled(atoms)?);
+            let input = Input::from(room::salt_water(atoms)?);
             let name = format!("salt_water_{}", input.topology.atoms());
             systems.push(measure(options, &backend, &name, &input, &mut report, &mut outputs)?);
         }
@@ -117,7 +122,7 @@ fn measure(
     report.json["settings"]["surface"] = json!({"radius": workload::SURFACE_RADIUS});
     surface::settings::record(&mut report.json["settings"]["surface"], &surface_settings.resolve()?);
 
-    report.line(format!("\n{name}"));
+    report.line(format!("\n{}", plain::line(name)));
     report.describe(input, workload.settings());
     if let Some(bytes) = bytes_per_atom {
         let scope = if source == "device" { "held by the backend" } else { "at the peak of the whole process" };
@@ -127,10 +132,12 @@ fn measure(
         report.line(format!("  {stage:<22}{micros:>12.1} µs"));
         report.rows.push(json!({"system": name, "stage": stage, "micros": micros}));
     }
+    let mut used = options.job.settings.to_json(workload.settings());
+    options.job.input.record(&mut used, input.first.cell);
     Ok(json!({
         "system": name,
         "atoms": atoms,
-        "settings": options.job.settings.to_json(workload.settings()),
+        "settings": used,
         "bytes_per_atom": bytes_per_atom,
         "memory_source": bytes_per_atom.map(|_| source),
     }))

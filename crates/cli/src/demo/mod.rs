@@ -15,7 +15,7 @@ use crate::rdf::curve::{Curve, Side};
 use crate::rdf::features::Features;
 use crate::rdf::table;
 use crate::report::Report;
-use crate::{Common, output, parse, settings};
+use crate::{Common, output, parse, room, settings};
 
 const TIMING_SECONDS: f64 = 0.2;
 const TIGHT_TOLERANCE: f64 = 1e-5;
@@ -26,7 +26,15 @@ const RDF_BINS: usize = 64;
 const SHELL_BIN: usize = 27;
 const SKETCH_LINES: usize = 6;
 
+const OUTPUTS: &str = "\
+Outputs, by the extension of -o:
+  .png         the picture of a droplet's surface, in place of molkern-demo.png
+  .svg .xvg    the RDF
+  .csv         the energies
+  .json        all results and settings";
+
 #[derive(clap::Args)]
+#[command(after_help = OUTPUTS)]
 pub struct Options {
     /// The least number of atoms, such as 5000, 96k or 1M
     #[arg(long, value_name = "N", default_value = "12k", value_parser = parse::atom_count)]
@@ -38,7 +46,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let mut outputs = options.common.output.check_with(&[], &[output::PLOTS, &["png"]].concat())?;
     let backend = options.common.backend.open_one()?;
-    let system = SaltWater::tiled(options.atoms)?;
+    let system = room::salt_water(options.atoms)?;
     let (atoms, waters) = (system.positions.len(), system.waters.len());
     let oxygens = oxygen_rdf(backend.device(), &system)?;
     let input = Input::from(system);

@@ -26,7 +26,7 @@ pub enum Choice {
 
 impl Choice {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
-        match text {
+        match text.to_ascii_lowercase().as_str() {
             "none" => Ok(Self::None),
             "auto" => Ok(Self::Cut(None)),
             _ => parse::grid(text)

@@ -13,12 +13,17 @@ use serde_json::json;
 
 use crate::groups::{self, Groups};
 use crate::settings::describe_grid;
-use crate::{sharing, team};
+use crate::{parse, sharing, team};
 use domains::{Choice, Domain};
 use pass::{Outcome, Pass, Wanted};
 use per_atom::PerAtomFile;
 
 const EXAMPLES: &str = "\
+Outputs, by the extension of -o:
+  .csv     each frame's energies, or with --group its matrix
+  .json    all results and settings
+  .svg     with --group, a heat map of the mean matrix
+
 Examples:
   molkern energy system.prmtop system.rst7 --virial --forces forces.npy
   molkern energy system.prmtop run.nc --group protein --group 'resname LIG' -o pairs.csv --time-plot pairs.svg
@@ -28,17 +33,18 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
+    #[command(flatten)]
+    groups: groups::Options,
+    #[command(flatten)]
+    pub system: planner::Options,
     /// Write each atom's Lennard-Jones energy, electrostatic energy and potential: float64, shaped as --forces
-    #[arg(long, value_name = "FILE.npy")]
+    #[arg(long, value_name = "FILE.npy", help_heading = "Output")]
     per_atom: Option<PathBuf>,
     /// Cut the cell into a domain for each MPI rank: auto, none, or their numbers along a, b and c [default: auto if there
     /// are more ranks than frames, and otherwise none]
-    #[arg(long, value_name = "auto|none|na,nb,nc", value_parser = Choice::parse)]
+    #[arg(long, value_name = "auto|none|na,nb,nc", help_heading = "Backend", hide_possible_values = true)]
+    #[arg(value_parser = parse::with_words(Choice::parse, ["auto", "none"]))]
     domains: Option<Choice>,
-    #[command(flatten)]
-    pub system: planner::Options,
-    #[command(flatten)]
-    groups: groups::Options,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -82,6 +88,7 @@ pub fn run(options: &Options) -> Result<()> {
         backend.roster.dedup_by_key(|member| member.rank);
     }
     let mut report = system.start_report(&backend, &input, &settings);
+    options.groups.record(&mut report.json["settings"]);
     report.json["domains"] = json!(pieces);
     pieces.iter().for_each(|&pieces| report.labelled("Domains", describe_grid(pieces)));
     record::add_to(&mut report, records);

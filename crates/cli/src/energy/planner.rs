@@ -20,13 +20,13 @@ use crate::stream::Stream;
 #[group(skip)]
 pub struct Options {
     /// A prmtop, or a PSF and CHARMM parameter files, with coordinates or trajectories; in any order, gzipped or not
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required = true, value_name = "FILE", help_heading = None::<&str>)]
     pub files: Vec<PathBuf>,
-    /// Also compute the virial, Σ r⊗F
-    #[arg(long)]
-    virial: bool,
     #[command(flatten)]
     pub job: Job,
+    /// Also give the virial, Σ r⊗F, in kcal/mol
+    #[arg(long, help_heading = "Output")]
+    virial: bool,
 }
 
 impl Options {
@@ -35,7 +35,6 @@ impl Options {
     }
 
     pub fn open(&self) -> Result<(Backend, Input, Stream)> {
-        self.job.common.backend.start_pool()?;
         let backend = self.job.common.backend.open()?;
         let (input, stream) = self.job.input.open_system(&self.files, self.job.common.backend.readers())?;
         Ok((backend, input, stream))
@@ -51,7 +50,6 @@ impl Options {
         let mut used = self.job.settings.to_json(resolved);
         self.job.input.record(&mut used, input.first.cell);
         let mut report = Report::new(backend, used);
-        report.json["settings"]["threads"] = json!(self.job.common.backend.threads());
         report.json["atoms"] = json!(input.topology.atoms());
         report.describe(input, resolved);
         report.labelled("Backend", backend.describe());

@@ -56,10 +56,10 @@ impl Record {
         let energy = &self.energy;
         [
             ("direct", "direct", energy.direct),
-            ("one_four", "1-4", energy.coulomb_one_four),
+            ("coulomb_one_four", "1-4", energy.coulomb_one_four),
             ("exclusion", "exclusion", energy.exclusion),
             ("reciprocal", "reciprocal", energy.reciprocal),
-            ("self", "self", energy.self_energy),
+            ("self_energy", "self", energy.self_energy),
             ("background", "background", energy.background),
         ]
     }

@@ -10,7 +10,7 @@ use super::matrix::{Matrix, TERMS, Terms};
 use super::residues::Residues;
 use super::{Options, heat_map, time_plot};
 use crate::output::{self, Outputs};
-use crate::report::csv_field;
+use crate::plain::csv_field;
 
 /// `residues` are the matrix's columns, unless those are groups.
 pub fn stage(options: &Options, outputs: &mut Outputs, matrix: &Matrix, residues: Option<&Residues>) -> Result<()> {

@@ -7,6 +7,7 @@ use plotters::style::text_anchor::HPos;
 use super::matrix::{self, Entry, Matrix, TERMS, TOTAL};
 use crate::chart::{self, Area, LEGEND_LINE, LONGEST_LEGEND, MARGIN, TITLE_HEIGHT, aligned, at};
 use crate::console::{counted, shortened, with_commas};
+use crate::usage;
 
 /// In pixels.
 const CELL_WIDTH: u32 = 76;
@@ -20,6 +21,8 @@ const LONGEST_LABEL: usize = 24;
 const MOST_ABREAST: usize = 4;
 const KEY_STEPS: u32 = 19;
 const STRIP_LABELS: usize = 5;
+/// In each panel. The file then has some 200 MB.
+const MAX_CELLS: usize = 250_000;
 
 const ATTRACTION: RGBColor = RGBColor(33, 102, 172);
 const REPULSION: RGBColor = RGBColor(178, 24, 43);
@@ -34,6 +37,15 @@ struct HeatMap<'a> {
     rows: Vec<(String, Vec<&'a Entry>)>,
     /// The columns of the matrix that are also drawn in order, below the panels.
     strip: &'a [usize],
+}
+
+pub fn check_size(columns: usize, rows: usize) -> Result<()> {
+    if columns * rows > MAX_CELLS {
+        let [columns, rows, most] = [columns, rows, MAX_CELLS].map(with_commas);
+        let size = format!("a heat map of {columns} × {rows} cells is above the limit of {most}");
+        return Err(usage(format!("{size}; use fewer groups, a lower --strongest, or --averages FILE.csv")));
+    }
+    Ok(())
 }
 
 pub fn of_pairs(matrix: &Matrix) -> Result<String> {

@@ -14,7 +14,7 @@ pub const AVERAGES: [Statistic; 2] = [
 ];
 
 pub fn add_to(report: &mut Report, pairs: Matrix, residues: Option<Matrix>) {
-    let mut averages = json!({"frames": pairs.frames.len(), "groups": of_pairs(&pairs, &AVERAGES)});
+    let mut averages = json!({"groups": of_pairs(&pairs, &AVERAGES)});
     if let Some(residues) = &residues {
         averages["per_residue"] = of_residues(residues, &AVERAGES);
     }

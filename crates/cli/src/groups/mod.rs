@@ -14,11 +14,11 @@ mod time_plot;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::RangedU64ValueParser;
 use molkern::io::Selection;
+use serde_json::{Value, json};
 
-use crate::members;
 use crate::output::Outputs;
+use crate::{members, parse};
 pub use pass::{Cast, Outcome, Pass};
 pub use sums::Groups;
 
@@ -26,8 +26,7 @@ pub use sums::Groups;
 #[group(skip)]
 #[command(next_help_heading = "Groups")]
 pub struct Options {
-    /// Give the energies within and between groups, PME included; repeatable. Other atoms form a last group. -o then
-    /// writes each frame's matrix to .csv, or a heat map of its mean to .svg
+    /// Give the energies within and between groups, PME included; repeatable. Other atoms form a last group
     #[arg(long, value_name = "SELECTION")]
     group: Vec<String>,
     /// Give each --group's energy with each residue; files and pictures then hold that matrix
@@ -35,7 +34,7 @@ pub struct Options {
     per_residue: bool,
     /// How many residues the table and the heat map show for each group
     #[arg(long, value_name = "N", default_value_t = 20, requires = "per_residue")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=10_000))]
+    #[arg(value_parser = parse::count_within(1..=10_000))]
     strongest: usize,
     /// Write the matrix's mean and standard deviation over the frames
     #[arg(long, value_name = "FILE.csv", requires = "group")]
@@ -47,7 +46,13 @@ pub struct Options {
 
 impl Options {
     pub fn selections(&self) -> Result<Vec<Selection>> {
+        members::check_count(self.group.len(), "groups (--group)")?;
         self.group.iter().map(|text| members::parse("--group", text)).collect()
+    }
+
+    pub fn record(&self, used: &mut Value) {
+        (used["groups"], used["per_residue"]) = (json!(self.group), json!(self.per_residue));
+        used["strongest"] = json!(self.per_residue.then_some(self.strongest));
     }
 
     /// The extensions of `-o` that hold the matrix.

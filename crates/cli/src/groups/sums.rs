@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 use molkern::io::{Run, Selection};
-use serde_json::json;
 
-use super::matrix::Matrix;
+use super::matrix::{Entry, Matrix};
 use super::pass::{Cast, Outcome};
 use super::residues::Residues;
-use super::{Options, files, json, table};
+use super::{Options, files, heat_map, json, table};
 use crate::members::Members;
 use crate::output::{self, Outputs};
 use crate::report::Report;
+use crate::room;
 
 /// The name of the atoms that are in no group.
 const REST: &str = "rest";
@@ -39,9 +39,15 @@ impl<'a> Groups<'a> {
             return Ok(None);
         }
         let members = selections.iter().map(|group| Members::new("--group", group, run)).collect::<Result<_>>()?;
-        let has_csv = outputs.own.iter().any(|path| output::extension(path) == "csv");
-        let needs_frames = has_csv || outputs.has_json() || options.time_plot.is_some();
-        let residues = options.per_residue.then(|| Residues::of(run.atoms())).transpose()?.map(|residues| {
+        let writes = |extension| outputs.own.iter().any(|path| output::extension(path) == extension);
+        let needs_frames = writes("csv") || outputs.has_json() || options.time_plot.is_some();
+        let residues = options.per_residue.then(|| Residues::of(run.atoms())).transpose()?;
+        let (groups, columns) = (selections.len(), residues.as_ref().map(|residues| residues.members.len()));
+        if writes("svg") {
+            heat_map::check_size(groups, columns.map_or(groups, |all| all.min(groups * options.strongest)))?;
+        }
+        room::check((groups * columns.unwrap_or(0) * size_of::<Entry>()) as f64, "--per-residue with so many groups")?;
+        let residues = residues.map(|residues| {
             let folder = needs_frames.then(|| outputs.spool_folder());
             let matrix = Matrix::rectangular(options.group.clone(), residues.labels(), folder);
             (residues, matrix)
@@ -77,8 +83,6 @@ impl<'a> Groups<'a> {
         } else {
             pairs.remove_last_group();
         }
-        report.json["settings"]["groups"] = json!(options.group);
-        report.json["settings"]["per_residue"] = json!(options.per_residue);
         table::add_pairs(report, &pairs, &sizes, &charges)?;
         if let Some((residues, matrix)) = &residues {
             table::add_residues(report, matrix, options.strongest);

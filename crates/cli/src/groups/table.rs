@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::matrix::{self, Entry, Matrix, TERMS, TOTAL};
 use crate::console::{counted, with_commas};
+use crate::plain;
 use crate::report::{Report, describe_charge};
 
 /// More pairs than this do not fit across a terminal.
@@ -33,6 +34,7 @@ pub fn add_residues(report: &mut Report, residues: &Matrix, count: usize) {
     for (group, entries) in residues.rows.iter().zip(residues.by_row()) {
         let shown = matrix::strongest(entries, count);
         let scope = if shown.iter().any(|entry| entry.is_internal) { "of" } else { "outside" };
+        let group = plain::line(group);
         report.line(format!("\nThe strongest residues {scope} `{group}`, {}", describe_values(residues)));
         let label = |entry: &Entry| format!("{:<7}{}", entry.column, residues.columns[entry.column]);
         add_rows(report, residues, "Index  Residue", shown.into_iter().map(|entry| (label(entry), entry)).collect());
@@ -71,6 +73,7 @@ fn describe_values(matrix: &Matrix) -> String {
 }
 
 fn add_rows(report: &mut Report, matrix: &Matrix, heading: &str, rows: Vec<(String, &Entry)>) {
+    let rows: Vec<_> = rows.into_iter().map(|(label, entry)| (plain::line(&label), entry)).collect();
     let width = rows.iter().map(|(label, _)| label.chars().count()).fold(heading.len(), usize::max);
     let has_spread = matrix.frames.len() > 1;
     let cell = |value: String, spread: String| format!(" {value:>15}{spread:<0$}", if has_spread { 11 } else { 0 });

@@ -12,6 +12,7 @@ use serde_bytes::ByteBuf;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use super::latch::Latch;
 use super::record::Record;
 use crate::output;
 
@@ -79,7 +80,7 @@ impl Archive {
 
     /// Writes the pairs of these frames, uncompressed.
     pub fn write(&mut self, file: &mut (impl Write + Seek), records: &[Record]) -> Result<()> {
-        let (mut zip, frames) = (ZipWriter::new(file), records.len());
+        let (mut zip, frames) = (ZipWriter::new(Latch::new(file)), records.len());
         let mut starts = vec![0];
         records.iter().for_each(|record| starts.push(starts[starts.len() - 1] + record.pairs));
         for (letter, spool) in &mut self.spools {
@@ -101,8 +102,7 @@ impl Archive {
         write_all(&mut zip, records.iter().flat_map(|record| record.cell).flatten().map(f64::to_le_bytes))?;
         start_array(&mut zip, "pbc", "|b1", &[frames, 3])?;
         write_all(&mut zip, records.iter().map(|record| record.periodic.map(u8::from)))?;
-        zip.finish()?;
-        Ok(())
+        Ok(zip.finish()?.finish()?)
     }
 }
 

@@ -1,11 +1,13 @@
 //! `molkern neighbors`.
 
 mod archive;
+mod latch;
 mod pass;
 mod periodicity;
 mod record;
 
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
@@ -14,7 +16,6 @@ use molkern::io::{self, Run};
 use serde_json::json;
 
 use crate::backend::blame_options;
-use crate::console::counted;
 use crate::members::{self, Members};
 use crate::report::Report;
 use crate::{Common, console, input, parse, sharing};
@@ -24,13 +25,14 @@ use periodicity::Axes;
 
 const EXAMPLES: &str = "\
 Outputs, by the extension of -o:
-  .npz         the pairs, for numpy.load: i, j, S, d and D, with D = x[j] - x[i] + S @ cell[frame]. Frames follow one
-               another, and `starts` says where each begins
-  .csv .json   the number of pairs in each frame
+  .npz     the pairs, for numpy.load: i, j, S, d and D, with D = x[j] - x[i] + S @ cell[frame].
+           Frames follow one another, and `starts` says where each begins
+  .csv     each frame's number of pairs
+  .json    those numbers and all settings
 
 Examples:
   molkern neighbors crystal.xyz --cutoff 5 --full -o pairs.npz
-  molkern neighbors slab.gro run.xtc --cutoff 3.5 --select \"name OW\" --periodic ab --quantities ijd -o oxygens.npz
+  molkern neighbors slab.gro run.xtc --cutoff 3.5 --select 'name OW' --periodic ab --quantities ijd -o oxygens.npz
   molkern neighbors system.prmtop run.nc --cutoff 9 --exclusions -o counts.csv";
 
 #[derive(clap::Args)]
@@ -39,31 +41,32 @@ pub struct Options {
     /// A structure (XYZ, PDB, mmCIF, GRO...), or trajectories and a file that names their atoms; in any order, gzipped or not
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// List the pairs that are strictly closer than this, in Å. It may be longer than the cell
-    #[arg(long, value_name = "R", value_parser = parse::positive_distance, allow_negative_numbers = true)]
+    /// The atoms to pair, such as "name OW"; their indices stay those of the file
+    #[arg(long, value_name = "SELECTION", default_value = "all", help_heading = "Atoms")]
+    select: String,
+    /// List the pairs that are strictly closer than this, in Å; it may be longer than the cell
+    #[arg(long, value_name = "DISTANCE", value_parser = parse::positive, help_heading = "Pairs")]
     cutoff: f64,
     /// List each pair in both directions
-    #[arg(long)]
+    #[arg(long, help_heading = "Pairs")]
     full: bool,
-    /// The atoms to pair, such as "name OW". Their indices stay those of the file
-    #[arg(long, value_name = "SELECTION", default_value = "all")]
-    select: String,
-    /// The cell vectors along which the system repeats, such as ab, or none [default: as the files say]
-    #[arg(long, value_name = "AXES")]
+    /// The cell vectors along which the system repeats, such as ab, or none [default: from the files]
+    #[arg(long, value_name = "AXES", help_heading = "Pairs", hide_possible_values = true)]
+    #[arg(value_parser = parse::with_words(Axes::from_str, ["a", "b", "c", "ab", "ac", "bc", "abc", "none"]))]
     periodic: Option<Axes>,
     /// Leave out the pairs that the topology excludes, 1-4 pairs included; needs a prmtop, or a PSF and its parameters
-    #[arg(long)]
+    #[arg(long, help_heading = "Pairs")]
     exclusions: bool,
-    /// Reuse a search until the cell changes or an atom has moved by half of this, in Å. The pairs are the same
-    #[arg(long, value_name = "R", default_value_t = 0.0, value_parser = parse::distance, allow_negative_numbers = true)]
+    /// How far past the cutoff a search reaches, in Å, so that later frames can reuse it; the pairs are the same
+    #[arg(long, value_name = "DISTANCE", default_value_t = 0.0, value_parser = parse::not_negative, help_heading = "Pairs")]
     skin: f64,
-    /// The arrays of an .npz file: any of i, j, S (shifts), d (distances) and D (vectors)
-    #[arg(long, value_name = "LETTERS", default_value = "ijSdD")]
-    quantities: Quantities,
     #[command(flatten)]
     input: input::Options,
     #[command(flatten)]
     common: Common,
+    /// The arrays of an .npz file: any of i, j, S (shifts), d (distances) and D (vectors)
+    #[arg(long, value_name = "LETTERS", default_value = "ijSdD", help_heading = "Output")]
+    quantities: Quantities,
 }
 
 impl Options {
@@ -83,7 +86,7 @@ impl Options {
 pub fn run(options: &Options) -> Result<()> {
     let selection = members::parse("--select", &options.select)?;
     let mut outputs = options.common.output.check_with(&options.files, &["npz"])?;
-    let (paths, threads) = (outputs.own.clone(), options.common.backend.threads());
+    let paths = outputs.own.clone();
     let archive = paths.first().map(|path| Archive::new(options.quantities.clone(), path)).transpose()?;
     let wants = |letter| archive.is_some() && options.quantities.has(letter);
     let settings = PairSettings::new(options.cutoff).full(options.full).skin(options.skin);
@@ -107,6 +110,7 @@ pub fn run(options: &Options) -> Result<()> {
         let (search, destination) = (device.plan_pairs(&settings)?, archive.as_ref().map(destination));
         Ok(Pass {
             search,
+            settings,
             run: &run,
             members: members.clone(),
             exclusions: &exclusions,
@@ -148,10 +152,8 @@ pub fn run(options: &Options) -> Result<()> {
     options.input.record(&mut used, None);
     used["cell"] = json!(periodicity::vectors_if_any(&boundary));
     let mut report = Report::new(&backend, used);
-    report.json["settings"]["threads"] = json!(threads);
-    report.json["atoms"] = json!(run.atoms().len());
+    report.describe_run(run.atoms().len(), records.len());
     report.json["searches"] = json!(searches);
-    report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(records.len(), "frame")));
     report.labelled("Periodic", other.map_or_else(|| periodicity::describe(&boundary), |_| "varies by frame".into()));
     report.labelled("Atoms", selection.to_string());
     let kind = if options.full { "full" } else { "half" };

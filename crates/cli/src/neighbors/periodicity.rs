@@ -17,6 +17,7 @@ impl FromStr for Axes {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.to_ascii_lowercase();
         let letters = text.replace(',', "");
         let named = LETTERS.map(|letter| letters.contains(letter));
         if text == "none" || (!letters.is_empty() && letters.len() == named.iter().filter(|&&named| named).count()) {

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use clap::builder::PossibleValue;
+
 /// Red, green and blue in sRGB.
 pub type Rgb = [u8; 3];
 
@@ -46,6 +48,11 @@ pub fn parse(text: &str) -> Option<Rgb> {
         return u32::from_str_radix(digits, 16).ok().map(rgb);
     }
     NAMED.iter().find(|(name, _)| *name == text).map(|&(_, color)| color)
+}
+
+/// The names that [`parse`] takes.
+pub fn words() -> impl Iterator<Item = PossibleValue> {
+    NAMED.into_iter().map(|(name, _)| PossibleValue::new(name).aliases((name == "grey").then_some("gray")))
 }
 
 /// What [`parse`] takes, for a message.

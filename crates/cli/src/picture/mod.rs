@@ -10,6 +10,7 @@ mod render;
 use std::io::Write;
 
 use anyhow::Result;
+use clap::builder::PossibleValue;
 use molkern::TriangleMesh;
 use serde_json::{Value, json};
 
@@ -34,16 +35,17 @@ pub struct Options {
     #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1600x1200", value_parser = size)]
     size: [usize; 2],
     /// The axis that points at the viewer; `principal` is the one along which the atoms spread least
-    #[arg(long, value_enum, default_value_t, ignore_case = true, allow_hyphen_values = true)]
+    #[arg(long, value_enum, default_value_t)]
     view: View,
     /// Then turn the surface about the picture's x (right), y (up) and z axes, in that order, in degrees
-    #[arg(long, value_name = "X,Y,Z", default_value = "0,0,0", allow_hyphen_values = true, value_parser = angles)]
+    #[arg(long, value_name = "x,y,z", default_value = "0,0,0", value_parser = angles)]
     rotate: [f64; 3],
     /// Magnify the picture about its centre
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = zoom)]
     zoom: f64,
-    /// A colour's name, #rrggbb, or `transparent`
-    #[arg(long, value_name = "COLOR", default_value = "white", value_parser = background)]
+    /// The background: a colour's name, #rrggbb, or `transparent`
+    #[arg(long, value_name = "COLOR", default_value = "white", hide_possible_values = true)]
+    #[arg(value_parser = parse::with_words(background, color::words().chain([PossibleValue::new("transparent").alias("none")])))]
     background: Background,
 }
 

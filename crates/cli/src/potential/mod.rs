@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use molkern::io::{GridFormat, ResidueKind, Run, Selection, Snapshot};
-use molkern::{AffineGrid, Device, Error};
+use molkern::{AffineGrid, Device, Error, Potential};
 use molkern_core::lattice::check_positions;
 use molkern_core::vector::norm;
 use serde_json::json;
@@ -16,7 +16,8 @@ use serde_json::json;
 use crate::console::{self, counted};
 use crate::members::{self, Members};
 use crate::report::{Report, rounded_charge};
-use crate::{Common, input, output, usage};
+use crate::settings::describe_grid;
+use crate::{Common, input, output, room, usage};
 use average::{Average, Sources};
 use quantity::rounded;
 
@@ -24,7 +25,9 @@ const EXTENSIONS: [&str; 4] = ["dx", "mrc", "ccp4", "map"];
 
 const EXAMPLES: &str = "\
 Outputs, by the extension of -o:
-  .dx .mrc .ccp4 .map    the potential           .csv .json    its range and its grid
+  .dx .mrc .ccp4 .map    the potential
+  .csv                   its range
+  .json                  its range, its grid and all settings
 
 Examples:
   molkern potential system.psf run.dcd -o potential.dx
@@ -38,7 +41,7 @@ pub struct Options {
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The atoms whose charges count, such as "not water"
-    #[arg(long, value_name = "SELECTION", default_value = "all", help_heading = "Potential")]
+    #[arg(long, value_name = "SELECTION", default_value = "all", help_heading = "Atoms")]
     select: String,
     #[command(flatten)]
     quantity: quantity::Options,
@@ -57,7 +60,6 @@ pub fn run(options: &Options) -> Result<()> {
     let mut outputs = common.output.check_with(files, &EXTENSIONS)?;
     let format_of = |path: &PathBuf| Some((path.clone(), GridFormat::from_extension(&output::extension(path))?));
     let maps: Vec<_> = outputs.own.iter().filter_map(format_of).collect();
-    let threads = common.backend.threads();
     let (backend, run) = common.backend.open_during(|| molkern::io::open(files))?;
     let mut run = run?;
     let dropped_cell = options.input.dropped_cell(&run);
@@ -77,7 +79,9 @@ pub fn run(options: &Options) -> Result<()> {
     );
     let plan = |device: &Device| device.plan_potential(charges, &around, cell.as_ref(), &settings);
     let plans = backend.on_each(|device| plan(device).map_err(|error| blame(error, &run, first)))?;
-    check_formats(&maps, &cubic.unwrap_or(plans[0].grid()))?;
+    let planned = cubic.unwrap_or(plans[0].grid());
+    check_room(&plans[0], planned.points())?;
+    check_formats(&maps, &planned)?;
     let (mesh, sources) = (*plans[0].mesh(), Sources { run: &run, charges, members, dropped_cell });
     let Some(average) = average::over(stream, &backend, plans, sources)? else { return Ok(()) };
 
@@ -95,7 +99,6 @@ pub fn run(options: &Options) -> Result<()> {
     placement.record(&mut used, cell.is_some());
     options.input.record(&mut used, cell);
     let mut report = Report::new(&backend, used);
-    report.json["settings"]["threads"] = json!(threads);
     describe_input(&mut report, &run, &selection, &average);
     let boundary =
         if cell.is_some() { "periodic, with a mean of zero over the cell" } else { "open, and zero far away" };
@@ -123,6 +126,15 @@ fn blame(error: Error, run: &Run, first: &Snapshot) -> anyhow::Error {
     if matches!(error, Error::Invalid { .. }) { usage(error) } else { input::locate(run.atoms(), first.index, error) }
 }
 
+/// Fails unless the sums on a plan's mesh would fit in memory, with this many values of the result.
+fn check_room(plan: &Potential, values: usize) -> Result<()> {
+    let mesh = plan.mesh().grid;
+    // The sum over the frames, and their mean.
+    let bytes = 2 * size_of::<f64>() * mesh.iter().product::<usize>() + size_of::<f32>() * values;
+    let size = format!("a potential of {} from a mesh of {}", counted(values, "point"), describe_grid(mesh));
+    room::check(bytes as f64, size).map_err(|error| anyhow!("{error}; use a wider --spacing or a smaller --alpha"))
+}
+
 /// Fails before the frames are read.
 fn check_formats(maps: &[(PathBuf, GridFormat)], grid: &AffineGrid) -> Result<()> {
     for (path, format) in maps {
@@ -140,13 +152,11 @@ fn check_formats(maps: &[(PathBuf, GridFormat)], grid: &AffineGrid) -> Result<()
 }
 
 fn describe_input(report: &mut Report, run: &Run, selection: &Selection, average: &Average) {
-    let (Average { map, selected, net_charge }, atoms) = (average, run.atoms().len());
-    report.json["atoms"] = json!(atoms);
-    report.json["frame_count"] = json!(map.frames());
-    report.json["selected"] = json!(selected);
+    let Average { map, selected, net_charge } = average;
+    report.describe_run(run.atoms().len(), map.frames());
+    report.json["selected_atoms"] = json!(selected);
     report.json["net_charge"] = json!(net_charge);
     report.json["cell"] = json!(map.cell().map(|cell| cell.vectors()));
-    report.labelled("System", format!("{}, {}", counted(atoms, "atom"), counted(map.frames(), "frame")));
     let (count, charge) = (counted(selected.round() as usize, "atom"), rounded_charge(*net_charge));
     let on_average = if selection.is_dynamic() && map.frames() > 1 { " on average" } else { "" };
     report.labelled("Charges", format!("{selection}: {count} and a net charge of {charge} e{on_average}"));

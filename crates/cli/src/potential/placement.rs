@@ -1,6 +1,6 @@
 //! The points at which the potential is written.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use molkern::{AffineGrid, Cell, Grid, PotentialMap, PotentialSettings};
 use molkern_core::bounds::Bounds;
 use molkern_core::pme::accuracy::MAX_GRID_POINTS;
@@ -21,19 +21,19 @@ const MANY_CELLS: f64 = 8.0;
 #[command(next_help_heading = "Grid")]
 pub struct Options {
     /// The grid's spacing, in Å; along a cell's vectors, the most that it may be
-    #[arg(long, value_name = "H", default_value_t = PotentialSettings::DEFAULT_SPACING, allow_negative_numbers = true)]
+    #[arg(long, value_name = "DISTANCE", default_value_t = PotentialSettings::DEFAULT_SPACING, value_parser = parse::positive)]
     spacing: f64,
     /// Write a cubic grid along x, y and z around the selected atoms, which every program reads, in place of one cell
     #[arg(long, conflicts_with = "grid")]
     cubic: bool,
     /// How far the grid reaches past the first frame's selected atoms, in Å, with --cubic or without a cell [default: 10]
-    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    #[arg(long, value_name = "DISTANCE", value_parser = parse::not_negative)]
     padding: Option<f64>,
-    /// The points of a cubic grid of your own, with --origin
+    /// The points of a cubic grid of your own, with --origin [default: one cell, or around the selected atoms]
     #[arg(long, value_name = "nx,ny,nz", value_parser = parse::grid, requires = "origin")]
     grid: Option<[usize; 3]>,
     /// The position of that grid's first point, in Å
-    #[arg(long, value_name = "x,y,z", value_parser = parse::point, requires = "grid", allow_hyphen_values = true)]
+    #[arg(long, value_name = "x,y,z", value_parser = parse::point, requires = "grid")]
     origin: Option<[f64; 3]>,
 }
 
@@ -109,10 +109,8 @@ pub fn is_skewed(grid: &AffineGrid) -> bool {
 
 /// The potential at the points of a grid that is not the map's own.
 pub fn sample(map: &PotentialMap, grid: &AffineGrid) -> Result<Vec<f32>> {
-    let mut values = Vec::new();
-    values.try_reserve_exact(grid.points()).context("the grid does not fit in memory")?;
     let at = |index| map.at(grid.position(index)).map_or(f32::NAN, |value| value as f32);
-    (0..grid.points()).into_par_iter().map(at).collect_into_vec(&mut values);
+    let values: Vec<_> = (0..grid.points()).into_par_iter().map(at).collect();
     ensure!(!values.iter().any(|value| value.is_nan()), "the grid reaches too far from the origin");
     Ok(values)
 }

@@ -5,24 +5,25 @@ use molkern::io::Run;
 use molkern::{COULOMB_CONSTANT, PotentialSettings, Precision};
 use serde_json::{Value, json};
 
-use crate::units::{FARADAY_CONSTANT, GAS_CONSTANT, JOULES_PER_KCAL, KJ_PER_KCAL};
+use crate::units::{DEFAULT_TEMPERATURE, FARADAY_CONSTANT, GAS_CONSTANT, JOULES_PER_KCAL, KJ_PER_KCAL};
 use crate::{parse, usage};
-
-const DEFAULT_TEMPERATURE: f64 = 300.0;
 
 #[derive(clap::Args, Default, PartialEq)]
 #[group(skip)]
 #[command(next_help_heading = "Potential")]
 pub struct Options {
     /// The sharpness, in 1/Å: each charge is spread as exp(−α²r²) [default: 0.25]
-    #[arg(long, value_name = "A", allow_negative_numbers = true)]
+    #[arg(long, value_parser = parse::positive)]
     alpha: Option<f64>,
     /// The unit of the potential [default: kcal/mol/e]
-    #[arg(long, value_enum, ignore_case = true, value_name = "UNIT")]
+    #[arg(long, value_enum, value_name = "UNIT")]
     units: Option<Unit>,
-    /// The temperature of --units kT/e, in K [default: 300]
-    #[arg(long, value_name = "T", value_parser = temperature, allow_negative_numbers = true)]
+    /// The temperature, in K, of --units kT/e [default: 300]
+    #[arg(long, value_name = "T", value_parser = parse::temperature)]
     temperature: Option<f64>,
+    /// The Coulomb constant, in kcal·Å/(mol·e²) [default: 332.0637132991921]
+    #[arg(long, value_name = "K", value_parser = parse::positive)]
+    coulomb_constant: Option<f64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -40,22 +41,22 @@ enum Unit {
     Millivolt,
 }
 
-fn temperature(text: &str) -> Result<f64, &'static str> {
-    let kelvins = parse::finite(text).map(|[kelvins]| kelvins);
-    kelvins.filter(|kelvins| (1.0..=1e6).contains(kelvins)).ok_or("expected a temperature from 1 to 1e6 K")
-}
-
 impl Options {
     pub fn settings(&self, precision: Precision) -> Result<PotentialSettings> {
         if self.temperature.is_some() && self.units != Some(Unit::Thermal) {
             return Err(usage("--temperature needs --units kT/e"));
         }
-        let settings = PotentialSettings::new().alpha(self.alpha()).precision(precision);
+        let settings =
+            PotentialSettings::new().alpha(self.alpha()).coulomb_constant(self.coulomb_constant()).precision(precision);
         settings.check().map_err(usage).map(|()| settings)
     }
 
     pub fn alpha(&self) -> f64 {
         self.alpha.unwrap_or(PotentialSettings::DEFAULT_ALPHA)
+    }
+
+    fn coulomb_constant(&self) -> f64 {
+        self.coulomb_constant.unwrap_or(COULOMB_CONSTANT)
     }
 
     /// What turns kcal/mol/e into the chosen unit.
@@ -88,7 +89,7 @@ impl Options {
         used["alpha"] = json!(self.alpha());
         used["units"] = json!(self.symbol());
         used["temperature"] = json!(self.used_temperature());
-        used["coulomb_constant"] = json!(COULOMB_CONSTANT);
+        used["coulomb_constant"] = json!(self.coulomb_constant());
     }
 }
 

@@ -14,19 +14,19 @@ const MOST_DEFAULT_BINS: f64 = 100_000.0;
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
-#[command(next_help_heading = "Bins", allow_negative_numbers = true)]
+#[command(next_help_heading = "Bins")]
 pub struct Options {
     /// Where the first bin starts, in Å
-    #[arg(long, value_name = "DISTANCE", default_value_t = 0.0, value_parser = parse::distance)]
+    #[arg(long, value_name = "DISTANCE", default_value_t = 0.0, value_parser = parse::not_negative)]
     r_min: f64,
     /// Where the last bin ends, in Å [default: 10, or less to fit half the cell]
-    #[arg(long, value_name = "DISTANCE", value_parser = parse::positive_distance)]
+    #[arg(long, value_name = "DISTANCE", value_parser = parse::positive)]
     r_max: Option<f64>,
     /// The number of bins [default: enough to make each 0.05 Å wide]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse::count)]
     bins: Option<usize>,
     /// The width of each bin, in Å, in place of their number
-    #[arg(long, value_name = "DISTANCE", value_parser = parse::positive_distance, conflicts_with = "bins")]
+    #[arg(long, value_name = "DISTANCE", value_parser = parse::positive, conflicts_with = "bins")]
     bin_width: Option<f64>,
 }
 

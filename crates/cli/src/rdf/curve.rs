@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::bins::tidy;
 use super::features::{Features, Point};
+use crate::plain;
 
 /// One of the two selections.
 #[derive(Clone)]
@@ -77,7 +78,6 @@ impl Curve {
             "b": self.b.text,
             "atoms_a": count(&self.a),
             "atoms_b": count(&self.b),
-            "frames": self.frames,
             "first_peak": peak.map(|Point { bin, g }| json!({"r": self.centre(bin), "g": g})),
             "first_minimum": minimum.map(|Point { bin, g }| {
                 json!({"r": self.centre(bin), "g": g, "coordination": self.coordination[bin]})
@@ -120,9 +120,7 @@ pub fn write_xvg(file: &mut impl Write, curves: &[Curve]) -> io::Result<()> {
     writeln!(file, "@    title \"{title}\"\n@    xaxis  label \"r (Angstrom)\"\n@    yaxis  label \"{quantity}\"")?;
     writeln!(file, "@TYPE xy\n@ legend on")?;
     for (set, curve) in curves.iter().enumerate() {
-        // Grace's strings are not UTF-8, and have escapes of their own.
-        let legend = curve.label("-").replace(|c: char| !c.is_ascii() || c == '\\', "?").replace('"', "'");
-        writeln!(file, "@ s{set} legend \"{legend}\"")?;
+        writeln!(file, "@ s{set} legend {}", plain::xvg_string(&curve.label("-")))?;
     }
     for bin in 0..first.bins() {
         let (r, values): (_, Option<Vec<_>>) = match first.g {

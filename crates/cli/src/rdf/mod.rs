@@ -21,6 +21,12 @@ use curve::Curve;
 use pairing::Exclude;
 
 const EXAMPLES: &str = "\
+Outputs, by the extension of -o:
+  .csv     g(r), coordination numbers and counts
+  .xvg     g(r), for Grace
+  .svg     a plot
+  .json    all results and settings
+
 Examples:
   molkern rdf system.gro run.xtc --a 'name OW' --b 'name NA' -o rdf.csv -o rdf.svg
   molkern rdf system.psf run.dcd --a 'name SOD' --b 'name OH2' --b 'name CLA' --frames 100:
@@ -49,12 +55,12 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let (pairing, exclude) = (options.atoms.pairing()?, options.atoms.exclude);
     let outputs = options.common.output.check_with(&options.files, output::PLOTS)?;
-    let threads = options.common.backend.threads();
     let (backend, run) = options.common.backend.open_during(|| molkern::io::open(&options.files))?;
     let mut run = run?;
     let stream = options.input.stream(&mut run, options.common.backend.readers())?;
     let cell = stream.first().cell;
     let bins = options.bins.bins(cell.as_ref())?;
+    pairing.check_size(&bins)?;
     let task = count::task(&run, &pairing, exclude, &bins)?;
     if cell.is_none() {
         console::notice(
@@ -83,9 +89,7 @@ pub fn run(options: &Options) -> Result<()> {
     });
     options.input.record(&mut used, cell);
     let mut report = Report::new(&backend, used);
-    report.json["settings"]["threads"] = json!(threads);
-    report.json["atoms"] = json!(run.atoms().len());
-    report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(first.frames, "frame")));
+    report.describe_run(run.atoms().len(), first.frames);
     report.describe_cell(cell.as_ref());
     report.labelled("Settings", describe(first, exclude));
     report.labelled("Backend", backend.describe());

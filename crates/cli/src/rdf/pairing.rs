@@ -2,9 +2,14 @@
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use molkern::RdfBins;
 use molkern::io::{Atom, Selection};
 
+use crate::console::with_commas;
 use crate::{members, usage};
+
+/// In all RDFs together. It is what the library allows one.
+const MAX_BINS: usize = 4_000_000;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -16,7 +21,7 @@ pub struct Options {
     /// The atoms around them; give one, several around one --a, or one for each --a [default: the same as --a]
     #[arg(long, value_name = "SELECTION")]
     b: Vec<String>,
-    /// Leave out the pairs within each molecule or residue
+    /// Leave out the pairs within each molecule or residue [default: all pairs count]
     #[arg(long, value_enum, value_name = "GROUP")]
     pub exclude: Option<Exclude>,
 }
@@ -29,6 +34,16 @@ pub struct Pairing {
     pub pairs: Vec<[usize; 2]>,
 }
 
+impl Pairing {
+    pub fn check_size(&self, bins: &RdfBins) -> Result<()> {
+        if self.pairs.len() * bins.count() > MAX_BINS {
+            let [rdfs, bins, most] = [self.pairs.len(), bins.count(), MAX_BINS].map(with_commas);
+            return Err(usage(format!("{rdfs} RDFs of {bins} bins each are above the limit of {most} bins in all")));
+        }
+        Ok(())
+    }
+}
+
 impl Options {
     pub fn pairing(&self) -> Result<Pairing> {
         let (a, b) = (&self.a, if self.b.is_empty() { &self.a } else { &self.b });
@@ -36,6 +51,7 @@ impl Options {
             let counts = format!("{} --a cannot be paired with {} --b", a.len(), b.len());
             return Err(usage(format!("{counts}: give one of either, or as many of each")));
         }
+        members::check_count(a.len().max(b.len()), "RDFs (--a and --b)")?;
         let (mut texts, mut selections) = (Vec::new(), Vec::new());
         let mut place = |option: &'static str, text: &String| -> Result<usize> {
             if let Some(place) = texts.iter().position(|known| known == text) {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, bail, ensure};
+use clap::builder::PossibleValue;
 use molkern::io::{Atom, Element, ResidueKind, Run};
 use serde_json::{Value, json};
 
@@ -22,15 +23,16 @@ const OUTLIERS: f64 = 0.05;
 
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(next_help_heading = "Atoms")]
+#[command(next_help_heading = "Colour")]
 pub struct Options {
     /// element, chain, residue (acidic, basic, polar and so on), sequence (a rainbow along each chain), bfactor,
     /// potential (electrostatic), none, or one colour, by name or as #rrggbb
-    #[arg(long, alias = "colour", value_name = "SCHEME", default_value = "element", value_parser = scheme)]
+    #[arg(long, alias = "colour", value_name = "SCHEME", default_value = "element", hide_possible_values = true)]
+    #[arg(value_parser = parse::with_words(scheme, scheme_words()))]
     color: Scheme,
     /// The B-factors that are blue and red [default: the 5th and the 95th percentile], or the potentials that are red
     /// and blue, where one number R means -R,R [default: about zero, wide enough for 95% of the surface]
-    #[arg(long, alias = "colour-range", value_name = "FROM,TO", value_parser = range, allow_hyphen_values = true)]
+    #[arg(long, alias = "colour-range", value_name = "FROM,TO", value_parser = range)]
     pub color_range: Option<[f64; 2]>,
 }
 
@@ -56,6 +58,10 @@ const SCHEMES: [(Scheme, &[&str]); 7] = [
     (Scheme::Potential, &["potential", "electrostatic", "electrostatics", "esp"]),
     (Scheme::None, &["none"]),
 ];
+
+fn scheme_words() -> impl Iterator<Item = PossibleValue> {
+    SCHEMES.map(|(_, names)| PossibleValue::new(names[0]).aliases(&names[1..])).into_iter().chain(color::words())
+}
 
 fn scheme(text: &str) -> Result<Scheme, String> {
     let word = text.to_ascii_lowercase().replace(['-', '_', ' '], "");

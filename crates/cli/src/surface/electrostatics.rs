@@ -26,7 +26,7 @@ pub struct Options {
     charges: Option<String>,
     /// Count the cell's images of those charges, as a membrane or a solvent needs
     #[arg(long)]
-    periodic: bool,
+    periodic_images: bool,
     #[command(flatten)]
     quantity: quantity::Options,
 }
@@ -35,7 +35,9 @@ impl Options {
     /// Checks the options, and returns the selection of `--charges`.
     pub fn check(&self, is_used: bool) -> Result<Option<Selection>> {
         if !is_used && *self != Self::default() {
-            return Err(usage("--charges, --periodic, --alpha, --units and --temperature need --color potential"));
+            return Err(usage(
+                "--charges, --periodic-images, --alpha, --units, --temperature and --coulomb-constant need --color potential",
+            ));
         }
         let _ = self.quantity.settings(Precision::Fast)?;
         self.charges.as_deref().map(|text| members::parse("--charges", text)).transpose()
@@ -126,7 +128,10 @@ impl<'a> Shader<'a> {
 
     /// Each frame gets a plan of its own, since the atoms and the box around them may change.
     fn potentials(&self, mesh: &TriangleMesh, frame: &Snapshot, sources: &[usize]) -> Result<Vec<f64>> {
-        let cell = self.options.periodic.then(|| frame.cell.context("--periodic needs a cell; --cell supplies one"));
+        let cell = self
+            .options
+            .periodic_images
+            .then(|| frame.cell.context("--periodic-images needs a cell; --cell supplies one"));
         let cell = cell.transpose()?;
         let charges: Vec<_> = sources.iter().map(|&atom| self.charges[atom]).collect();
         let atoms = sources.iter().map(|&atom| frame.positions[atom]);
@@ -151,8 +156,8 @@ impl<'a> Shader<'a> {
     /// A box of water cut out of its lattice has charged faces.
     fn droplet(&self, frame: &Snapshot, sources: &[usize]) -> Option<String> {
         let is_water = |&atom: &usize| self.run.atoms()[atom].residue_kind == ResidueKind::Water;
-        (frame.cell.is_some() && !self.options.periodic && sources.iter().any(is_water))
-            .then(|| "the potential counts water but not the cell's images; --periodic adds them".into())
+        (frame.cell.is_some() && !self.options.periodic_images && sources.iter().any(is_water))
+            .then(|| "the potential counts water but not the cell's images; --periodic-images adds them".into())
     }
 
     /// Fails if `--charges` was empty in every frame that was coloured.
@@ -171,7 +176,7 @@ impl<'a> Shader<'a> {
 
     pub fn legend(&self) -> Option<String> {
         let sources = self.members.as_ref().map_or("the surface's atoms".into(), |own| own.selection.to_string());
-        let images = if self.options.periodic { "with periodic images" } else { "in a vacuum" };
+        let images = if self.options.periodic_images { "with periodic images" } else { "in a vacuum" };
         let alpha = self.options.quantity.alpha();
         Some(format!("by {}; of {sources}, {images}, at α {alpha} per Å", self.title()?))
     }
@@ -179,7 +184,7 @@ impl<'a> Shader<'a> {
     pub fn record(&self, used: &mut Value, surface: &Selection) {
         let selection = self.members.as_ref().map_or(surface, |members| members.selection);
         used["color_range"] = json!(self.range);
-        used["potential"] = json!({"charges": selection.to_string(), "periodic": self.options.periodic});
+        used["potential"] = json!({"charges": selection.to_string(), "periodic_images": self.options.periodic_images});
         self.options.quantity.record(&mut used["potential"]);
     }
 }

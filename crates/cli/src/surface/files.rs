@@ -46,8 +46,8 @@ impl Files {
         self.outputs.stage(&name(&self.outputs.own[place], self.is_series, frame), |file| write(file))
     }
 
-    /// The files of a series appear frame by frame, so that a run that is stopped leaves no heap of temporary ones.
-    /// Those of empty frames wait for one that has atoms, since a run without any fails.
+    /// The files of a new series appear frame by frame, so that a run that is stopped keeps what it has done. Those of
+    /// empty frames wait for one that has atoms, since a run without any fails.
     pub fn end_frame(&mut self, frame: usize, has_atoms: bool, files: Vec<Encoded>) -> Result<()> {
         for Encoded { name, bytes } in files {
             match &mut self.held {
@@ -60,7 +60,7 @@ impl Files {
         }
         self.has_had_atoms |= has_atoms;
         self.written = Some([self.written.map_or(frame, |[first, _]| first), frame]);
-        if self.is_series && self.has_had_atoms { self.outputs.publish() } else { Ok(()) }
+        if self.is_series && self.has_had_atoms { self.outputs.publish_if_new() } else { Ok(()) }
     }
 
     pub fn deliver(mut self, mut report: Report) -> Result<()> {

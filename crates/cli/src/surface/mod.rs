@@ -30,8 +30,11 @@ use pass::Task;
 
 const EXAMPLES: &str = "\
 Outputs, by the extension of -o:
-  .glb .ply .obj .stl    the mesh, in Å          .png          a shaded picture
-  .mrc .ccp4 .map .dx    the density             .csv .json    areas and volumes
+  .glb .ply .obj .stl    the mesh, in Å
+  .dx .mrc .ccp4 .map    the density
+  .png                   a shaded picture
+  .csv                   each frame's area and volume
+  .json                  those figures and all settings
   With several frames, -o run.png writes run_000000.png, run_000001.png and so on.
 
 Examples:
@@ -52,11 +55,11 @@ pub struct Options {
     #[command(flatten)]
     radii: radii::Options,
     #[command(flatten)]
+    settings: settings::Options,
+    #[command(flatten)]
     coloring: coloring::Options,
     #[command(flatten)]
     electrostatics: electrostatics::Options,
-    #[command(flatten)]
-    settings: settings::Options,
     #[command(flatten)]
     picture: picture::Options,
     #[command(flatten)]
@@ -64,7 +67,7 @@ pub struct Options {
     #[command(flatten)]
     common: Common,
     /// Report the time of each stage, which slows a GPU a little
-    #[arg(long)]
+    #[arg(long, hide = true)]
     timings: bool,
 }
 
@@ -76,7 +79,6 @@ pub fn run(options: &Options) -> Result<()> {
     let inputs: Vec<_> = options.files.iter().chain(&options.radii.radii_file).cloned().collect();
     let outputs = options.common.output.check_with(&inputs, &formats::EXTENSIONS)?;
     let rules = options.radii.rules()?;
-    let threads = options.common.backend.threads();
     let (backend, run) = options.common.backend.open_during(|| molkern::io::open(&options.files))?;
     let mut run = run?;
     let mut stream = options.input.stream(&mut run, options.common.backend.readers())?;
@@ -110,9 +112,7 @@ pub fn run(options: &Options) -> Result<()> {
     used["picture"] = json!(formats.has_picture().then(|| options.picture.to_json()));
     options.input.record(&mut used, cell);
     let mut report = Report::new(&backend, used);
-    report.json["settings"]["threads"] = json!(threads);
-    report.json["atoms"] = json!(run.atoms().len());
-    report.labelled("System", format!("{}, {}", counted(run.atoms().len(), "atom"), counted(records.len(), "frame")));
+    report.describe_run(run.atoms().len(), records.len());
     report.labelled("Atoms", format!("{selection}; {}", rules.describe(&run)));
     report.labelled("Settings", settings::describe(&resolved));
     if let Some(legend) = painter.legend().or_else(|| shader.as_ref()?.legend()).filter(|_| formats.shows_colors()) {

@@ -19,7 +19,7 @@ const EXAMPLES_SHOWN: usize = 5;
 #[command(next_help_heading = "Atoms")]
 pub struct Options {
     /// Where radii come from [default: the input's own if it has any, as a PQR file does, or else Bondi's]
-    #[arg(long, value_enum, value_name = "SOURCE", ignore_case = true)]
+    #[arg(long, value_enum, value_name = "SOURCE")]
     radii_source: Option<Source>,
     /// Radii of your own, in Å, for an element, a selection, or the atoms that have none: C=1.9,Zn=1.2 or
     /// "name CA=2.5" or unknown=1.5; repeatable, and the last to match wins
@@ -61,7 +61,7 @@ impl Rule {
         let parts = text.trim().rsplit_once(|c: char| c == '=' || (is_from_file && c.is_whitespace()));
         let (atoms, radius) = parts.context("expected atoms and a radius, such as C=1.9 or \"name CA=2.5\"")?;
         let radius =
-            parse::distance(radius.trim()).map_err(|expected| anyhow!("the radius is `{radius}`; {expected}"))?;
+            parse::not_negative(radius.trim()).map_err(|expected| anyhow!("the radius is `{radius}`; {expected}"))?;
         let atoms = atoms.trim_end_matches(|c: char| c == '=' || c.is_whitespace());
         let target = match Element::from_symbol(atoms) {
             Some(element) if element.symbol() == atoms => Target::Element(element),

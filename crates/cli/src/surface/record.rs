@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::console::{counted, with_commas};
+use crate::moments::Moments;
 use crate::report::{FrameRecord, Report};
 
 /// What is reported of one frame.
@@ -70,9 +71,8 @@ pub fn add_to(report: &mut Report, records: Vec<Record>) {
             report.line(format!("{frame:<8}{atoms:>11}{vertices:>12}{triangles:>12}{area:>16.2}{volume:>16.2}"));
         }
         let spread = |of: fn(&Record) -> f64| {
-            let mean = records.iter().map(of).sum::<f64>() / records.len() as f64;
-            let squares: f64 = records.iter().map(|record| (of(record) - mean).powi(2)).sum();
-            [mean, (squares / (records.len() - 1) as f64).sqrt()]
+            let moments: Moments = records.iter().map(of).collect();
+            [moments.mean(), moments.deviation()]
         };
         let (area, volume) = (spread(|record| record.area), spread(|record| record.volume));
         for (index, label) in ["Mean", "Standard deviation"].into_iter().enumerate() {

@@ -15,35 +15,28 @@ const VISIBLE_STEP: f64 = 0.05;
 #[command(next_help_heading = "Surface")]
 pub struct Options {
     /// The factor on every radius; less gives a tighter surface with more detail
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true)]
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = parse::positive)]
     radius_scale: f64,
     /// The density at the surface; an atom's own peaks at 1
-    #[arg(long, value_name = "DENSITY", default_value_t = 0.5, allow_negative_numbers = true)]
+    #[arg(long, value_name = "DENSITY", default_value_t = 0.5, value_parser = parse::positive)]
     isovalue: f64,
     /// The grid's spacing, in Å; 0.5 gives better areas, volumes and pictures
-    #[arg(long, value_name = "H", default_value_t = 1.0, allow_negative_numbers = true)]
+    #[arg(long, value_name = "DISTANCE", default_value_t = 1.0, value_parser = parse::positive)]
     spacing: f64,
     /// How far an atom reaches, in scaled radii; `none` sums every atom at every point [default: 4, or more for an
     /// isovalue under 0.05]
-    #[arg(long, value_name = "RADII", value_parser = cutoff, allow_negative_numbers = true)]
+    #[arg(long, value_name = "RADII", value_parser = parse::reach(), hide_possible_values = true)]
     gaussian_cutoff: Option<f64>,
-    /// The points of one grid for every frame, with --origin [default: a grid around each frame's surface]
+    /// The points of a cubic grid of your own for every frame, with --origin [default: around each frame's surface]
     #[arg(long, value_name = "nx,ny,nz", value_parser = parse::grid, requires = "origin")]
     grid: Option<[usize; 3]>,
     /// The position of that grid's first point, in Å
-    #[arg(long, value_name = "x,y,z", value_parser = parse::point, requires = "grid", allow_hyphen_values = true)]
+    #[arg(long, value_name = "x,y,z", value_parser = parse::point, requires = "grid")]
     origin: Option<[f64; 3]>,
     /// The most memory for the grid, such as 500MB or 2GiB; a larger one goes through in slabs, with the same result
+    /// [default: what suits the device]
     #[arg(long, value_name = "SIZE", value_parser = parse::bytes)]
     pub memory_limit: Option<u64>,
-}
-
-fn cutoff(text: &str) -> Result<f64, &'static str> {
-    if text.eq_ignore_ascii_case("none") {
-        Ok(f64::INFINITY)
-    } else {
-        text.parse().map_err(|_| "expected a number of radii, or none")
-    }
 }
 
 impl Options {

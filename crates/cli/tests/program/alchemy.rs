@@ -60,7 +60,7 @@ fn settings_hold_every_value_used() {
         "lj_end": 0.8, "soft_core": 3.0, "temperature": 310.0, "frame_time": 2.0, "cutoff": 9.0,
     });
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&report["settings"][key], value, "{key}"));
-    assert_eq!([&report["grids"], &report["appearing_atoms"], &report["vanishing_atoms"]], [3, 0, 1]);
+    assert_eq!([&report["grid_count"], &report["appearing_atoms"], &report["vanishing_atoms"]], [3, 0, 1]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 
 use serde_json::json;
 
+use crate::interface::assert_results_listed;
 use crate::sandbox::{Sandbox, assert_close, number};
 use crate::surface_pictures::{Picture, is_red};
 
@@ -24,7 +25,9 @@ fn the_demo_shows_the_structure_of_water() {
     let sandbox = Sandbox::new();
     let (table, _) = sandbox.succeed("demo --atoms 1 -o demo.json -o demo.svg -o demo.csv -o demo.png");
     assert!(sandbox.path("demo.png").exists() && !sandbox.path("molkern-demo.png").exists());
-    let rdf = &serde_json::from_str::<serde_json::Value>(&sandbox.read("demo.json")).unwrap()["rdfs"][0];
+    let report: serde_json::Value = serde_json::from_str(&sandbox.read("demo.json")).unwrap();
+    assert_results_listed("demo", [(report.clone(), sandbox.read("demo.csv"))]);
+    let rdf = &report["rdfs"][0];
     // TIP3P peaks at 2.77 Å with g near 2.7, and has about five neighbours within 3.5 Å.
     assert_close(number(&rdf["first_peak"]["r"]), 2.77, 0.03);
     assert_close(number(&rdf["first_peak"]["g"]), 2.7, 0.1);

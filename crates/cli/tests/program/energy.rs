@@ -71,18 +71,28 @@ fn settings_hold_every_value_used() {
     let expected = json!({
         "cutoff": 10.0, "switch": "none", "switch_distance": null, "ewald_tolerance": null, "alpha": 0.3,
         "grid": [24, 25, 27], "order": 6, "reaction_field": null, "tail_correction": false,
-        "coulomb_constant": 100.0, "skin": 1.0, "precision": "fast", "threads": 3,
+        "coulomb_constant": 100.0, "skin": 1.0, "precision": "fast", "threads": 3, "groups": [], "per_residue": false,
+        "strongest": null,
         "cell": [[30.0, 0.0, 0.0], [0.0, 31.0, 0.0], [0.0, 0.0, 32.0]], "frames": "::1",
     });
     assert_eq!((&report["backend"], &report["settings"]), (&json!("cpu"), &expected));
 
     let frame = &report["frames"][0];
     let terms = frame["terms"].as_object().unwrap();
-    let keys =
-        ["lj_pairs", "lj_one_four", "lj_tail", "direct", "one_four", "exclusion", "reciprocal", "self", "background"];
+    let keys = [
+        "lj_pairs",
+        "lj_one_four",
+        "lj_tail",
+        "direct",
+        "coulomb_one_four",
+        "exclusion",
+        "reciprocal",
+        "self_energy",
+        "background",
+    ];
     assert!(terms.keys().eq(keys));
     assert_close(terms.values().map(number).sum(), number(&frame["total"]), 1e-12);
-    assert_close(number(&terms["self"]), -2.0 * 100.0 * 0.3 / std::f64::consts::PI.sqrt(), 1e-12);
+    assert_close(number(&terms["self_energy"]), -2.0 * 100.0 * 0.3 / std::f64::consts::PI.sqrt(), 1e-12);
 }
 
 #[test]

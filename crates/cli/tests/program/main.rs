@@ -3,14 +3,20 @@
 mod alchemy;
 mod bad_input;
 mod bench;
+mod completions;
 mod cuts;
 mod demo;
 mod device_lists;
 mod energy;
+#[cfg(target_os = "linux")]
+mod faults;
 mod group_files;
 mod groups;
+mod interface;
+mod limits;
 #[cfg(feature = "mpi")]
 mod mpirun;
+mod names;
 mod neighbors;
 mod outputs;
 mod potential;

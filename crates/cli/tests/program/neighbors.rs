@@ -167,7 +167,7 @@ fn mistakes_are_named_and_leave_no_file() {
         sandbox.fail(&format!("neighbors near {options}"), 2, &[word]);
     }
     sandbox.fail("neighbors near --cutoff 3 --select 'name XX' -o pairs.npz", 1, &["--select"]);
-    sandbox.fail("neighbors near --cutoff 50 --cell 0.01,0.01,0.01 -o pairs.npz", 1, &["frame 0", "images"]);
+    sandbox.fail("neighbors near --cutoff 50 --cell 0.01,0.01,0.01 -o pairs.npz", 1, &["frame 0", "1.0e12 pairs"]);
     let (fine, wire) = ([[0.01, 0.0, 0.0], [0.0; 3], [0.0; 3]], [true, false, false]);
     let far = [[0.0; 3], [0.0; 3], [0.0; 3], [9e7, 0.0, 0.0]];
     sandbox.write("far", xyz(&far[..3], fine, wire) + &xyz(&far, fine, wire));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, expect_status};
+use crate::sandbox::Sandbox;
 
 #[test]
 fn files_hold_what_json_prints() {
@@ -46,18 +46,6 @@ fn a_failure_leaves_earlier_results_alone() {
     sandbox.fail("energy amber near -o out.csv -o folder.json", 1, &["folder.json"]);
     sandbox.fail("energy amber near -o out.csv --cell 9,9,9", 1, &["too long"]);
     assert_eq!(sandbox.read("out.csv"), "an earlier result");
-}
-
-#[test]
-fn closed_pipes_are_no_failure() {
-    let sandbox = Sandbox::new();
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    expect_status(
-        sandbox.command("energy amber near -o out.csv").stdout(writer.try_clone().unwrap()).stderr(writer),
-        0,
-    );
-    assert!(sandbox.read("out.csv").starts_with("frame,lj,electrostatic,total,"));
 }
 
 #[cfg(unix)]

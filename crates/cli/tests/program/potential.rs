@@ -88,7 +88,7 @@ fn the_report_has_the_mean_cell_and_every_setting() {
         "precision": "fast", "threads": 1,
     });
     assert_eq!((&report["settings"], &report["backend"]), (&settings, &json!("cpu")));
-    let keys = ["frame_count", "selected", "net_charge"];
+    let keys = ["frame_count", "selected_atoms", "net_charge"];
     assert_eq!(keys.map(|key| number(&report[key])), [2.0, 1.5, 0.5]);
     assert_eq!(
         (numbers(&report["cell"][1]), numbers(&report["steps"][2])),
@@ -166,7 +166,7 @@ fn a_surface_is_red_where_its_own_atoms_make_it_negative() {
     for options in ["--color-range 0,175.8", "--color-range 0,7.62 --units V --cell 20,20,20"] {
         assert!(blueness(&sandbox, &format!("ion --spacing 0.3 {options}"))[1].abs() < 0.005, "{options}");
     }
-    assert!(blueness(&sandbox, "ion --color-range 0,175.8 --cell 20,20,20 --periodic")[1] < -0.2);
+    assert!(blueness(&sandbox, "ion --color-range 0,175.8 --cell 20,20,20 --periodic-images")[1] < -0.2);
 }
 
 #[test]
@@ -182,11 +182,11 @@ fn the_scale_of_a_surface_is_stated_wherever_it_shows() {
     assert_eq!((&settings["color_range"], &settings["potential"]["charges"]), (&json!([-88.0, 88.0]), &json!("all")));
 
     let (_, notices) = sandbox.succeed("surface wet --color potential --charges water --cell 30,30,30 -o s.ply");
-    assert!(notices.contains("--periodic adds them") && notices.contains("one sign"), "{notices}");
+    assert!(notices.contains("--periodic-images adds them") && notices.contains("one sign"), "{notices}");
 
     sandbox.fail("surface wet --color potential --charges 'water and within 1 of resname LIG' -o t.ply", 1, &["empty"]);
     sandbox.fail("surface near --color potential", 1, &["--color potential", "no charges"]);
-    sandbox.fail("surface ion --color potential --periodic -o t.ply", 1, &["needs a cell"]);
+    sandbox.fail("surface ion --color potential --periodic-images -o t.ply", 1, &["needs a cell"]);
     sandbox.fail("surface ion --alpha 0.3", 2, &["--color potential"]);
     sandbox.fail("surface ion --color potential --charges 'name'", 2, &["--charges"]);
 }

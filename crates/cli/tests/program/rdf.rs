@@ -13,7 +13,7 @@ const RDF: &str = "rdf system run --r-max 8 --bins 8";
 #[track_caller]
 fn check(rdf: &Value, frames: &[Frame], counts: impl Fn(&Frame, usize, usize) -> bool) {
     let [counts, g] = expected_rdf(frames, counts);
-    assert_eq!((numbers(&rdf["counts"]), &rdf["frames"]), (counts, &json!(frames.len())));
+    assert_eq!(numbers(&rdf["counts"]), counts);
     numbers(&rdf["g"]).into_iter().zip(g).for_each(|(found, expected)| assert_close(found, expected, 1e-9));
 }
 
@@ -142,7 +142,7 @@ fn rubbish_after_the_last_frame_gets_the_slice_that_avoids_it() {
     let (sandbox, frames) = liquid();
     sandbox.write("run", [trajectories::dcd(&frames[..2]), vec![0; 20_000]].concat());
     sandbox.fail("rdf system run", 1, &["frame 2", "--frames :2 stops before"]);
-    assert_eq!(sandbox.json("rdf system run --frames :2")["rdfs"][0]["frames"], 2);
+    assert_eq!(sandbox.json("rdf system run --frames :2")["frame_count"], 2);
 }
 
 #[test]

@@ -101,8 +101,9 @@ fn check_rdfs(name: &str) {
             let line = format!("rdf --backend {backend} --a '{a}' --b '{b}' --r-max {r_max} --bins {bins} --json");
             let files = [case["topology"].as_str().unwrap(), trajectory].map(|file| folder.join(file));
             let (stdout, _) = expect_status(Sandbox::new().command(&line).args(files), 0);
-            let found = &serde_json::from_str::<Value>(&stdout).unwrap()["rdfs"][0];
-            let sizes = [&found["atoms_a"], &found["atoms_b"], &found["frames"]];
+            let report: Value = serde_json::from_str(&stdout).unwrap();
+            let found = &report["rdfs"][0];
+            let sizes = [&found["atoms_a"], &found["atoms_b"], &report["frame_count"]];
             assert_eq!(sizes, [&expected["n_a"], &expected["n_b"], &facts["n_frames"]], "{trajectory}, {label}");
             compare_rdf(found, expected, facts, &format!("{trajectory}, {label}"));
             checked += 1;

@@ -12,6 +12,16 @@ use tempfile::TempDir;
 
 pub const COULOMB: f64 = 332.063_713_299_192_1;
 
+/// Each command that reads frames, and the extensions of its `-o`.
+pub const ON_FILES: [(&str, &str); 6] = [
+    ("energy amber near --group all", "csv json svg"),
+    ("alchemy amber near --vanish 'index 0' --lambda 0 --foreign-lambdas 0,1", "csv json xvg npy"),
+    ("neighbors near --cutoff 5", "csv json npz"),
+    ("rdf near", "csv json xvg svg"),
+    ("surface near --size 16", "csv json png glb ply obj stl mrc ccp4 map dx"),
+    ("potential amber near", "csv json mrc ccp4 map dx"),
+];
+
 pub struct Sandbox(TempDir);
 
 impl Sandbox {
@@ -72,6 +82,15 @@ impl Sandbox {
         }
         command.current_dir(self.0.path());
         command
+    }
+
+    /// The same, after a shell has run `setup`.
+    #[cfg(target_os = "linux")]
+    pub fn after(&self, setup: &str, line: &str) -> Command {
+        let (own, mut shell) = (self.command(line), Command::new("sh"));
+        shell.args(["-c", &format!("{setup}; exec \"$0\" \"$@\"")]).arg(own.get_program()).args(own.get_args());
+        shell.current_dir(self.0.path());
+        shell
     }
 
     /// Returns standard output and standard error.

@@ -238,7 +238,7 @@ fn wrong_usage_is_named() {
         ("--spacing 0", "spacing"),
         ("--isovalue -1", "isovalue"),
         ("--isovalue 1e-6 --precision exact", "exact"),
-        ("--radius-scale nan", "radius scale"),
+        ("--radius-scale nan", "--radius-scale"),
         ("--gaussian-cutoff 0", "cutoff"),
         ("--grid 4,4,4", "--origin"),
         ("--grid 0,4,4 --origin 0,0,0", "grid"),

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
+use crate::interface::assert_results_listed;
 use crate::sandbox::{Sandbox, assert_close, expect_status, number};
 
 fn entries<'a>(report: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> {
@@ -13,8 +14,9 @@ fn entries<'a>(report: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> 
 #[test]
 fn every_backend_present_passes_and_the_absent_are_named() {
     let sandbox = Sandbox::new();
-    let (table, _) = sandbox.succeed("validate -o report.json");
+    let (table, _) = sandbox.succeed("validate -o report.json -o report.csv");
     let report: Value = serde_json::from_str(&sandbox.read("report.json")).unwrap();
+    assert_results_listed("validate", [(report.clone(), sandbox.read("report.csv"))]);
     assert!(report["passed"] == true && entries(&report, "checks").all(|check| check["passed"] == true));
     assert!(table.contains(&format!("numerics version {}", molkern::NUMERICS_VERSION)));
     assert!(entries(&report, "digests").all(|digest| table.contains(digest["digest"].as_str().unwrap())));

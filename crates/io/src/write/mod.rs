@@ -52,7 +52,7 @@ impl MeshFormat {
 
     /// The same, with a title such as the meaning of the colours: at most 80 characters of printable ASCII.
     ///
-    /// STL leaves it out.
+    /// It may not end in a backslash or hold `end_header`. STL leaves it out.
     pub fn write_titled(self, mesh: &TriangleMesh, title: &str, mut out: impl Write) -> std::result::Result<(), Error> {
         check_title(title)?;
         check_mesh(mesh)?;
@@ -127,12 +127,18 @@ fn unwritable(reason: impl Display) -> Error {
     Error::Unwritable { reason: reason.to_string() }
 }
 
-/// A label of an MRC file holds this much.
+/// Refuses a title that some format would not keep as plain text. A label of an MRC file holds 80 characters.
 fn check_title(title: &str) -> Result<()> {
-    if title.len() <= 80 && title.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+    let rule = if title.len() > 80 || !title.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        "be at most 80 characters of printable ASCII"
+    } else if title.trim_end().ends_with('\\') {
+        "not end in a backslash, which joins the next line of an OBJ file to it"
+    } else if title.contains("end_header") {
+        "not hold `end_header`, at which readers of PLY stop"
+    } else {
         return Ok(());
-    }
-    Err(unwritable(format!("the title {title:?} must be at most 80 characters of printable ASCII")))
+    };
+    Err(unwritable(format!("the title {title:?} must {rule}")))
 }
 
 /// A title's line in a text header, if there is one.

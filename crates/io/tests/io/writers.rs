@@ -164,6 +164,28 @@ fn a_skewed_grid_keeps_its_axes_and_its_title() {
     assert_unwritten(|out| write(GridFormat::OpenDx, steps, "a\nb", out), two_lines);
 }
 
+#[test]
+fn a_title_stays_plain_text_or_is_refused() {
+    let (mesh, title) = (tetrahedron(true), r#"a "b" \n 'c' </d> # {e}"#);
+    let write = |format: MeshFormat, title: &str, out: &mut Vec<u8>| format.write_titled(&mesh, title, out);
+    let [ply, obj, glb] = [MeshFormat::Ply, MeshFormat::Obj, MeshFormat::Glb].map(|format| {
+        let mut file = Vec::new();
+        write(format, title, &mut file).map(|()| file).unwrap()
+    });
+    let line = |file: &[u8], number| String::from_utf8_lossy(file).lines().nth(number).unwrap().to_owned();
+    assert_eq!([line(&ply, 3), line(&obj, 1)], [format!("comment {title}"), format!("# {title}")]);
+    let json: Value = serde_json::from_slice(&glb[20..][..integers(&glb[12..16])[0] as usize]).unwrap();
+    assert_eq!(json["nodes"][0]["extras"]["title"], title);
+    for (title, rule) in [
+        ("\u{1b}[2J", "be at most 80 characters of printable ASCII"),
+        (r"C:\ ", "not end in a backslash, which joins the next line of an OBJ file to it"),
+        ("an end_header", "not hold `end_header`, at which readers of PLY stop"),
+    ] {
+        let message = format!("the title {title:?} must {rule}");
+        MESH_FORMATS.into_iter().for_each(|format| assert_unwritten(|out| write(format, title, out), &message));
+    }
+}
+
 #[track_caller]
 fn assert_unwritten(write: impl FnOnce(&mut Vec<u8>) -> Result<(), Error>, message: &str) {
     let mut bytes = Vec::new();
