@@ -92,16 +92,16 @@ impl Options {
             json: self.json,
         };
         for (path, format) in wanted {
-            let target = outputs.claim(path)?;
+            outputs.claim(path)?;
             match format {
-                Some(format) => outputs.files.push((target, format)),
+                Some(format) => outputs.files.push((path.to_owned(), format)),
                 None => outputs.own.push(path.to_owned()),
             }
         }
         if let Some(path) = forces {
-            let target = outputs.reserve(path, "npy", "forces")?;
+            outputs.reserve(path, "npy", "forces")?;
             outputs.forces = Some(AtomArray::new(spool_beside(path)?));
-            outputs.files.push((target, Format::Forces));
+            outputs.files.push((path.to_owned(), Format::Forces));
         }
         Ok(outputs)
     }
@@ -109,26 +109,26 @@ impl Options {
 
 impl Outputs {
     /// Checks a destination that an option of its own names.
-    pub fn reserve(&mut self, path: &Path, format: &str, content: &str) -> Result<PathBuf> {
-        let target = self.claim(path)?;
+    pub fn reserve(&mut self, path: &Path, format: &str, content: &str) -> Result<()> {
+        self.claim(path)?;
         if extension(path) != format {
             return Err(usage(format!("{} must have the extension .{format} to hold {content}", path.display())));
         }
-        Ok(target)
+        Ok(())
     }
 
     /// Only the leader writes, and other ranks may not even see its folders.
-    fn claim(&mut self, path: &Path) -> Result<PathBuf> {
+    fn claim(&mut self, path: &Path) -> Result<()> {
         if !team::is_leader() {
-            return Ok(path.to_owned());
+            return Ok(());
         }
         let target = target_of(path, &self.inputs)?;
         if self.targets.contains(&target) {
             return Err(usage(format!("{} is named twice as an output", path.display())));
         }
         Staged::beside(&target).with_context(|| cannot_write(path))?;
-        self.targets.push(target.clone());
-        Ok(target)
+        self.targets.push(target);
+        Ok(())
     }
 
     pub fn has_json(&self) -> bool {

@@ -27,9 +27,10 @@ Outputs, by the extension of -o:
   .json    all results and settings
 
 Examples:
-  molkern alchemy system.prmtop system.rst7 --vanish 'resname LIG' --lambda 0.3 --forces forces.npy
-  molkern alchemy system.prmtop window3.nc --vanish 'resname LIG' --decouple --lambda 0.3 \\
-      --foreign-lambdas 0:1:11 --temperature 298.15 -o dhdl3.xvg";
+  molkern alchemy system.prmtop system.rst7 --vanish 'resname LIG' \\
+      --lambda 0.3 --forces forces.npy
+  molkern alchemy system.prmtop window3.nc --vanish 'resname LIG' --decouple \\
+      --lambda 0.3 --foreign-lambdas 0:1:11 --temperature 298.15 -o dhdl3.xvg";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

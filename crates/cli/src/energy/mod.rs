@@ -26,8 +26,10 @@ Outputs, by the extension of -o:
 
 Examples:
   molkern energy system.prmtop system.rst7 --virial --forces forces.npy
-  molkern energy system.prmtop run.nc --group protein --group 'resname LIG' -o pairs.csv --time-plot pairs.svg
-  molkern energy system.prmtop run.nc --group 'resname LIG' --per-residue --averages residues.csv -o residues.svg
+  molkern energy system.prmtop run.nc --group protein --group 'resname LIG' \\
+      -o pairs.csv --time-plot pairs.svg
+  molkern energy system.prmtop run.nc --group 'resname LIG' --per-residue \\
+      --averages residues.csv -o residues.svg
   mpirun -n 8 molkern energy capsid.prmtop capsid.rst7 --domains 2,2,2";
 
 #[derive(clap::Args)]

@@ -61,7 +61,7 @@ impl Options {
     }
 
     pub fn reserve(&self, outputs: &mut Outputs) -> Result<()> {
-        self.averages.iter().try_for_each(|path| outputs.reserve(path, "csv", "averages").map(drop))?;
-        self.time_plot.iter().try_for_each(|path| outputs.reserve(path, "svg", "a time plot").map(drop))
+        self.averages.iter().try_for_each(|path| outputs.reserve(path, "csv", "averages"))?;
+        self.time_plot.iter().try_for_each(|path| outputs.reserve(path, "svg", "a time plot"))
     }
 }

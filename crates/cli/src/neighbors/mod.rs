@@ -32,7 +32,8 @@ Outputs, by the extension of -o:
 
 Examples:
   molkern neighbors crystal.xyz --cutoff 5 --full -o pairs.npz
-  molkern neighbors slab.gro run.xtc --cutoff 3.5 --select 'name OW' --periodic ab --quantities ijd -o oxygens.npz
+  molkern neighbors slab.gro run.xtc --cutoff 3.5 --select 'name OW' \\
+      --periodic ab --quantities ijd -o oxygens.npz
   molkern neighbors system.prmtop run.nc --cutoff 9 --exclusions -o counts.csv";
 
 #[derive(clap::Args)]

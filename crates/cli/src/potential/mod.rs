@@ -31,7 +31,8 @@ Outputs, by the extension of -o:
 
 Examples:
   molkern potential system.psf run.dcd -o potential.dx
-  molkern potential system.prmtop run.nc --select protein --units kT/e --temperature 310 -o protein.mrc
+  molkern potential system.prmtop run.nc --select protein --units kT/e \\
+      --temperature 310 -o protein.mrc
   molkern potential protein.pqr --units V -o protein.dx";
 
 #[derive(clap::Args)]

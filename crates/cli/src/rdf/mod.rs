@@ -28,8 +28,10 @@ Outputs, by the extension of -o:
   .json    all results and settings
 
 Examples:
-  molkern rdf system.gro run.xtc --a 'name OW' --b 'name NA' -o rdf.csv -o rdf.svg
-  molkern rdf system.psf run.dcd --a 'name SOD' --b 'name OH2' --b 'name CLA' --frames 100:
+  molkern rdf system.gro run.xtc --a 'name OW' --b 'name NA' -o rdf.csv \\
+      -o rdf.svg
+  molkern rdf system.psf run.dcd --a 'name SOD' --b 'name OH2' \\
+      --b 'name CLA' --frames 100:
 
 Selections:
   name OW HW*    resname SOL    resid 1 to 20    index 0:99    type, element, chain, segid

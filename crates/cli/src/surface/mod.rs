@@ -39,7 +39,8 @@ Outputs, by the extension of -o:
 
 Examples:
   molkern surface protein.cif -o protein.glb -o protein.png
-  molkern surface complex.pdb --select protein --color chain --spacing 0.5 -o complex.png
+  molkern surface complex.pdb --select protein --color chain --spacing 0.5 \\
+      -o complex.png
   molkern surface protein.pqr --color potential -o protein.png
   molkern surface system.psf run.dcd --select protein --frames ::10 -o areas.csv";
 
