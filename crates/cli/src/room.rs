@@ -16,7 +16,7 @@ pub fn check(bytes: f64, what: impl Display) -> Result<()> {
     let is_granted = block.try_reserve_exact(bytes as usize).is_ok();
     // The compiler may otherwise drop the request, and take it as granted.
     black_box(block);
-    ensure!(is_granted, "out of memory: {what} would take at least {}", HumanBytes(bytes as u64));
+    ensure!(is_granted, "out of memory: {what} would take about {}", HumanBytes(bytes as u64));
     Ok(())
 }
 

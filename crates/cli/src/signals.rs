@@ -38,7 +38,7 @@ mod unix {
         ending
             .iter()
             .try_for_each(|&signal| flag::register_usize(signal, CAUGHT.clone(), signal as usize).map(drop))?;
-        thread::Builder::new().spawn(move || signals.forever().for_each(|signal| end(signal))).map(drop)
+        thread::Builder::new().spawn(move || signals.forever().next().map(|signal| end(signal))).map(drop)
     }
 
     /// Ctrl-C also ends a program that feeds this one, and the input that it cuts short must not pass for a whole run.

@@ -127,13 +127,12 @@ fn blame(error: Error, run: &Run, first: &Snapshot) -> anyhow::Error {
     if matches!(error, Error::Invalid { .. }) { usage(error) } else { input::locate(run.atoms(), first.index, error) }
 }
 
-/// Fails unless the sums on a plan's mesh would fit in memory, with this many values of the result.
-fn check_room(plan: &Potential, values: usize) -> Result<()> {
+/// Fails unless a sum on the plan's mesh and its mean would fit in memory, with this many values of the result.
+pub fn check_room(plan: &Potential, values: usize) -> Result<()> {
     let mesh = plan.mesh().grid;
-    // The sum over the frames, and their mean.
     let bytes = 2 * size_of::<f64>() * mesh.iter().product::<usize>() + size_of::<f32>() * values;
-    let size = format!("a potential of {} from a mesh of {}", counted(values, "point"), describe_grid(mesh));
-    room::check(bytes as f64, size).map_err(|error| anyhow!("{error}; use a wider --spacing or a smaller --alpha"))
+    let (values, mesh) = (counted(values, "point"), describe_grid(mesh));
+    room::check(bytes as f64, format_args!("the potential at {values} (--spacing) from a mesh of {mesh} (--alpha)"))
 }
 
 /// Fails before the frames are read.

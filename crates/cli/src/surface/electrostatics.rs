@@ -12,7 +12,7 @@ use crate::members::{self, Members};
 use crate::picture::color::{BLUE, RED};
 use crate::potential::quantity::{self, rounded};
 use crate::progress::Progress;
-use crate::{input, usage};
+use crate::{input, potential, usage};
 
 /// The default range leaves out this share of the vertices, lest a few take all the colours.
 const OUTLIERS: f64 = 0.05;
@@ -137,17 +137,15 @@ impl<'a> Shader<'a> {
         let atoms = sources.iter().map(|&atom| frame.positions[atom]);
         let points: Vec<_> = atoms.chain(mesh.vertices.iter().map(|vertex| vertex.map(f64::from))).collect();
         let (positions, vertices) = points.split_at(sources.len());
-        let solve = || {
-            let mut plan = self.device.plan_potential(&charges, &points, cell.as_ref(), &self.settings)?;
-            plan.add(positions, cell.as_ref())?;
-            plan.result()
-        };
-        let map = solve().map_err(|mut error| {
+        let locate = |mut error| {
             if let Error::BadAtom { atom, .. } = &mut error {
                 *atom = sources.get(*atom).copied().unwrap_or(*atom);
             }
             input::locate(self.run.atoms(), frame.index, error)
-        })?;
+        };
+        let mut plan = self.device.plan_potential(&charges, &points, cell.as_ref(), &self.settings).map_err(locate)?;
+        potential::check_room(&plan, vertices.len())?;
+        let map = plan.add(positions, cell.as_ref()).and_then(|()| plan.result()).map_err(locate)?;
         let scale = self.options.quantity.scale();
         let values: Option<_> = vertices.par_iter().map(|&vertex| Some(scale * map.at(vertex)?)).collect();
         values.context("a vertex lies outside the potential's grid")
