@@ -12,7 +12,7 @@ use crate::members::{self, Members};
 use crate::picture::color::{BLUE, RED};
 use crate::potential::quantity::{self, rounded};
 use crate::progress::Progress;
-use crate::{input, usage};
+use crate::{input, potential, usage};
 
 /// The default range leaves out this share of the vertices, lest a few take all the colours.
 const OUTLIERS: f64 = 0.05;
@@ -26,7 +26,7 @@ pub struct Options {
     charges: Option<String>,
     /// Count the cell's images of those charges, as a membrane or a solvent needs
     #[arg(long)]
-    periodic: bool,
+    periodic_images: bool,
     #[command(flatten)]
     quantity: quantity::Options,
 }
@@ -35,7 +35,9 @@ impl Options {
     /// Checks the options, and returns the selection of `--charges`.
     pub fn check(&self, is_used: bool) -> Result<Option<Selection>> {
         if !is_used && *self != Self::default() {
-            return Err(usage("--charges, --periodic, --alpha, --units and --temperature need --color potential"));
+            return Err(usage(
+                "--charges, --periodic-images, --alpha, --units, --temperature and --coulomb-constant need --color potential",
+            ));
         }
         let _ = self.quantity.settings(Precision::Fast)?;
         self.charges.as_deref().map(|text| members::parse("--charges", text)).transpose()
@@ -126,23 +128,24 @@ impl<'a> Shader<'a> {
 
     /// Each frame gets a plan of its own, since the atoms and the box around them may change.
     fn potentials(&self, mesh: &TriangleMesh, frame: &Snapshot, sources: &[usize]) -> Result<Vec<f64>> {
-        let cell = self.options.periodic.then(|| frame.cell.context("--periodic needs a cell; --cell supplies one"));
+        let cell = self
+            .options
+            .periodic_images
+            .then(|| frame.cell.context("--periodic-images needs a cell; --cell supplies one"));
         let cell = cell.transpose()?;
         let charges: Vec<_> = sources.iter().map(|&atom| self.charges[atom]).collect();
         let atoms = sources.iter().map(|&atom| frame.positions[atom]);
         let points: Vec<_> = atoms.chain(mesh.vertices.iter().map(|vertex| vertex.map(f64::from))).collect();
         let (positions, vertices) = points.split_at(sources.len());
-        let solve = || {
-            let mut plan = self.device.plan_potential(&charges, &points, cell.as_ref(), &self.settings)?;
-            plan.add(positions, cell.as_ref())?;
-            plan.result()
-        };
-        let map = solve().map_err(|mut error| {
+        let locate = |mut error| {
             if let Error::BadAtom { atom, .. } = &mut error {
                 *atom = sources.get(*atom).copied().unwrap_or(*atom);
             }
             input::locate(self.run.atoms(), frame.index, error)
-        })?;
+        };
+        let mut plan = self.device.plan_potential(&charges, &points, cell.as_ref(), &self.settings).map_err(locate)?;
+        potential::check_room(&plan, vertices.len())?;
+        let map = plan.add(positions, cell.as_ref()).and_then(|()| plan.result()).map_err(locate)?;
         let scale = self.options.quantity.scale();
         let values: Option<_> = vertices.par_iter().map(|&vertex| Some(scale * map.at(vertex)?)).collect();
         values.context("a vertex lies outside the potential's grid")
@@ -151,8 +154,8 @@ impl<'a> Shader<'a> {
     /// A box of water cut out of its lattice has charged faces.
     fn droplet(&self, frame: &Snapshot, sources: &[usize]) -> Option<String> {
         let is_water = |&atom: &usize| self.run.atoms()[atom].residue_kind == ResidueKind::Water;
-        (frame.cell.is_some() && !self.options.periodic && sources.iter().any(is_water))
-            .then(|| "the potential counts water but not the cell's images; --periodic adds them".into())
+        (frame.cell.is_some() && !self.options.periodic_images && sources.iter().any(is_water))
+            .then(|| "the potential counts water but not the cell's images; --periodic-images adds them".into())
     }
 
     /// Fails if `--charges` was empty in every frame that was coloured.
@@ -171,7 +174,7 @@ impl<'a> Shader<'a> {
 
     pub fn legend(&self) -> Option<String> {
         let sources = self.members.as_ref().map_or("the surface's atoms".into(), |own| own.selection.to_string());
-        let images = if self.options.periodic { "with periodic images" } else { "in a vacuum" };
+        let images = if self.options.periodic_images { "with periodic images" } else { "in a vacuum" };
         let alpha = self.options.quantity.alpha();
         Some(format!("by {}; of {sources}, {images}, at α {alpha} per Å", self.title()?))
     }
@@ -179,7 +182,7 @@ impl<'a> Shader<'a> {
     pub fn record(&self, used: &mut Value, surface: &Selection) {
         let selection = self.members.as_ref().map_or(surface, |members| members.selection);
         used["color_range"] = json!(self.range);
-        used["potential"] = json!({"charges": selection.to_string(), "periodic": self.options.periodic});
+        used["potential"] = json!({"charges": selection.to_string(), "periodic_images": self.options.periodic_images});
         self.options.quantity.record(&mut used["potential"]);
     }
 }
