@@ -27,7 +27,8 @@ pub struct OpenSystem {
 
 /// Opens any mix of topology, structure and trajectory files, and reads the atoms' labels but not yet the frames.
 ///
-/// The files are recognised by their content, gzipped or not, and may come in any order. No force field is needed.
+/// The files are recognised by their content, plain or compressed with gzip or bzip2, and may come in any order. No
+/// force field is needed.
 pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::result::Result<Run, Error> {
     let files = Files::sort(paths)?;
     files.check(false)?;

@@ -7,12 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use flate2::read::MultiGzDecoder;
-
 use super::bytes::{Bytes, Section};
+use super::compression::Compression;
 use crate::error::{Error, Result};
 
-const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const BUFFER: usize = 1 << 16;
 /// What is read after a jump: the header of a frame, before the next jump.
 const AFTER_JUMP: usize = 1 << 10;
@@ -35,28 +33,28 @@ pub struct Input {
 enum Supply {
     /// A plain file, of which any part can be read at any time.
     File { file: Arc<File>, length: u64 },
-    /// A pipe or gzip data, and how many bytes have come from the file behind it.
-    Stream { stream: Box<dyn Read + Send>, is_zipped: bool, drawn: Arc<AtomicU64> },
+    /// A pipe or compressed data, and how many bytes have come from the file behind it.
+    Stream { stream: Box<dyn Read + Send>, compression: Option<Compression>, drawn: Arc<AtomicU64> },
 }
 
 impl Input {
     pub fn from_file(path: Arc<Path>, file: File, length: u64) -> Result<Self> {
-        let (mut magic, start) = ([0; 2], Section { file: Arc::new(file), at: 0 });
-        if start.clone().read_exact(&mut magic).is_ok() && magic == GZIP_MAGIC {
+        let start = Section { file: Arc::new(file), at: 0 };
+        if Compression::recognise(&read_magic(&path, start.clone())?).is_some() {
             return Self::from_pipe(path, Box::new(start.take(length)));
         }
         Ok(Self::new(path, Supply::File { file: start.file, length }))
     }
 
     pub fn from_pipe(path: Arc<Path>, mut pipe: Box<dyn Read + Send>) -> Result<Self> {
-        let mut magic = Vec::new();
-        let read = pipe.by_ref().take(2).read_to_end(&mut magic);
-        read.map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
-        let (is_zipped, drawn) = (magic == GZIP_MAGIC, Arc::new(AtomicU64::new(0)));
+        let magic = read_magic(&path, &mut pipe)?;
+        let (compression, drawn) = (Compression::recognise(&magic), Arc::new(AtomicU64::new(0)));
         let whole = Counted { inner: Cursor::new(magic).chain(pipe), count: drawn.clone() };
-        let stream: Box<dyn Read + Send> =
-            if is_zipped { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
-        Ok(Self::new(path, Supply::Stream { stream, is_zipped, drawn }))
+        let stream = match compression {
+            Some(compression) => compression.unpack(whole),
+            None => Box::new(whole),
+        };
+        Ok(Self::new(path, Supply::Stream { stream, compression, drawn }))
     }
 
     fn new(path: Arc<Path>, supply: Supply) -> Self {
@@ -81,7 +79,14 @@ impl Input {
         }
     }
 
-    /// Whether the bytes have ended because their gzip data stops early.
+    fn compression(&self) -> Option<Compression> {
+        match self.supply {
+            Supply::File { .. } => None,
+            Supply::Stream { compression, .. } => compression,
+        }
+    }
+
+    /// Whether the bytes have ended because their compressed data stops early.
     pub fn is_cut(&self) -> bool {
         self.is_cut
     }
@@ -92,11 +97,13 @@ impl Input {
 
     /// The error for a file that has ended too soon to be of use.
     pub fn no_whole_frame(&self, is_inside_one: bool) -> Error {
-        self.malformed(match (self.is_cut, is_inside_one) {
-            (true, _) => "the gzip data is cut short",
-            (_, true) => "the file is cut short in its first frame, or announces more atoms than it holds",
-            _ => "the file has no frames with positions",
-        })
+        match (self.compression().filter(|_| self.is_cut), is_inside_one) {
+            (Some(compression), _) => self.malformed(format!("the {compression} data is cut short")),
+            (_, true) => {
+                self.malformed("the file is cut short in its first frame, or announces more atoms than it holds")
+            }
+            _ => self.malformed("the file has no frames with positions"),
+        }
     }
 
     /// The next `count` bytes, or as many as there are, without consuming them.
@@ -159,7 +166,7 @@ impl Input {
             }
             (Supply::Stream { .. }, None) => {
                 let what =
-                    "this file's layout in a pipe or in gzip data, since it is not in order: give the plain file";
+                    "this file's layout in a pipe or in compressed data, since it is not in order: give the plain file";
                 return Err(Error::unsupported(&self.path, None, what));
             }
         }
@@ -178,29 +185,35 @@ impl Input {
         let limit = self.end + std::mem::replace(&mut self.read_size, BUFFER);
         self.buffer.resize(self.buffer.len().max(limit), 0);
         let room = &mut self.buffer[self.end..limit];
-        let (read, is_zipped) = match &mut self.supply {
+        let read = match &mut self.supply {
             Supply::File { file, length } => {
                 let at = self.position + self.end as u64;
                 match (Section { file: file.clone(), at }).take(*length - at).read(room) {
-                    Ok(0) if at < *length => (Err(io::Error::other("the file has shrunk since it was opened")), false),
-                    read => (read, false),
+                    Ok(0) if at < *length => Err(io::Error::other("the file has shrunk since it was opened")),
+                    read => read,
                 }
             }
-            Supply::Stream { stream, is_zipped, .. } => (stream.read(room), *is_zipped),
+            Supply::Stream { stream, .. } => stream.read(room),
         };
         match read {
             Ok(count) => (self.end, self.has_ended) = (self.end + count, count == 0),
-            Err(cause) => match cause.kind() {
-                io::ErrorKind::Interrupted => {}
-                io::ErrorKind::UnexpectedEof if is_zipped => (self.has_ended, self.is_cut) = (true, true),
-                io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData if is_zipped => {
-                    return Err(self.malformed(format!("the gzip data is damaged: {cause}")));
+            Err(cause) => match (cause.kind(), self.compression()) {
+                (io::ErrorKind::Interrupted, _) => {}
+                (io::ErrorKind::UnexpectedEof, Some(_)) => (self.has_ended, self.is_cut) = (true, true),
+                (io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData, Some(compression)) => {
+                    return Err(self.malformed(format!("the {compression} data is damaged: {cause}")));
                 }
                 _ => return Err(Error::Read { path: self.path.to_path_buf(), cause }),
             },
         }
         Ok(!self.has_ended)
     }
+}
+
+fn read_magic(path: &Path, bytes: impl Read) -> Result<Vec<u8>> {
+    let mut magic = Vec::new();
+    let read = bytes.take(Compression::MAGIC_BYTES).read_to_end(&mut magic);
+    read.map(|_| magic).map_err(|cause| Error::Read { path: path.to_owned(), cause })
 }
 
 struct Counted<R> {

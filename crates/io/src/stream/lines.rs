@@ -154,7 +154,7 @@ impl Lines {
         Error::malformed(self.input.path(), Some(self.number()), reason)
     }
 
-    /// Fails if the text has stopped because its gzip data did.
+    /// Fails if the text has stopped because its compressed data did.
     pub fn check_gzip(&self) -> Result<()> {
         if self.input.is_cut() { Err(self.input.no_whole_frame(true)) } else { Ok(()) }
     }

@@ -5,6 +5,7 @@
 //! turns at the cursor and decode what they took.
 
 mod bytes;
+mod compression;
 mod cursor;
 mod frame;
 mod frames;

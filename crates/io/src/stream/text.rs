@@ -31,7 +31,7 @@ impl<F: TextFormat> Text<F> {
     fn split(&mut self, notices: &mut Vec<String>) -> Result<Split<F::Head>> {
         self.lines.discard();
         let split = self.format.split(&mut self.lines, notices);
-        // Where gzip data stops early, a frame that ran into that end may only look whole.
+        // Where compressed data stops early, a frame that ran into that end may only look whole.
         if self.lines.has_run_out() && self.lines.input().is_cut() { Ok(Split::Cut) } else { split }
     }
 }

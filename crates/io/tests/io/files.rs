@@ -39,8 +39,14 @@ fn same_numbers(a: &System, b: &System) -> bool {
     a.topology == b.topology && a.frames == b.frames
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn bzip2(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
 }
@@ -59,9 +65,12 @@ fn files_as_people_save_them_read_like_clean_ones() {
     for_each_file(|whole, file, load_with| {
         let (head, tail) = file.as_bytes().split_at(file.len() / 2);
         let trimmed: String = file.lines().map(|line| format!("{}\n", line.trim_end())).collect();
-        let variants: [(&str, Vec<u8>); 12] = [
+        let variants: [(&str, Vec<u8>); 15] = [
             ("gzip", gzip(file.as_bytes())),
             ("two gzip members", [gzip(head), gzip(tail)].concat()),
+            ("bzip2", bzip2(file.as_bytes())),
+            ("three bzip2 streams", [bzip2(b""), bzip2(head), bzip2(tail)].concat()),
+            ("a title that starts as bzip2 data does", file.replacen("title", "BZh91 ligand", 1).into()),
             ("CRLF", file.replace('\n', "\r\n").into()),
             ("CR", file.replace('\n', "\r").into()),
             ("BOM", format!("\u{feff}{file}").into()),
@@ -122,6 +131,26 @@ fn cut_and_damaged_gzip_data_and_empty_files_are_errors() {
 }
 
 #[test]
+fn cut_and_damaged_bzip2_data_are_errors() {
+    for_each_file(|_, file, load_with| {
+        let zipped = bzip2(file.as_bytes());
+        for length in [10, zipped.len() / 2, zipped.len() - 1] {
+            match load_with(&zipped[..length]) {
+                Ok(system) if file.starts_with("REMARK") => assert_notice(&system, "cut short after 1 whole frame"),
+                result => assert_refused(result, "the bzip2 data is cut short"),
+            }
+        }
+        // The checksums of the block and of the stream.
+        for at in [10, zipped.len() - 2] {
+            let mut damaged = zipped.clone();
+            damaged[at] ^= 1;
+            assert_refused(load_with(&damaged), "the bzip2 data is damaged");
+        }
+        assert_refused(load_with(&bzip2(b"")), "the file is empty");
+    });
+}
+
+#[test]
 fn a_stray_character_anywhere_gives_a_whole_system_or_an_error_that_names_a_file() {
     for_each_file(|_, file, load_with| {
         for (at, stray) in (0..file.len()).zip(["é", "9", "\n", "-", " ", "*", "%"].iter().cycle()) {
@@ -143,7 +172,7 @@ fn a_stray_character_anywhere_gives_a_whole_system_or_an_error_that_names_a_file
 fn formats_without_a_reader_are_named() {
     let formats: &[(&[u8], &str)] = &[
         (b"\x89HDF\r\n\x1a\n", "NetCDF-4"),
-        (b"BZh51AY&SY", "bzip2"),
+        (b"\xfd7zXZ", "xz"),
         (b"\x83\xa7encoder\xa3any", "BinaryCIF"),
         (b"1 water\n1 O 0.0 0.0 0.0 34\n", "Tinker XYZ"),
         (b"title\n   1.000   2.000   3.000\n", "mdcrd"),
