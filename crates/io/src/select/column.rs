@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::error::shorten;
 use super::plan::{group_count, indices};
@@ -16,7 +18,7 @@ const MAX_LISTED: usize = 30;
 pub(super) struct Column<'a> {
     field: Field,
     /// Each atom's group.
-    pub groups: Vec<usize>,
+    pub groups: Arc<[usize]>,
     pub values: Values<'a>,
 }
 
@@ -25,6 +27,7 @@ pub(super) enum Values<'a> {
     /// The group's own place, of which there are this many.
     Places(usize),
     Names(Vec<&'a str>),
+    /// In ascending order, so that a range of numbers is a range of groups.
     ResidueNumbers(Vec<Option<Number>>),
 }
 
@@ -32,7 +35,7 @@ impl<'a> Column<'a> {
     /// `None` if the files do not give this field.
     pub fn new(field: Field, atoms: &'a [Atom]) -> Option<Self> {
         let places = |groups: Option<Vec<usize>>| {
-            groups.map(|groups| Self { field, values: Values::Places(group_count(&groups)), groups })
+            groups.map(|groups| Self { field, values: Values::Places(group_count(&groups)), groups: groups.into() })
         };
         let name: fn(&'a Atom) -> &'a str = match field {
             Field::Index => return places(Some((0..atoms.len()).collect())),
@@ -41,7 +44,11 @@ impl<'a> Column<'a> {
             Field::Molecule => return places(atoms.iter().map(|atom| atom.molecule_index).collect()),
             Field::ResidueId => {
                 let number = |atom: &Atom| Some(Number { value: atom.residue_number?, insertion: atom.insertion_code });
-                let (groups, numbers) = group(atoms.iter().map(number));
+                let (groups, as_found) = group(atoms.iter().map(number));
+                let mut numbers = as_found.clone();
+                numbers.sort_unstable();
+                let sorted: Vec<_> = as_found.iter().map(|own| numbers.partition_point(|other| other < own)).collect();
+                let groups = groups.into_iter().map(|group| sorted[group]).collect();
                 return (numbers != [None]).then_some(Self { field, groups, values: Values::ResidueNumbers(numbers) });
             }
             Field::Name => |atom| &atom.name,
@@ -52,31 +59,34 @@ impl<'a> Column<'a> {
             Field::Segment => |atom| &atom.segment,
         };
         let (groups, names) = group(atoms.iter().map(name));
-        (names != [""]).then_some(Self { field, groups, values: Values::Names(names) })
+        (names != [""]).then_some(Self { field, groups: groups.into(), values: Values::Names(names) })
     }
 
-    /// The groups whose value passes.
-    pub fn passing(&self, test: &Test) -> Vec<usize> {
-        fn places<T>(values: &[T], passes: impl Fn(&T) -> bool) -> Vec<usize> {
-            (0..values.len()).filter(|&group| passes(&values[group])).collect()
-        }
-        match (&self.values, test) {
-            (Values::Names(names), _) => places(names, |name| test.accepts_name(self.field, name)),
-            (Values::ResidueNumbers(numbers), _) => places(numbers, |n| n.is_some_and(|n| test.accepts_number(n))),
-            (&Values::Places(count), Test::Range(low, high)) => {
-                let first = i64::from(self.field == Field::Serial);
-                (low.value.max(first)..=high.value.min(count as i64 - 1)).map(|group| group as usize).collect()
+    /// The groups whose value passes, in ranges that are not empty.
+    pub fn passing(&self, test: &Test) -> Vec<Range<usize>> {
+        let range = match (&self.values, test.ends()) {
+            (Values::Names(names), _) => {
+                let groups = (0..names.len()).filter(|&group| test.accepts_name(self.field, names[group]));
+                return groups.map(|group| group..group + 1).collect();
             }
-            (Values::Places(_), _) => Vec::new(),
-        }
+            (Values::ResidueNumbers(numbers), Some([low, high])) => {
+                numbers.partition_point(|&n| n < Some(low))..numbers.partition_point(|&n| n <= Some(high))
+            }
+            (&Values::Places(count), Some([low, high])) => {
+                let first = i64::from(self.field == Field::Serial);
+                let place = |value: i64| value.clamp(0, count as i64) as usize;
+                place(low.value.max(first))..place(high.value.saturating_add(1))
+            }
+            (_, None) => 0..0,
+        };
+        Vec::from_iter((!range.is_empty()).then_some(range))
     }
 
     /// The values that some atoms have, for a message. A long list starts with those that resemble `wanted`.
     pub fn describe(&self, among: &[bool], wanted: &str) -> String {
-        let mut groups: Vec<_> = indices(among).map(|atom| self.groups[atom]).collect();
-        groups.sort_unstable();
-        groups.dedup();
-        let groups = groups.into_iter();
+        let mut is_present = vec![false; group_count(&self.groups)];
+        indices(among).for_each(|atom| is_present[self.groups[atom]] = true);
+        let groups = indices(&is_present);
         list(match &self.values {
             Values::Places(_) => runs(groups.map(|group| group as i64).collect()),
             Values::ResidueNumbers(numbers) => runs(groups.filter_map(|group| Some(numbers[group]?.value)).collect()),

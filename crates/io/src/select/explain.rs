@@ -1,6 +1,5 @@
 //! Finds why a selection is empty.
 
-use super::column::Column;
 use super::error::{SelectionError, Span, shorten};
 use super::plan::{Mask, Plan, keep};
 use super::resolve::Resolver;
@@ -60,7 +59,7 @@ impl Resolver<'_> {
     }
 
     /// The field that a node tests, and the values that it has among some atoms.
-    fn existing(&self, node: &Node, among: &Mask) -> Option<(&'static str, String)> {
+    fn existing(&mut self, node: &Node, among: &Mask) -> Option<(&'static str, String)> {
         let (field, wanted) = match &node.kind {
             NodeKind::Match(field, values) => (*field, &self.text[values[0].span.clone()]),
             NodeKind::Class(Class::All | Class::None) => return None,
@@ -68,7 +67,7 @@ impl Resolver<'_> {
             NodeKind::Class(_) => (Field::ResidueName, ""),
             _ => return None,
         };
-        let column = Column::new(field, self.atoms).filter(|_| !self.atoms.is_empty())?;
+        let column = self.column(field, &node.span).ok().filter(|_| !self.atoms.is_empty())?;
         Some((field.plural(), column.describe(among, wanted)))
     }
 }

@@ -7,10 +7,21 @@ use super::values::{Test, Value};
 
 /// Bounds the recursion of parsing and of everything that walks the tree.
 const MAX_DEPTH: usize = 50;
+/// Room for a million indices.
+const MAX_BYTES: usize = 8 << 20;
+/// Each term or name can cost a pass over the atoms. Numbers are looked up, so they do not count.
+const MAX_TERMS: usize = 10_000;
+/// Each costs a search in every frame.
+const MAX_DISTANCES: usize = 256;
 
 /// Returns the tree, and a notice for each grouping that its writer may not expect.
 pub(super) fn parse(text: &str) -> Result<(Node, Vec<String>)> {
-    let mut parser = Parser { text, tokens: split(text)?, next: 0, depth: 0, groupings: Vec::new() };
+    if text.len() > MAX_BYTES {
+        let reason = format!("the selection is longer than {} MiB; write ranges, such as `1 to 5`", MAX_BYTES >> 20);
+        return Err(SelectionError::new(text, &(0..text.len()), reason));
+    }
+    let mut parser =
+        Parser { text, tokens: split(text)?, next: 0, depth: 0, terms: 0, distances: 0, groupings: Vec::new() };
     let (root, _) = parser.chain()?;
     match parser.take() {
         Token { kind: Kind::End, .. } => Ok((root, parser.groupings)),
@@ -23,6 +34,9 @@ struct Parser<'a> {
     tokens: Vec<Token<'a>>,
     next: usize,
     depth: usize,
+    /// How many terms and names, and how many distances, have been read.
+    terms: usize,
+    distances: usize,
     groupings: Vec<String>,
 }
 
@@ -124,8 +138,18 @@ impl<'a> Parser<'a> {
         self.tokens[self.next - 1].word().and_then(hint).unwrap_or_default()
     }
 
+    fn count_term(&mut self, span: &Span) -> Result<()> {
+        self.terms += 1;
+        if self.terms <= MAX_TERMS {
+            return Ok(());
+        }
+        let advice = "list numbers after one keyword, as in `resid 1 5 9`, and match names with wildcards";
+        Err(self.error(span, format!("the selection has more than {MAX_TERMS} terms and names; {advice}")))
+    }
+
     fn term(&mut self) -> Result<Node> {
         let token = self.take();
+        self.count_term(&token.span)?;
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err(self.error(&token.span, format!("the selection is nested more than {MAX_DEPTH} deep")));
@@ -182,6 +206,13 @@ impl<'a> Parser<'a> {
 
     fn distance(&mut self) -> Result<f64> {
         let token = self.take();
+        self.distances += 1;
+        if self.distances > MAX_DISTANCES {
+            let advice = "join those that are equal, as in `within 5 of (protein or ion)`";
+            return Err(
+                self.error(&token.span, format!("the selection has more than {MAX_DISTANCES} distances; {advice}"))
+            );
+        }
         let distance = token.word().and_then(|word| word.parse().ok()).filter(|r: &f64| r.is_finite() && *r >= 0.0);
         distance.ok_or_else(|| self.error(&token.span, "expected a distance in Å, zero or more"))
     }
@@ -197,6 +228,9 @@ impl<'a> Parser<'a> {
     fn values(&mut self, field: Field, keyword: &str) -> Result<Vec<Value>> {
         let mut values = Vec::new();
         while let Some(token) = self.value()? {
+            if !field.is_numeric() {
+                self.count_term(&token.span)?;
+            }
             let numbers = field.is_numeric() || field == Field::Type;
             let test = if self.peek().word().is_some_and(|word| word == "to" || numbers && [":", "-"].contains(&word)) {
                 self.take();

@@ -1,5 +1,7 @@
 //! What is left to do in each frame, once labels have been matched.
 
+use std::sync::Arc;
+
 use molkern_core::Cell;
 use molkern_core::vector::Vector;
 
@@ -20,7 +22,7 @@ pub(super) enum Plan {
         sources: Box<Plan>,
     },
     /// Each atom's group, and the atoms whose groups are selected.
-    Same(Vec<usize>, Box<Plan>),
+    Same(Arc<[usize]>, Box<Plan>),
 }
 
 impl Plan {
@@ -65,7 +67,7 @@ impl Plan {
             Self::Same(groups, inner) => {
                 let mut chosen = vec![false; group_count(groups)];
                 indices(&of_all(inner)).for_each(|atom| chosen[groups[atom]] = true);
-                candidates.iter_mut().zip(groups).for_each(|(candidate, &group)| *candidate &= chosen[group]);
+                candidates.iter_mut().zip(groups.iter()).for_each(|(candidate, &group)| *candidate &= chosen[group]);
                 candidates
             }
         }

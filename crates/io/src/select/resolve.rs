@@ -1,5 +1,9 @@
 //! Matches a selection against the atoms' labels, and notes what may surprise its writer.
 
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
 use super::column::{Column, Values, list};
 use super::error::{Result, SelectionError, Span, shorten};
 use super::plan::{Mask, Plan, group_count};
@@ -7,15 +11,19 @@ use super::syntax::{Class, Field, Node, NodeKind};
 use super::values::{Test, Value};
 use crate::{Atom, Element, ResidueKind, unknown_elements};
 
+/// Nobody reads more, and each is compared with those before it.
+const MAX_NOTICES: usize = 100;
+
 pub(super) struct Resolver<'a> {
     pub text: &'a str,
     pub atoms: &'a [Atom],
     pub notices: Vec<String>,
+    columns: HashMap<Field, Rc<Column<'a>>>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(text: &'a str, atoms: &'a [Atom]) -> Self {
-        Self { text, atoms, notices: Vec::new() }
+        Self { text, atoms, notices: Vec::new(), columns: HashMap::new() }
     }
 
     /// Whatever measures no distance comes out as [`Plan::Fixed`].
@@ -33,7 +41,7 @@ impl<'a> Resolver<'a> {
                 Plan::Within { distance, keep_sources, sources: Box::new(self.plan(sources)?) }
             }
             NodeKind::Same(field, inner) => {
-                Plan::Same(self.column(*field, &node.span)?.groups, Box::new(self.plan(inner)?))
+                Plan::Same(self.column(*field, &node.span)?.groups.clone(), Box::new(self.plan(inner)?))
             }
         };
         Ok(if node.is_dynamic() { plan } else { self.fix(plan) })
@@ -56,8 +64,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn notice(&mut self, notice: String) {
-        if !self.notices.contains(&notice) {
-            self.notices.push(notice);
+        if self.notices.len() <= MAX_NOTICES && !self.notices.contains(&notice) {
+            let is_last = self.notices.len() == MAX_NOTICES;
+            self.notices.push(if is_last { "further notices are left out".into() } else { notice });
         }
     }
 
@@ -65,8 +74,12 @@ impl<'a> Resolver<'a> {
         shorten(&self.text[span.clone()])
     }
 
-    fn column(&mut self, field: Field, span: &Span) -> Result<Column<'a>> {
-        let column = Column::new(field, self.atoms).ok_or_else(|| self.no_data(field, span))?;
+    pub fn column(&mut self, field: Field, span: &Span) -> Result<Rc<Column<'a>>> {
+        if let Some(column) = self.columns.get(&field) {
+            return Ok(column.clone());
+        }
+        let column = Rc::new(Column::new(field, self.atoms).ok_or_else(|| self.no_data(field, span))?);
+        self.columns.insert(field, column.clone());
         if field == Field::Element {
             unknown_elements(self.atoms).into_iter().for_each(|notice| self.notice(notice));
         }
@@ -129,7 +142,8 @@ impl<'a> Resolver<'a> {
 
     fn matching(&mut self, field: Field, values: &[Value], span: &Span) -> Result<Mask> {
         let column = self.column(field, span)?;
-        let (mut chosen, mut unmatched) = (vec![false; group_count(&column.groups)], Vec::new());
+        // How far the ranges that start at each group reach, so that their lengths and overlaps cost nothing.
+        let (mut reach, mut unmatched) = (vec![0; group_count(&column.groups)], Vec::new());
         for value in values {
             let groups = column.passing(&value.test);
             if groups.is_empty() {
@@ -141,25 +155,28 @@ impl<'a> Resolver<'a> {
                 unmatched.push(format!("`{}`", self.quote(&value.span)));
             }
             self.note_surplus(&column.values, value, &groups);
-            groups.into_iter().for_each(|group| chosen[group] = true);
+            groups.into_iter().for_each(|range| reach[range.start] = range.end.max(reach[range.start]));
         }
+        (1..reach.len()).for_each(|group| reach[group] = reach[group].max(reach[group - 1]));
         if !unmatched.is_empty() {
             self.notice(format!("none of the {} matches {}", field.plural(), list(unmatched)));
         }
-        Ok(column.groups.iter().map(|&group| chosen[group]).collect())
+        Ok(column.groups.iter().map(|&group| group < reach[group]).collect())
     }
 
     /// Notes a value that matches more than it could be meant to.
-    fn note_surplus(&mut self, all: &Values, value: &Value, groups: &[usize]) {
+    fn note_surplus(&mut self, all: &Values, value: &Value, groups: &[Range<usize>]) {
         let written = self.quote(&value.span);
         match (all, &value.test) {
             (Values::Names(names), Test::Wildcard(_)) if groups.len() > 1 && names.contains(&written.as_str()) => {
-                let matches = list(groups.iter().map(|&group| shorten(names[group])).collect());
+                let matches = list(groups.iter().map(|range| shorten(names[range.start])).collect());
                 self.notice(format!("`{written}` is a wildcard and matches {matches}; '{written}' is that name alone"));
             }
             (Values::ResidueNumbers(numbers), Test::Range(_, high)) if high.insertion.is_none() => {
-                let inserted = groups.iter().filter_map(|&group| numbers[group]).filter(|n| n.value == high.value);
-                let inserted: Vec<_> = inserted.filter_map(|n| Some(format!("{}{}", n.value, n.insertion?))).collect();
+                let passing = &numbers[groups.first().cloned().unwrap_or_default()];
+                let at_end = passing[passing.partition_point(|n| n.is_none_or(|n| n.value < high.value))..].iter();
+                let inserted: Vec<_> =
+                    at_end.flatten().filter_map(|n| Some(format!("{}{}", n.value, n.insertion?))).collect();
                 if !inserted.is_empty() {
                     let (inserted, number) = (list(inserted), high.value);
                     self.notice(format!("`{written}` includes {inserted}; '{number}' is that residue alone"));

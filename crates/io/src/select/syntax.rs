@@ -52,7 +52,7 @@ pub(super) enum Class {
 }
 
 /// A keyword that takes values.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Field {
     Name,
     Type,

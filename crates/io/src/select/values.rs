@@ -12,6 +12,9 @@ const REGEX_CHARACTERS: [char; 10] = ['.', '*', '?', '+', '[', '|', '^', '$', '\
 /// Operators of other languages, which would otherwise pass for names that no atom has.
 const OPERATOR_CHARACTERS: [char; 5] = ['<', '>', '=', '&', '|'];
 
+/// Matching a pattern recurses at each star.
+const MAX_PATTERN_CHARACTERS: usize = 256;
+
 #[derive(Debug, Clone)]
 pub(super) struct Value {
     pub test: Test,
@@ -67,8 +70,11 @@ impl Test {
         } else if let Some((low, high)) = split_range(field, text).filter(|_| field == Field::Type) {
             Self::range(low, high)
         } else if text.contains(['*', '?', '[']) {
-            // To a path pattern, two stars in a row mean something else.
             let mut characters: Vec<_> = text.chars().collect();
+            if characters.len() > MAX_PATTERN_CHARACTERS {
+                return Err(format!("this name with wildcards is longer than {MAX_PATTERN_CHARACTERS} characters"));
+            }
+            // To a path pattern, two stars in a row mean something else.
             characters.dedup_by(|a, b| *a == '*' && *b == '*');
             let pattern = Pattern::new(&String::from_iter(characters));
             pattern.map(Self::Wildcard).map_err(|_| "this `[` starts no set such as `[123]`".into())
@@ -113,14 +119,16 @@ impl Test {
         }
     }
 
-    /// An upper end without an insertion code takes in every code.
-    pub fn accepts_number(&self, number: Number) -> bool {
+    fn accepts_number(&self, number: Number) -> bool {
+        self.ends().is_some_and(|[low, high]| (low..=high).contains(&number))
+    }
+
+    /// The least and the greatest number that pass. An upper end without an insertion code takes in every code.
+    pub fn ends(&self) -> Option<[Number; 2]> {
         match *self {
-            Self::Range(low, high) => {
-                (low..=Number { insertion: high.insertion.or(Some(char::MAX)), ..high }).contains(&number)
-            }
-            Self::Only(only) => number == only,
-            _ => false,
+            Self::Range(low, high) => Some([low, Number { insertion: high.insertion.or(Some(char::MAX)), ..high }]),
+            Self::Only(only) => Some([only; 2]),
+            _ => None,
         }
     }
 }

@@ -317,8 +317,40 @@ fn long_and_deep_texts_do_not_exhaust_the_stack() {
         let message = select(&(prefix.repeat(100_000) + "all")).unwrap_err();
         assert!(message.contains("nested") && message.len() < 400, "{message}");
     }
-    assert_eq!(select(&("ion or ".repeat(50_000) + "ion")), Ok(vec![14, 15]));
-    assert!(select(&format!("name {}", "*?".repeat(50_000))).unwrap_err().contains("no atom"));
+}
+
+#[test]
+fn each_limit_admits_its_size_and_refuses_one_more() {
+    // The start of a text, what is repeated, how often it may be, and the refusal.
+    let limits = [
+        ("ion", " ", (8 << 20) - 3, "longer than 8 MiB"),
+        ("ion", " or ion", 9_999, "more than 10000 terms and names"),
+        ("name Cl-", " NA+", 9_998, "more than 10000 terms and names"),
+        ("ion", " or (within 0 of ion)", 256, "more than 256 distances"),
+        ("name Cl- NA+", "*", 253, "longer than 256 characters"),
+    ];
+    for (start, piece, most, refusal) in limits {
+        assert_eq!(select(&(start.to_owned() + &piece.repeat(most))), Ok(vec![14, 15]), "{piece}");
+        let message = select(&(start.to_owned() + &piece.repeat(most + 1))).unwrap_err();
+        assert!(message.contains(refusal) && message.len() < 600, "{message}");
+    }
+}
+
+#[test]
+fn long_lists_of_overlapping_numbers_are_no_terms_and_their_notices_are_limited() {
+    let numbered = |place: i64| {
+        let mut atom = Atom::default();
+        (atom.residue_number, atom.insertion_code) = (Some(9_999 - place / 2), (place % 2 == 1).then_some('A'));
+        atom
+    };
+    let atoms: Vec<_> = (0..20_000).map(numbered).collect();
+    let ranges: String = (100..9_000).flat_map(|end| [format!(" 100:{end}"), format!(" {end}:8999")]).collect();
+    for (keyword, expected, notices) in [("index", 100..9_000, 0), ("resid", 2_000..19_800, 101)] {
+        let selector = Selection::parse(&format!("{keyword}{ranges}")).unwrap().resolve(&atoms).unwrap();
+        assert_eq!(selector.select(&[], None).unwrap(), Vec::from_iter(expected), "{keyword}");
+        assert_eq!(selector.notices().len(), notices);
+        assert!(selector.notices().last().is_none_or(|last| last == "further notices are left out"));
+    }
 }
 
 #[test]
