@@ -1,5 +1,6 @@
 //! Decides which coordinate files give the labels, and which the frames.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use molkern_core::Cell;
 use crate::cif::Cif;
 use crate::error::{Error, Result, place};
 use crate::format::Format;
+use crate::limits;
 use crate::pdb::Pdb;
 use crate::run::Run;
 use crate::stream::{Columns, Frame, Input, Notices, Origin, Split, Splitter, Wanted, text_splitter};
@@ -112,11 +114,7 @@ pub fn survey(
         Some(charges) => compare_charges(&previews, charges),
         None => compare_columns(&previews, "charges", |columns| &columns.charges),
     });
-    let labels = labels.unwrap_or_else(|| Labels {
-        path: previews[0].path().clone(),
-        atoms: vec![Atom::default(); previews[0].atom_count],
-        boundary,
-    });
+    let labels = labels.map_or_else(|| previews[0].blank_labels(boundary), Ok)?;
 
     let label_format = labelled_by.map(|at| previews[at].part.format).filter(|format| format.has_changing_atoms());
     let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
@@ -186,11 +184,17 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
     // Whatever is wrong with a second frame is reported when the stream reaches it.
     let has_one_frame = !splitter.is_trajectory() && matches!(splitter.skip(&mut notices), Ok(Split::End));
     let is_trajectory = is_declared || !has_one_frame;
+    if let Some(count) = first.atom_count() {
+        limits::check_atoms(part.origin.path(), None, count)?;
+        // XTC packs up to four atoms in a byte, which would multiply the file's own compression.
+        splitter.input().check_expansion(count as u64 * size_of::<[f32; 3]>() as u64)?;
+    }
     let mut frame = Frame::new(Wanted::Labels);
     let atom_count = match first.atom_count() {
         Some(count) if is_trajectory => count,
         _ => first.decode(&mut frame).map(|()| frame.positions.len()).map_err(|error| locate(error, is_trajectory))?,
     };
+    limits::check_atoms(part.origin.path(), frame.line, atom_count)?;
     notices.append(&mut frame.notices);
     let notices = Notices::default().sift(notices);
     Ok((
@@ -212,6 +216,17 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
 impl Preview {
     fn path(&self) -> &Arc<Path> {
         self.part.origin.path()
+    }
+
+    /// For a run in which no file names the atoms. These take far more memory than the positions do.
+    fn blank_labels(&self, boundary: Boundary) -> Result<Labels> {
+        let mut atoms = Vec::new();
+        if atoms.try_reserve_exact(self.atom_count).is_err() {
+            let reason = format!("there is not enough memory for its {} atoms", self.atom_count);
+            return Err(Error::unreadable(self.path(), io::Error::new(io::ErrorKind::OutOfMemory, reason)));
+        }
+        atoms.resize(self.atom_count, Atom::default());
+        Ok(Labels { path: self.path().clone(), atoms, boundary })
     }
 }
 

@@ -15,7 +15,7 @@ pub enum Error {
     Read {
         /// The file.
         path: PathBuf,
-        /// What the operating system reported.
+        /// What the operating system reported, or that too much of the file would have to be in memory.
         cause: std::io::Error,
     },
     /// A file is empty, cut short or damaged, or is in no known format.
@@ -31,7 +31,7 @@ pub enum Error {
         /// What is wrong.
         reason: String,
     },
-    /// A file is in a format, or asks for physics, that molkern lacks.
+    /// A file is in a format, or asks for physics, that molkern lacks, or it is past a limit of size.
     #[error("{}: molkern does not support {what}", place_in_run(path, *frame, *line))]
     #[non_exhaustive]
     Unsupported {
@@ -102,6 +102,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn unreadable(path: &Path, cause: std::io::Error) -> Self {
+        Self::Read { path: path.to_owned(), cause }
+    }
+
     pub(crate) fn malformed(path: &Path, line: Option<usize>, reason: impl Display) -> Self {
         Self::Malformed { path: path.to_owned(), frame: None, line, reason: reason.to_string() }
     }

@@ -33,6 +33,7 @@ mod error;
 mod fields;
 mod format;
 mod labels;
+mod limits;
 mod lj_types;
 mod load;
 mod open;

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use molkern_core::Cell;
 use molkern_core::lattice::MAX_COORDINATE;
@@ -10,6 +10,9 @@ use molkern_core::lattice::MAX_COORDINATE;
 use crate::error::{Error, Result, place};
 use crate::fields;
 use crate::stream::{Input, Lines};
+
+/// The most text that is scanned for a line's number, so that a notice on every line does not take quadratic time.
+const BLOCK: usize = 1 << 14;
 
 /// A text file or a part of one, unzipped and decoded, with `\n` as its only line ending.
 ///
@@ -19,9 +22,15 @@ pub struct Source {
     pub text: String,
     /// The number, in the file, of the text's first line.
     pub first_line: usize,
+    /// How many lines end in the first block, in the first two, and so on.
+    ended: OnceLock<Vec<usize>>,
 }
 
 impl Source {
+    pub fn new(path: Arc<Path>, text: String, first_line: usize) -> Self {
+        Self { path, text, first_line, ended: OnceLock::new() }
+    }
+
     /// Reads a whole file.
     pub fn read(input: Input) -> Result<Self> {
         let mut lines = Lines::new(input);
@@ -37,7 +46,15 @@ impl Source {
 
     /// The number of the line on which `part` starts. This scans the text, so it is for messages only.
     pub fn line(&self, part: &str) -> usize {
-        self.first_line + memchr::memchr_iter(b'\n', &self.text.as_bytes()[..self.offset(part)]).count()
+        let (text, offset) = (self.text.as_bytes(), self.offset(part));
+        let count = |bytes| memchr::memchr_iter(b'\n', bytes).count();
+        let add = |total: &mut usize, block| {
+            *total += count(block);
+            Some(*total)
+        };
+        let ended = |block: usize| self.ended.get_or_init(|| text.chunks(BLOCK).scan(0, add).collect())[block];
+        let in_whole_blocks = (offset / BLOCK).checked_sub(1).map_or(0, ended);
+        self.first_line + in_whole_blocks + count(&text[offset - offset % BLOCK..offset])
     }
 
     /// The text that follows `part`.
@@ -112,5 +129,18 @@ impl Source {
     /// Makes the cell that `part` describes.
     pub fn cell(&self, part: &str, lengths: [f64; 3], angles: [f64; 3]) -> Result<Cell> {
         Cell::from_lengths_and_angles(lengths, angles).map_err(|error| self.malformed_at(part, error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_numbered_across_blocks() {
+        let source = Source::new(Path::new("file").into(), "123456\n".repeat(BLOCK), 5);
+        for offset in [0, 6, 7, BLOCK - 1, BLOCK, BLOCK + 1, 3 * BLOCK + 100, 7 * BLOCK - 1, 7 * BLOCK] {
+            assert_eq!(source.line(&source.text[offset..]), 5 + offset / 7, "{offset}");
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
+use crate::limits;
 
 /// The bytes of a frame. Large ones stay in a plain file until they are decoded, so that threads read side by side.
 pub enum Bytes {
@@ -32,13 +33,19 @@ impl Bytes {
         match self {
             Self::Held(bytes) => Ok(bytes),
             Self::InFile { path, section, count } => {
+                let unreadable = |cause| Error::unreadable(path, cause);
+                make_room(scratch, *count).map_err(unreadable)?;
                 scratch.resize(scratch.len().max(*count), 0);
-                let read = section.clone().read_exact(&mut scratch[..*count]);
-                read.map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
+                section.clone().read_exact(&mut scratch[..*count]).map_err(unreadable)?;
                 Ok(&scratch[..*count])
             }
         }
     }
+}
+
+/// Lets a buffer grow to `total` bytes.
+pub fn make_room(buffer: &mut Vec<u8>, total: usize) -> io::Result<()> {
+    limits::hold(total, || buffer.try_reserve(total.saturating_sub(buffer.len())))
 }
 
 /// Reads a file from some place on, while other threads read it elsewhere.

@@ -7,9 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::bytes::{Bytes, Section};
+use super::bytes::{Bytes, Section, make_room};
 use super::compression::Compression;
 use crate::error::{Error, Result};
+use crate::limits;
 
 const BUFFER: usize = 1 << 16;
 /// What is read after a jump: the header of a frame, before the next jump.
@@ -33,20 +34,29 @@ pub struct Input {
 enum Supply {
     /// A plain file, of which any part can be read at any time.
     File { file: Arc<File>, length: u64 },
-    /// A pipe or compressed data, and how many bytes have come from the file behind it.
-    Stream { stream: Box<dyn Read + Send>, compression: Option<Compression>, drawn: Arc<AtomicU64> },
+    /// A pipe or compressed data. `drawn` counts the bytes that have come from the file behind it, of `length` in all.
+    Stream {
+        stream: Box<dyn Read + Send>,
+        compression: Option<Compression>,
+        drawn: Arc<AtomicU64>,
+        length: Option<u64>,
+    },
 }
 
 impl Input {
     pub fn from_file(path: Arc<Path>, file: File, length: u64) -> Result<Self> {
         let start = Section { file: Arc::new(file), at: 0 };
         if Compression::recognise(&read_magic(&path, start.clone())?).is_some() {
-            return Self::from_pipe(path, Box::new(start.take(length)));
+            return Self::from_stream(path, Box::new(start.take(length)), Some(length));
         }
         Ok(Self::new(path, Supply::File { file: start.file, length }))
     }
 
-    pub fn from_pipe(path: Arc<Path>, mut pipe: Box<dyn Read + Send>) -> Result<Self> {
+    pub fn from_pipe(path: Arc<Path>, pipe: Box<dyn Read + Send>) -> Result<Self> {
+        Self::from_stream(path, pipe, None)
+    }
+
+    fn from_stream(path: Arc<Path>, mut pipe: Box<dyn Read + Send>, length: Option<u64>) -> Result<Self> {
         let magic = read_magic(&path, &mut pipe)?;
         let (compression, drawn) = (Compression::recognise(&magic), Arc::new(AtomicU64::new(0)));
         let whole = Counted { inner: Cursor::new(magic).chain(pipe), count: drawn.clone() };
@@ -54,7 +64,7 @@ impl Input {
             Some(compression) => compression.unpack(whole),
             None => Box::new(whole),
         };
-        Ok(Self::new(path, Supply::Stream { stream, compression, drawn }))
+        Ok(Self::new(path, Supply::Stream { stream, compression, drawn, length }))
     }
 
     fn new(path: Arc<Path>, supply: Supply) -> Self {
@@ -84,6 +94,13 @@ impl Input {
             Supply::File { .. } => None,
             Supply::Stream { compression, .. } => compression,
         }
+    }
+
+    /// Fails if the file is compressed, and far too small to stand for this many bytes.
+    pub fn check_expansion(&self, unpacked: u64) -> Result<()> {
+        let Supply::Stream { compression: Some(_), length, .. } = self.supply else { return Ok(()) };
+        // The whole length counts where it is known, since the first sections of a prmtop shrink thousands of times.
+        limits::check_expansion(&self.path, length.unwrap_or_else(|| self.stored_position()), unpacked)
     }
 
     /// Whether the bytes have ended because their compressed data stops early.
@@ -140,7 +157,12 @@ impl Input {
                 let section = Section { file: file.clone(), at: self.position };
                 Bytes::InFile { path: self.path.clone(), section, count: size }
             }
-            _ => Bytes::Held(self.peek(size)?.to_vec()),
+            _ => {
+                let mut held = Vec::new();
+                make_room(&mut held, size).map_err(|cause| Error::unreadable(&self.path, cause))?;
+                held.extend_from_slice(self.peek(size)?);
+                Bytes::Held(held)
+            }
         };
         Ok(self.skip(count)?.then_some(bytes))
     }
@@ -183,6 +205,8 @@ impl Input {
             (self.at, self.end) = (0, self.end - self.at);
         }
         let limit = self.end + std::mem::replace(&mut self.read_size, BUFFER);
+        self.check_expansion(self.position + self.end as u64)?;
+        make_room(&mut self.buffer, limit).map_err(|cause| Error::unreadable(&self.path, cause))?;
         self.buffer.resize(self.buffer.len().max(limit), 0);
         let room = &mut self.buffer[self.end..limit];
         let read = match &mut self.supply {
@@ -203,7 +227,7 @@ impl Input {
                 (io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData, Some(compression)) => {
                     return Err(self.malformed(format!("the {compression} data is damaged: {cause}")));
                 }
-                _ => return Err(Error::Read { path: self.path.to_path_buf(), cause }),
+                _ => return Err(Error::unreadable(&self.path, cause)),
             },
         }
         Ok(!self.has_ended)
@@ -213,7 +237,7 @@ impl Input {
 fn read_magic(path: &Path, bytes: impl Read) -> Result<Vec<u8>> {
     let mut magic = Vec::new();
     let read = bytes.take(Compression::MAGIC_BYTES).read_to_end(&mut magic);
-    read.map(|_| magic).map_err(|cause| Error::Read { path: path.to_owned(), cause })
+    read.map(|_| magic).map_err(|cause| Error::unreadable(path, cause))
 }
 
 struct Counted<R> {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use super::Input;
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::source::Source;
 
 /// How many bytes are decoded at a time.
@@ -22,6 +23,8 @@ pub struct Lines {
     /// The numbers of the lines that begin at `start` and at `at`.
     start_line: usize,
     line: usize,
+    /// The length, so far, of the line in which `text` stops.
+    unended: usize,
     /// Whether the last piece ended in `\r`, so that a `\n` which starts the next is the same line ending.
     after_return: bool,
     is_drained: bool,
@@ -38,6 +41,7 @@ impl Lines {
             at: 0,
             start_line: 1,
             line: 1,
+            unended: 0,
             after_return: false,
             is_drained: false,
             has_run_out: false,
@@ -112,7 +116,7 @@ impl Lines {
 
     /// A copy of the text that is kept.
     pub fn source(&self) -> Source {
-        Source { path: self.input.path().clone(), text: self.passed().to_owned(), first_line: self.start_line }
+        Source::new(self.input.path().clone(), self.passed().to_owned(), self.start_line)
     }
 
     /// Forgets the text that has been passed.
@@ -128,7 +132,7 @@ impl Lines {
             rest.push_str(&self.text[self.at..]);
             let mut text = std::mem::replace(&mut self.text, rest);
             text.truncate(std::mem::take(&mut self.at));
-            Source { path: self.input.path().clone(), text, first_line: self.start_line }
+            Source::new(self.input.path().clone(), text, self.start_line)
         } else {
             self.source()
         };
@@ -141,7 +145,7 @@ impl Lines {
         while self.text.len() - self.at < bytes && self.fill()? {}
         let rest = &self.text[self.at..];
         let text = if self.is_drained { rest } else { rest.rfind('\n').map_or(rest, |end| &rest[..=end]) };
-        Ok((Source { path: self.input.path().clone(), text: text.to_owned(), first_line: self.line }, self.is_drained))
+        Ok((Source::new(self.input.path().clone(), text.to_owned(), self.line), self.is_drained))
     }
 
     /// The number of the line last passed.
@@ -210,6 +214,10 @@ impl Lines {
         if !piece.is_empty() {
             self.after_return = piece.ends_with('\r');
         }
+        let known = self.text.len();
+        if let Err(cause) = limits::hold(known + rest.len(), || self.text.try_reserve(rest.len())) {
+            return Err(Error::unreadable(self.input.path(), cause));
+        }
         let mut from = 0;
         for end in memchr::memchr_iter(b'\r', rest.as_bytes()) {
             self.text.push_str(&rest[from..end]);
@@ -220,7 +228,16 @@ impl Lines {
         }
         self.text.push_str(&rest[from..]);
         self.input.consume(read);
-        Ok(true)
+        self.check_length(known).map(|()| true)
+    }
+
+    /// Checks the line that the piece after `known` bytes goes on with. A piece's other lines are shorter than it.
+    fn check_length(&mut self, known: usize) -> Result<()> {
+        let (earlier, piece) = self.text.as_bytes().split_at(known);
+        let length = self.unended + memchr::memchr(b'\n', piece).unwrap_or(piece.len());
+        self.unended = memchr::memrchr(b'\n', piece).map_or(length, |end| piece.len() - end - 1);
+        let number = || self.line + memchr::memchr_iter(b'\n', &earlier[self.at..]).count();
+        limits::check_line(self.input.path(), length, number)
     }
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, Cursor, Read};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use super::bytes::make_room;
 use super::{Input, lock};
 use crate::error::{Error, Result};
 
@@ -37,7 +38,7 @@ enum Rest {
 
 impl Origin {
     pub fn new(path: &Path) -> Result<Self> {
-        let unreadable = |cause| Error::Read { path: path.to_owned(), cause };
+        let unreadable = |cause| Error::unreadable(path, cause);
         let file = File::open(path).map_err(unreadable)?;
         let metadata = file.metadata().map_err(unreadable)?;
         let kind = if metadata.is_file() {
@@ -73,7 +74,7 @@ impl Origin {
     pub fn preview(&self) -> Result<Input> {
         match &self.kind {
             Kind::File { length } => {
-                let file = File::open(&self.path).map_err(|cause| Error::Read { path: self.path.to_path_buf(), cause });
+                let file = File::open(&self.path).map_err(|cause| Error::unreadable(&self.path, cause));
                 Input::from_file(self.path.clone(), file?, *length)
             }
             Kind::Pipe(tape) => Input::from_pipe(self.path.clone(), Box::new(Replay { tape: tape.clone(), at: 0 })),
@@ -107,6 +108,7 @@ impl Read for Replay {
         let Tape { recorded, rest } = &mut *lock(&self.tape);
         let count = match rest {
             Rest::Unread(pipe) if self.at == recorded.len() && !buffer.is_empty() => {
+                make_room(recorded, self.at + buffer.len())?;
                 let count = pipe.read(buffer)?;
                 recorded.extend_from_slice(&buffer[..count]);
                 if count == 0 {

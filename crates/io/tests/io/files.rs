@@ -39,7 +39,7 @@ fn same_numbers(a: &System, b: &System) -> bool {
     a.topology == b.topology && a.frames == b.frames
 }
 
-pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()

@@ -6,6 +6,7 @@ mod charmm;
 mod coordinates;
 mod files;
 mod fixtures;
+mod limits;
 mod selections;
 mod streams;
 mod text;
