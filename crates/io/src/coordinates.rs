@@ -186,8 +186,7 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
     let is_trajectory = is_declared || !has_one_frame;
     if let Some(count) = first.atom_count() {
         limits::check_atoms(part.origin.path(), None, count)?;
-        // XTC packs up to four atoms in a byte, which would multiply the file's own compression.
-        splitter.input().check_expansion(count as u64 * size_of::<[f32; 3]>() as u64)?;
+        splitter.input().check_density(count)?;
     }
     let mut frame = Frame::new(Wanted::Labels);
     let atom_count = match first.atom_count() {

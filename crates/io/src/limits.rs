@@ -19,6 +19,13 @@ const FREE_BYTES: u64 = 64 << 20;
 /// And to this many times its size beyond that. Simulations shrink 2 to 20 times, and perfect lattices up to 200.
 const MAX_EXPANSION: u64 = 250;
 
+/// An atom's labels take about 300 bytes, however few the file spends on it, so a compressed file may have only this
+/// many atoms whatever its size, and so many more for each of its bytes.
+const FREE_ATOMS: u64 = 1_000_000;
+const MAX_ATOMS_PER_BYTE: u64 = 4;
+
+const UNPACK: &str = "if the file is sound, unpack it first";
+
 pub fn check_atoms(path: &Path, line: Option<usize>, count: usize) -> Result<()> {
     if count <= MAX_ATOMS {
         return Ok(());
@@ -40,8 +47,19 @@ pub fn check_expansion(path: &Path, stored: u64, unpacked: u64) -> Result<()> {
         return Ok(());
     }
     let what = format!(
-        "compressed data that grows past {} MiB and {MAX_EXPANSION} times its size: if the file is sound, unpack it first",
+        "compressed data that grows past {} MiB and {MAX_EXPANSION} times its size: {UNPACK}",
         FREE_BYTES >> 20
+    );
+    Err(Error::unsupported(path, None, what))
+}
+
+/// In a text file, the lines that are held together count as atoms.
+pub fn check_density(path: &Path, stored: u64, atoms: usize) -> Result<()> {
+    if (atoms as u64).saturating_sub(FREE_ATOMS) <= stored.saturating_mul(MAX_ATOMS_PER_BYTE) {
+        return Ok(());
+    }
+    let what = format!(
+        "compressed data with more than {FREE_ATOMS} atoms or lines and {MAX_ATOMS_PER_BYTE} for each byte: {UNPACK}"
     );
     Err(Error::unsupported(path, None, what))
 }
@@ -67,6 +85,7 @@ mod tests {
         let path = Path::new("file");
         check_atoms(path, None, 200_000_000).unwrap();
         check_expansion(path, 100 << 30, 2000 << 30).unwrap();
+        check_density(path, 100 << 20, 200_000_000).unwrap();
         hold(40 << 30, || Ok(())).unwrap();
     }
 

@@ -36,7 +36,7 @@ impl Source {
         let mut lines = Lines::new(input);
         lines.advance(usize::MAX)?;
         lines.check_gzip()?;
-        Ok(lines.take())
+        lines.take()
     }
 
     /// Where `part`, a slice of the text, starts.

@@ -96,11 +96,22 @@ impl Input {
         }
     }
 
-    /// Fails if the file is compressed, and far too small to stand for this many bytes.
-    pub fn check_expansion(&self, unpacked: u64) -> Result<()> {
-        let Supply::Stream { compression: Some(_), length, .. } = self.supply else { return Ok(()) };
-        // The whole length counts where it is known, since the first sections of a prmtop shrink thousands of times.
-        limits::check_expansion(&self.path, length.unwrap_or_else(|| self.stored_position()), unpacked)
+    /// The size of a compressed file, or of a compressed pipe so far. What is held is judged by the whole, since the
+    /// first sections of a prmtop shrink thousands of times.
+    fn packed_size(&self) -> Option<u64> {
+        let Supply::Stream { compression: Some(_), length, .. } = self.supply else { return None };
+        Some(length.unwrap_or_else(|| self.stored_position()))
+    }
+
+    /// Fails if the file is compressed, and far too small for this many atoms.
+    pub fn check_density(&self, atoms: usize) -> Result<()> {
+        self.packed_size().map_or(Ok(()), |size| limits::check_density(&self.path, size, atoms))
+    }
+
+    /// Judges all but the `held` bytes by the part of the file read so far, so that endless blanks are refused early.
+    pub fn check_passed(&self, held: usize) -> Result<()> {
+        let passed = self.position.saturating_sub(held as u64);
+        limits::check_expansion(&self.path, self.stored_position(), passed)
     }
 
     /// Whether the bytes have ended because their compressed data stops early.
@@ -205,7 +216,9 @@ impl Input {
             (self.at, self.end) = (0, self.end - self.at);
         }
         let limit = self.end + std::mem::replace(&mut self.read_size, BUFFER);
-        self.check_expansion(self.position + self.end as u64)?;
+        if let Some(size) = self.packed_size() {
+            limits::check_expansion(&self.path, size, self.position + self.end as u64)?;
+        }
         make_room(&mut self.buffer, limit).map_err(|cause| Error::unreadable(&self.path, cause))?;
         self.buffer.resize(self.buffer.len().max(limit), 0);
         let room = &mut self.buffer[self.end..limit];

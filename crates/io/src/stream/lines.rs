@@ -125,7 +125,8 @@ impl Lines {
     }
 
     /// Gives the text that has been passed, and forgets it.
-    pub fn take(&mut self) -> Source {
+    pub fn take(&mut self) -> Result<Source> {
+        self.input.check_density(self.line - self.start_line)?;
         // A long frame takes the buffer along, since what follows it is less to copy.
         let source = if self.start == 0 && self.at >= PIECE.max(self.text.len() - self.at) {
             let mut rest = String::with_capacity(if self.is_drained { 0 } else { self.at + 2 * PIECE });
@@ -137,7 +138,7 @@ impl Lines {
             self.source()
         };
         self.discard();
-        source
+        Ok(source)
     }
 
     /// The whole lines in about the next `bytes`, without passing them, and whether they are all that is left.
@@ -197,6 +198,7 @@ impl Lines {
             self.text.drain(..self.start);
             (self.start, self.at) = (0, self.at - self.start);
         }
+        self.input.check_passed(self.text.len())?;
         let bytes = self.input.peek_some(PIECE)?;
         self.is_drained = bytes.is_empty();
         // Nearly every piece is ASCII, which needs no decoding.
@@ -207,6 +209,8 @@ impl Lines {
             _ => {
                 decoded.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(4 * PIECE));
                 let (_, read, _) = self.decoder.decode_to_string(bytes, &mut decoded, self.is_drained);
+                // Joined files have a byte-order mark each, which would hide the record that it stands before.
+                decoded.retain(|character| character != '\u{feff}');
                 (decoded.as_str(), read)
             }
         };
@@ -276,7 +280,7 @@ mod tests {
                 assert_eq!(lines.peek().unwrap(), Some(&*expected[at]));
                 assert_eq!(lines.next().unwrap(), Some(&*expected[at]));
                 assert_eq!(lines.advance(count).unwrap(), count);
-                let source = lines.take();
+                let source = lines.take().unwrap();
                 assert_eq!((source.first_line, source.text), (at + 1, expected[at..=at + count].join("\n") + "\n"));
                 at += count + 1;
             }

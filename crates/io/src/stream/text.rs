@@ -38,13 +38,16 @@ impl<F: TextFormat> Text<F> {
 
 impl<F: TextFormat> Splitter for Text<F> {
     fn next(&mut self, notices: &mut Vec<String>) -> Result<Split<Undecoded>> {
-        Ok(self.split(notices)?.map(|head| {
-            let source = self.lines.take();
-            Undecoded::new(source.text.len(), None, move |frame| {
-                frame.line = Some(source.first_line);
-                F::decode(head, &source, frame)
-            })
-        }))
+        let head = match self.split(notices)? {
+            Split::Frame(head) => head,
+            Split::End => return Ok(Split::End),
+            Split::Cut => return Ok(Split::Cut),
+        };
+        let source = self.lines.take()?;
+        Ok(Split::Frame(Undecoded::new(source.text.len(), None, move |frame| {
+            frame.line = Some(source.first_line);
+            F::decode(head, &source, frame)
+        })))
     }
 
     fn skip(&mut self, notices: &mut Vec<String>) -> Result<Split<()>> {

@@ -65,7 +65,7 @@ fn files_as_people_save_them_read_like_clean_ones() {
     for_each_file(|whole, file, load_with| {
         let (head, tail) = file.as_bytes().split_at(file.len() / 2);
         let trimmed: String = file.lines().map(|line| format!("{}\n", line.trim_end())).collect();
-        let variants: [(&str, Vec<u8>); 15] = [
+        let variants: [(&str, Vec<u8>); 16] = [
             ("gzip", gzip(file.as_bytes())),
             ("two gzip members", [gzip(head), gzip(tail)].concat()),
             ("bzip2", bzip2(file.as_bytes())),
@@ -74,6 +74,7 @@ fn files_as_people_save_them_read_like_clean_ones() {
             ("CRLF", file.replace('\n', "\r\n").into()),
             ("CR", file.replace('\n', "\r").into()),
             ("BOM", format!("\u{feff}{file}").into()),
+            ("joined files with a BOM each", file.replace('\n', "\n\u{feff}").into()),
             ("UTF-16", format!("\u{feff}{file}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
             ("Latin-1", file.replace("title", "Ångström").replace("test", "tést").chars().map(|c| c as u8).collect()),
             ("lower case", file.to_lowercase().into()),

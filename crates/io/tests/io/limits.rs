@@ -45,9 +45,19 @@ fn what_a_compressed_file_may_grow_to_depends_on_its_whole_size() {
 }
 
 #[test]
-fn packed_atoms_count_as_growth() {
-    let file = [bzip2(&xtc_header(4 << 21, 2 << 20)), bzip2(&vec![0; 2 * MIB])].concat();
-    assert_past_limit(count_frames(&file), GROWS);
+fn endless_blanks_are_refused_without_regard_to_the_rest_of_the_file() {
+    let blanks = bzip2(format!("{}\n", " ".repeat(1023)).repeat(1024).as_bytes());
+    // The rest would make up for the blanks, and reading it would give another error.
+    assert_past_limit(count_frames(&[bzip2(FRAME), blanks.repeat(70), vec![0; MIB]].concat()), GROWS);
+}
+
+#[test]
+fn a_small_compressed_file_may_not_hold_millions_of_atoms() {
+    let binary = [bzip2(&xtc_header(1 << 21, 1 << 19)), bzip2(&vec![0; 1 << 19])];
+    let text = [bzip2(b"2000000\n\n"), bzip2(&b"C 0 0 0\n".repeat(10_000)).repeat(200)];
+    for file in [binary, text] {
+        assert_past_limit(count_frames(&file.concat()), "more than 1000000 atoms or lines and 4 for each byte");
+    }
 }
 
 #[test]
