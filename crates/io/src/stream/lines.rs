@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use super::Input;
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::source::Source;
 
 /// How many bytes are decoded at a time.
@@ -22,6 +23,8 @@ pub struct Lines {
     /// The numbers of the lines that begin at `start` and at `at`.
     start_line: usize,
     line: usize,
+    /// The length, so far, of the line in which `text` stops.
+    unended: usize,
     /// Whether the last piece ended in `\r`, so that a `\n` which starts the next is the same line ending.
     after_return: bool,
     is_drained: bool,
@@ -38,6 +41,7 @@ impl Lines {
             at: 0,
             start_line: 1,
             line: 1,
+            unended: 0,
             after_return: false,
             is_drained: false,
             has_run_out: false,
@@ -112,7 +116,7 @@ impl Lines {
 
     /// A copy of the text that is kept.
     pub fn source(&self) -> Source {
-        Source { path: self.input.path().clone(), text: self.passed().to_owned(), first_line: self.start_line }
+        Source::new(self.input.path().clone(), self.passed().to_owned(), self.start_line)
     }
 
     /// Forgets the text that has been passed.
@@ -121,19 +125,20 @@ impl Lines {
     }
 
     /// Gives the text that has been passed, and forgets it.
-    pub fn take(&mut self) -> Source {
+    pub fn take(&mut self) -> Result<Source> {
+        self.input.check_density(self.line - self.start_line)?;
         // A long frame takes the buffer along, since what follows it is less to copy.
         let source = if self.start == 0 && self.at >= PIECE.max(self.text.len() - self.at) {
             let mut rest = String::with_capacity(if self.is_drained { 0 } else { self.at + 2 * PIECE });
             rest.push_str(&self.text[self.at..]);
             let mut text = std::mem::replace(&mut self.text, rest);
             text.truncate(std::mem::take(&mut self.at));
-            Source { path: self.input.path().clone(), text, first_line: self.start_line }
+            Source::new(self.input.path().clone(), text, self.start_line)
         } else {
             self.source()
         };
         self.discard();
-        source
+        Ok(source)
     }
 
     /// The whole lines in about the next `bytes`, without passing them, and whether they are all that is left.
@@ -141,7 +146,7 @@ impl Lines {
         while self.text.len() - self.at < bytes && self.fill()? {}
         let rest = &self.text[self.at..];
         let text = if self.is_drained { rest } else { rest.rfind('\n').map_or(rest, |end| &rest[..=end]) };
-        Ok((Source { path: self.input.path().clone(), text: text.to_owned(), first_line: self.line }, self.is_drained))
+        Ok((Source::new(self.input.path().clone(), text.to_owned(), self.line), self.is_drained))
     }
 
     /// The number of the line last passed.
@@ -154,7 +159,7 @@ impl Lines {
         Error::malformed(self.input.path(), Some(self.number()), reason)
     }
 
-    /// Fails if the text has stopped because its gzip data did.
+    /// Fails if the text has stopped because its compressed data did.
     pub fn check_gzip(&self) -> Result<()> {
         if self.input.is_cut() { Err(self.input.no_whole_frame(true)) } else { Ok(()) }
     }
@@ -193,6 +198,7 @@ impl Lines {
             self.text.drain(..self.start);
             (self.start, self.at) = (0, self.at - self.start);
         }
+        self.input.check_passed(self.text.len())?;
         let bytes = self.input.peek_some(PIECE)?;
         self.is_drained = bytes.is_empty();
         // Nearly every piece is ASCII, which needs no decoding.
@@ -203,12 +209,18 @@ impl Lines {
             _ => {
                 decoded.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(4 * PIECE));
                 let (_, read, _) = self.decoder.decode_to_string(bytes, &mut decoded, self.is_drained);
+                // Joined files have a byte-order mark each, which would hide the record that it stands before.
+                decoded.retain(|character| character != '\u{feff}');
                 (decoded.as_str(), read)
             }
         };
         let rest = if self.after_return { piece.strip_prefix('\n').unwrap_or(piece) } else { piece };
         if !piece.is_empty() {
             self.after_return = piece.ends_with('\r');
+        }
+        let known = self.text.len();
+        if let Err(cause) = limits::hold(known + rest.len(), || self.text.try_reserve(rest.len())) {
+            return Err(Error::unreadable(self.input.path(), cause));
         }
         let mut from = 0;
         for end in memchr::memchr_iter(b'\r', rest.as_bytes()) {
@@ -220,7 +232,16 @@ impl Lines {
         }
         self.text.push_str(&rest[from..]);
         self.input.consume(read);
-        Ok(true)
+        self.check_length(known).map(|()| true)
+    }
+
+    /// Checks the line that the piece after `known` bytes goes on with. A piece's other lines are shorter than it.
+    fn check_length(&mut self, known: usize) -> Result<()> {
+        let (earlier, piece) = self.text.as_bytes().split_at(known);
+        let length = self.unended + memchr::memchr(b'\n', piece).unwrap_or(piece.len());
+        self.unended = memchr::memrchr(b'\n', piece).map_or(length, |end| piece.len() - end - 1);
+        let number = || self.line + memchr::memchr_iter(b'\n', &earlier[self.at..]).count();
+        limits::check_line(self.input.path(), length, number)
     }
 }
 
@@ -259,7 +280,7 @@ mod tests {
                 assert_eq!(lines.peek().unwrap(), Some(&*expected[at]));
                 assert_eq!(lines.next().unwrap(), Some(&*expected[at]));
                 assert_eq!(lines.advance(count).unwrap(), count);
-                let source = lines.take();
+                let source = lines.take().unwrap();
                 assert_eq!((source.first_line, source.text), (at + 1, expected[at..=at + count].join("\n") + "\n"));
                 at += count + 1;
             }

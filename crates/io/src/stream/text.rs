@@ -31,20 +31,23 @@ impl<F: TextFormat> Text<F> {
     fn split(&mut self, notices: &mut Vec<String>) -> Result<Split<F::Head>> {
         self.lines.discard();
         let split = self.format.split(&mut self.lines, notices);
-        // Where gzip data stops early, a frame that ran into that end may only look whole.
+        // Where compressed data stops early, a frame that ran into that end may only look whole.
         if self.lines.has_run_out() && self.lines.input().is_cut() { Ok(Split::Cut) } else { split }
     }
 }
 
 impl<F: TextFormat> Splitter for Text<F> {
     fn next(&mut self, notices: &mut Vec<String>) -> Result<Split<Undecoded>> {
-        Ok(self.split(notices)?.map(|head| {
-            let source = self.lines.take();
-            Undecoded::new(source.text.len(), None, move |frame| {
-                frame.line = Some(source.first_line);
-                F::decode(head, &source, frame)
-            })
-        }))
+        let head = match self.split(notices)? {
+            Split::Frame(head) => head,
+            Split::End => return Ok(Split::End),
+            Split::Cut => return Ok(Split::Cut),
+        };
+        let source = self.lines.take()?;
+        Ok(Split::Frame(Undecoded::new(source.text.len(), None, move |frame| {
+            frame.line = Some(source.first_line);
+            F::decode(head, &source, frame)
+        })))
     }
 
     fn skip(&mut self, notices: &mut Vec<String>) -> Result<Split<()>> {
