@@ -22,7 +22,7 @@ pub fn run(options: &Options) -> Result<()> {
     let outputs = options.common.output.check_with(&[], &[])?;
     let backend = options.common.backend.open_quietly()?;
     let mut report = Report::new(&backend, json!({}));
-    for probe in Device::probe() {
+    for probe in molkern::devices() {
         let chosen = backend.devices.iter().find(|device| device.name() == probe.name);
         let device = chosen.cloned().map_or(probe.device, Ok);
         let (status, detail) = match &device {

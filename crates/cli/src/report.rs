@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use molkern::{Cell, Resolved};
+use molkern::{Cell, ResolvedSettings};
 use serde::ser::{Error, Serialize, SerializeMap, SerializeSeq, Serializer};
 use serde_json::{Value, json};
 
@@ -74,7 +74,7 @@ impl Report {
     }
 
     /// Adds lines that describe a system and its settings.
-    pub fn describe(&mut self, input: &Input, resolved: &Resolved) {
+    pub fn describe(&mut self, input: &Input, resolved: &ResolvedSettings) {
         let charge = describe_charge(input.topology.charges().iter().sum());
         self.labelled("System", format!("{} atoms, {charge}", with_commas(input.topology.atoms())));
         self.describe_cell(input.first.cell.as_ref());

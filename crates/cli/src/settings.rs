@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use molkern::{COULOMB_CONSTANT, Error, Resolved, Settings, Switch};
+use molkern::{COULOMB_CONSTANT, Error, ResolvedSettings, Settings, Switch};
 use serde_json::{Value, json};
 
 use crate::backend::blame_options;
@@ -124,7 +124,7 @@ impl Options {
         Ok(settings)
     }
 
-    fn cutoff_and_switch(&self, defaults: &Resolved, periodic: bool) -> Result<(f64, Switch)> {
+    fn cutoff_and_switch(&self, defaults: &ResolvedSettings, periodic: bool) -> Result<(f64, Switch)> {
         let wants_switch = self.switch.is_some_and(|form| form != Form::None) || self.switch_distance.is_some();
         let needs_cutoff = periodic || wants_switch || self.reaction_field.is_some();
         let cutoff = self.cutoff.unwrap_or(if needs_cutoff { defaults.cutoff } else { f64::INFINITY });
@@ -140,7 +140,7 @@ impl Options {
     }
 
     /// Every value used. One that played no part is null.
-    pub fn to_json(&self, resolved: &Resolved) -> Value {
+    pub fn to_json(&self, resolved: &ResolvedSettings) -> Value {
         let mesh = resolved.mesh;
         let derived = mesh.is_some() && (self.alpha.is_none() || self.grid.is_none());
         json!({
@@ -161,7 +161,7 @@ impl Options {
 }
 
 /// The settings in one line, for people.
-pub fn describe(resolved: &Resolved) -> String {
+pub fn describe(resolved: &ResolvedSettings) -> String {
     let cutoff =
         if resolved.cutoff.is_finite() { format!("cutoff {} Å", resolved.cutoff) } else { "no cutoff".into() };
     let form = Form::of(resolved.switch).name();

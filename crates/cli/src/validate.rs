@@ -93,7 +93,7 @@ fn candidates(names: &[String], threads: usize) -> Result<Vec<Candidate>> {
         }
     }
     if names.iter().any(|name| name == "auto") {
-        asked.extend(Device::probe().into_iter().map(|probe| (probe.name, probe.device, false)));
+        asked.extend(molkern::devices().into_iter().map(|probe| (probe.name, probe.device, false)));
     }
     let mut candidates: Vec<Candidate> = Vec::new();
     for (name, device, required) in asked {

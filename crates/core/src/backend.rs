@@ -21,8 +21,8 @@ use crate::alchemy::{Partitions, State};
 use crate::breakdown::{BreakdownPlan, BreakdownSpec};
 use crate::charges::{ChargeArray, ChargeReader};
 use crate::fixed::Ledger;
+use crate::neighbors::{NeighborPlan, NeighborSettings};
 use crate::nonbonded::{NonbondedPlan, NonbondedSpec};
-use crate::pairs::{PairPlan, PairSettings};
 use crate::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
 use crate::pme::{PmePlan, PmeSpec};
 use crate::rdf::{RdfBins, RdfPlan};
@@ -59,7 +59,7 @@ pub trait Backend: Any + Send + Sync {
     /// Plans energies by group or by atom.
     fn plan_breakdown(&self, spec: &Arc<BreakdownSpec>, charges: &[f64]) -> Result<Box<dyn BreakdownPlan>>;
     /// Plans a search for explicit pairs.
-    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>>;
+    fn plan_neighbors(&self, settings: &NeighborSettings) -> Result<Box<dyn NeighborPlan>>;
     /// Plans a histogram of pair distances.
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>>;
     /// Plans Gaussian densities and isosurfaces. The plan starts without atoms.

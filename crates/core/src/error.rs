@@ -42,7 +42,8 @@ pub enum Error {
     },
     /// An atom could reach two images of another.
     #[error(
-        "the cutoff of {cutoff} Å is too long for the cell: it can be at most {limit:.4} Å, half the cell's least width"
+        "the cutoff of {} Å is too long for the cell: it can be at most {limit:.4} Å, half the cell's least width",
+        shown(*cutoff)
     )]
     #[non_exhaustive]
     CutoffTooLong {
@@ -86,12 +87,12 @@ pub enum Error {
         reason: String,
     },
     /// The host or the device lacks memory.
-    #[error("out of memory: could not allocate {:.1} MiB for {what}", *bytes as f64 / 1048576.0)]
+    #[error("out of memory: could not allocate {} for {what}", amount(*bytes))]
     #[non_exhaustive]
     OutOfMemory {
         /// What the memory was for.
         what: &'static str,
-        /// The size of the request.
+        /// The size of the request, or zero if a driver made it and does not tell.
         bytes: u64,
     },
     /// A density or a surface cannot be computed on a grid of this size, even in slabs.
@@ -130,6 +131,15 @@ pub enum Error {
         /// The call and its message.
         reason: String,
     },
+}
+
+fn amount(bytes: u64) -> String {
+    if bytes == 0 { "room".into() } else { format!("{:.1} MiB", bytes as f64 / 1048576.0) }
+}
+
+/// A value for a message. Plain formatting would give 1e300 all its digits.
+pub(crate) fn shown(value: f64) -> String {
+    if value == 0.0 || (1e-5..1e10).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
 }
 
 #[doc(hidden)]
@@ -173,6 +183,11 @@ impl Error {
 
     pub fn out_of_memory(what: &'static str, bytes: u64) -> Self {
         Self::OutOfMemory { what, bytes }
+    }
+
+    /// For a driver's call that is no allocation, such as making a stream or loading a kernel.
+    pub fn driver_out_of_memory() -> Self {
+        Self::out_of_memory("the driver's streams and kernels", 0)
     }
 
     pub fn unavailable(backend: impl Into<String>, reason: impl Into<String>) -> Self {

@@ -26,6 +26,10 @@ pub mod breakdown;
 #[doc(hidden)]
 pub mod charges;
 #[doc(hidden)]
+pub mod clusters;
+#[doc(hidden)]
+pub mod exclusions;
+#[doc(hidden)]
 pub mod fixed;
 #[doc(hidden)]
 pub mod lattice;
@@ -33,8 +37,6 @@ pub mod lattice;
 pub mod neighbors;
 #[doc(hidden)]
 pub mod nonbonded;
-#[doc(hidden)]
-pub mod pairs;
 #[doc(hidden)]
 pub mod pme;
 #[doc(hidden)]
@@ -55,22 +57,22 @@ pub use alchemy::Alchemy;
 pub use alchemy::totals::{AlchemicalTotals, DuDlambda};
 pub use breakdown::{EnergyMatrix, PerAtom};
 pub use cell::Cell;
+pub use clusters::ListStatistics;
 pub use error::{Error, Result};
 pub use interop::{DeviceVectors, DeviceVectorsMut, Real, Stream};
 pub use lennard_jones::{LennardJones, LjTable};
-pub use neighbors::ListStatistics;
-pub use pairs::{Boundary, PairAddresses, PairSettings, PairSystem, Pairs};
+pub use neighbors::{Boundary, NeighborSettings, NeighborSystem, PairAddresses, Pairs};
 pub use pme::parts::GridBox;
 pub use rdf::{Distribution, RdfBins, RdfPairs};
 #[doc(hidden)]
 pub use settings::require;
-pub use settings::{COULOMB_CONSTANT, Mesh, NUMERICS_VERSION, Precision, Resolved, Settings, Switch};
-pub use surface::{Density, Grid, MeshAddresses, ResolvedSurface, SurfaceSettings, TriangleMesh};
+pub use settings::{COULOMB_CONSTANT, NUMERICS_VERSION, PmeMesh, Precision, ResolvedSettings, Settings, Switch};
+pub use surface::{Density, Grid, MeshAddresses, ResolvedSurfaceSettings, SurfaceSettings, TriangleMesh};
 pub use tabulated::TabulatedPotential;
 pub use topology::{OneFour, Topology, TopologyBuilder};
 pub use totals::{Energy, Totals, Want};
 
 #[doc(hidden)]
-pub use topology::{MAX_ATOMS, MAX_CHARGE, check_atom_count, check_charges, sorted_exclusions};
+pub use topology::{MAX_ATOMS, MAX_CHARGE, check_atom_count, check_charges};
 #[doc(hidden)]
 pub use totals::Part;

@@ -1,7 +1,8 @@
 //! What to compute, and how accurately.
 
+use crate::clusters::ListGeometry;
+use crate::error::shown;
 use crate::lattice::Images;
-use crate::neighbors::ListGeometry;
 use crate::pme::accuracy;
 use crate::{Cell, Error, Result};
 
@@ -75,6 +76,7 @@ pub struct Settings {
 
 impl Settings {
     /// The Ewald tolerance that [`Self::new`] starts from.
+    #[doc(hidden)]
     pub const DEFAULT_EWALD_TOLERANCE: f64 = 5e-4;
 
     /// Starts from a cutoff in Å. An open system also takes `f64::INFINITY`, for all pairs.
@@ -129,7 +131,8 @@ impl Settings {
         Self { coulomb_constant, ..self }
     }
 
-    /// Sets the relative RMS force error to aim for, from which α and the grid are derived unless given.
+    /// Sets the relative RMS force error to aim for, from which α and the grid are derived unless given. The default is
+    /// 5e-4.
     pub fn ewald_tolerance(self, ewald_tolerance: f64) -> Self {
         Self { ewald_tolerance, ..self }
     }
@@ -155,7 +158,7 @@ impl Settings {
     }
 
     /// Checks the settings against a cell, and derives whatever was left open.
-    pub fn resolve(&self, cell: Option<&Cell>) -> Result<Resolved> {
+    pub fn resolve(&self, cell: Option<&Cell>) -> Result<ResolvedSettings> {
         let Self { cutoff, switch, coulomb_constant, ewald_tolerance, order, precision, .. } = *self;
         require("cutoff", cutoff, cutoff >= MIN_CUTOFF, "at least 0.001 Å")?;
         let images = Images::new(cell);
@@ -191,7 +194,7 @@ impl Settings {
         let skin = ListGeometry::new(images, cutoff, skin).skin;
         // A list of all pairs has nothing to prune.
         let inner_skin = self.inner_skin.filter(|_| cutoff.is_finite()).map(|inner| inner.min(skin));
-        Ok(Resolved {
+        Ok(ResolvedSettings {
             cutoff,
             switch,
             skin,
@@ -214,7 +217,7 @@ impl Settings {
         Ok(skin)
     }
 
-    fn mesh(&self, cell: &Cell) -> Result<Mesh> {
+    fn mesh(&self, cell: &Cell) -> Result<PmeMesh> {
         let alpha = self.alpha.unwrap_or_else(|| accuracy::alpha_for(self.cutoff, self.ewald_tolerance));
         require("Ewald alpha", alpha, (1e-6..=1e3).contains(&alpha), "from 1e-6 to 1,000 per Å")?;
         let grid = match self.grid {
@@ -222,19 +225,19 @@ impl Settings {
             None => accuracy::grid_for(cell, alpha, self.order, self.ewald_tolerance)?,
         };
         accuracy::check_grid(grid, self.order)?;
-        Ok(Mesh { alpha, grid, order: self.order })
+        Ok(PmeMesh { alpha, grid, order: self.order })
     }
 }
 
 /// Refuses a setting unless its condition `holds`.
 pub fn require(name: &'static str, value: f64, holds: bool, expected: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::invalid(name, format!("it is {value}, but must be {expected}"))) }
+    if holds { Ok(()) } else { Err(Error::invalid(name, format!("it is {}, but must be {expected}", shown(value)))) }
 }
 
 /// Every value that a plan uses: [`Settings`], checked and completed for one cell.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
-pub struct Resolved {
+pub struct ResolvedSettings {
     /// The cutoff, in Å.
     pub cutoff: f64,
     /// How Lennard-Jones reaches the cutoff.
@@ -246,7 +249,7 @@ pub struct Resolved {
     /// The Coulomb constant, in kcal·Å/(mol·e²).
     pub coulomb_constant: f64,
     /// The Ewald parameters, or `None` for an open system or a reaction field.
-    pub mesh: Option<Mesh>,
+    pub mesh: Option<PmeMesh>,
     /// The relative permittivity past the cutoff, if there is a reaction field.
     pub reaction_field: Option<f64>,
     /// Whether the Lennard-Jones tail is added.
@@ -258,7 +261,7 @@ pub struct Resolved {
 /// The parameters of smooth PME.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
-pub struct Mesh {
+pub struct PmeMesh {
     /// The splitting parameter, in 1/Å.
     pub alpha: f64,
     /// The grid points along a, b and c.

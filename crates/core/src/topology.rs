@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
+use crate::exclusions::{ordered_pair, sorted_exclusions};
 use crate::{Error, LennardJones, LjTable, Result, TabulatedPotential};
 
 /// The most atoms that one device takes: a list entry holds a padded atom index in 27 bits.
@@ -109,8 +110,9 @@ impl Topology {
     }
 
     /// The potential that takes the place of Lennard-Jones between two types, if there is one.
-    pub fn tabulated(&self, [a, b]: [usize; 2]) -> Option<&TabulatedPotential> {
-        self.tabulated.get(&[a.min(b), a.max(b)])
+    pub fn tabulated(&self, mut types: [usize; 2]) -> Option<&TabulatedPotential> {
+        types.sort_unstable();
+        self.tabulated.get(&types)
     }
 
     /// Every fixed atom once, sorted.
@@ -199,8 +201,9 @@ impl TopologyBuilder {
     /// Puts a table in the place of Lennard-Jones, or of an earlier table, between two types.
     ///
     /// It is used as it is: no switch and no tail correction applies. Coulomb and 1-4 pairs stay as they were.
-    pub fn tabulated(mut self, [a, b]: [usize; 2], potential: TabulatedPotential) -> Self {
-        self.0.tabulated.insert([a.min(b), a.max(b)], potential);
+    pub fn tabulated(mut self, mut types: [usize; 2], potential: TabulatedPotential) -> Self {
+        types.sort_unstable();
+        self.0.tabulated.insert(types, potential);
         self
     }
 
@@ -255,28 +258,5 @@ impl TopologyBuilder {
         exclusions.extend(one_four.iter().map(|pair| pair.atoms));
         let exclusions = sorted_exclusions(exclusions, charges.len())?;
         Ok(Topology { charges, lj_types, lj_table, exclusions, one_four, tabulated, fixed })
-    }
-}
-
-/// Checks pairs of atoms, and returns each once, sorted and with the lower index first.
-pub fn sorted_exclusions(mut pairs: Vec<[usize; 2]>, atoms: usize) -> Result<Vec<[usize; 2]>> {
-    for pair in &mut pairs {
-        *pair = ordered_pair("exclusion", *pair, atoms)?;
-    }
-    pairs.sort_unstable();
-    pairs.dedup();
-    if pairs.len() > i32::MAX as usize {
-        return Err(Error::invalid("exclusion", format!("{} pairs are above the limit of 2³¹", pairs.len())));
-    }
-    Ok(pairs)
-}
-
-fn ordered_pair(name: &'static str, [i, j]: [usize; 2], atoms: usize) -> Result<[usize; 2]> {
-    if i == j {
-        Err(Error::invalid(name, format!("atom index {i} is paired with itself")))
-    } else if i.max(j) >= atoms {
-        Err(Error::invalid(name, format!("atom indices {i} and {j} are out of range for {atoms} atoms")))
-    } else {
-        Ok([i.min(j), i.max(j)])
     }
 }

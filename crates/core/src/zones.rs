@@ -1,4 +1,4 @@
-//! Which atoms of a list see which, and in what image. `kernels/shared/neighbors/build.cuh` has the same operations.
+//! Which atoms of a list see which, and in what image. `kernels/shared/clusters/build.cuh` has the same operations.
 
 use crate::lattice::{Images, shift_multiples};
 use crate::vector::{Vector, combine, sub};

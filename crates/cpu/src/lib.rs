@@ -1,11 +1,11 @@
 //! The CPU backend of molkern. Programs reach it through the `molkern` crate; `docs/cpu.md` explains how it works.
 
+mod clusters;
 mod frame;
 mod host;
 mod memory;
 mod neighbors;
 mod nonbonded;
-mod pairs;
 mod pme;
 mod rdf;
 #[doc(hidden)]
@@ -22,8 +22,8 @@ use std::sync::atomic::AtomicBool;
 use molkern_core::alchemy::Partitions;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
+use molkern_core::neighbors::{NeighborPlan, NeighborSettings};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
@@ -120,8 +120,8 @@ impl Backend for CpuBackend {
         Ok(Box::new(nonbonded::Breakdown::new(&self.host, spec, charges)?))
     }
 
-    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
-        Ok(Box::new(pairs::PairFinder::new(&self.host, settings)))
+    fn plan_neighbors(&self, settings: &NeighborSettings) -> Result<Box<dyn NeighborPlan>> {
+        Ok(Box::new(neighbors::Neighbors::new(&self.host, settings)))
     }
 
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {

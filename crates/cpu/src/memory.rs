@@ -111,11 +111,17 @@ pub fn check_room(bytes: u64, what: &'static str) -> Result<()> {
     Ok(())
 }
 
-/// What the machine has available, or less if the limit of a container or a job is closer.
+/// What the machine has available, or less if the limit of a container, a job or `ulimit -v` is closer.
 pub fn free_bytes() -> Option<u64> {
     let machine = 1024 * number_after(Path::new("/proc/meminfo"), "MemAvailable:")?;
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_else(|_| "0::/".into());
-    Some(machine.min(room_in_groups(Path::new("/sys/fs/cgroup"), &groups).unwrap_or(u64::MAX)))
+    let limits = [room_in_groups(Path::new("/sys/fs/cgroup"), &groups), address_space_left(Path::new("/proc/self"))];
+    Some(limits.into_iter().flatten().fold(machine, u64::min))
+}
+
+fn address_space_left(process: &Path) -> Option<u64> {
+    let limit = number_after(&process.join("limits"), "Max address space")?;
+    Some(limit.saturating_sub(1024 * number_after(&process.join("status"), "VmSize:")?))
 }
 
 fn number_after(path: &Path, label: &str) -> Option<u64> {
@@ -161,6 +167,17 @@ mod tests {
         }
         let rooms = ["0::/jobs/7\n", "3:cpu:/jobs\n2:memory:/old/step\n", "0::/\n"];
         assert_eq!(rooms.map(|groups| room_in_groups(root.path(), groups)), [Some(800), Some(500), None]);
+    }
+
+    #[test]
+    fn a_limit_on_the_address_space_counts() {
+        let process = tempfile::tempdir().unwrap();
+        std::fs::write(process.path().join("status"), "Name: x\nVmSize:\t       2 kB\n").unwrap();
+        let left = ["5000  unlimited", "unlimited  unlimited"].map(|limits| {
+            std::fs::write(process.path().join("limits"), format!("Max address space    {limits}  bytes\n")).unwrap();
+            address_space_left(process.path())
+        });
+        assert_eq!(left, [Some(2952), None]);
     }
 
     #[test]

@@ -10,8 +10,8 @@ mod checks;
 mod digest;
 mod fft;
 mod forces;
+mod neighbors;
 pub mod oracle;
-mod pairs;
 mod random;
 mod rdf;
 pub mod surface;
@@ -39,7 +39,7 @@ const ALGORITHMS: &[Prepare] = &[
     forces::potential::prepare_periodic,
     forces::potential::prepare_open,
     fft::prepare,
-    pairs::prepare,
+    neighbors::prepare,
     rdf::prepare,
     surface::prepare,
 ];

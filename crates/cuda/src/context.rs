@@ -32,6 +32,7 @@ pub(crate) use {call, create};
 pub fn check(function: &str, status: CUresult) -> Result<()> {
     match status {
         CUresult::CUDA_SUCCESS => Ok(()),
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::driver_out_of_memory()),
         _ => Err(Error::device(format!("{function}: {}", describe(status)))),
     }
 }

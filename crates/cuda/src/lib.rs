@@ -80,7 +80,7 @@ impl Runtime for CudaRuntime {
     fn allocate(&self, bytes: usize, placement: Placement, what: &'static str) -> Result<Box<dyn Memory>> {
         Ok(match placement {
             Placement::Device => Box::new(memory::DeviceMemory::new(&self.context, bytes, what)?),
-            Placement::Host => Box::new(memory::HostMemory::new(&self.context, bytes, what)?),
+            Placement::Host => Box::new(memory::pinned(&self.context, bytes, what)?),
         })
     }
 

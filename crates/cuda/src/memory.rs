@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUresult};
 use molkern_core::{Error, Result};
 use molkern_gpu::runtime::Memory;
+use molkern_rtc::Pinned;
 
 use crate::context::{Context, Handle, call, check, create};
 
@@ -73,53 +74,15 @@ impl Drop for DeviceMemory {
     }
 }
 
-/// Pinned memory that kernels can address.
-pub struct HostMemory {
-    host: Handle<c_void>,
-    address: sys::CUdeviceptr,
-    bytes: usize,
-}
-
-impl HostMemory {
-    pub fn new(context: &Arc<Context>, bytes: usize, what: &'static str) -> Result<Self> {
-        let _current = context.enter()?;
-        let mut raw = std::ptr::null_mut();
-        // SAFETY: it takes only the result's address, a size and flags.
-        let status = unsafe { sys::cuMemHostAlloc(&mut raw, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP) };
-        check_allocation("cuMemHostAlloc", status, bytes, what)?;
-        let host = Handle::new(context, raw, sys::cuMemFreeHost);
-        // SAFETY: the range is the allocation, which was mapped for the device.
-        unsafe { raw.cast::<u8>().write_bytes(0, bytes) };
-        Ok(Self { host, address: create!(cuMemHostGetDevicePointer_v2(_, raw, 0))?, bytes })
-    }
-}
-
-impl Memory for HostMemory {
-    fn address(&self) -> u64 {
-        self.address
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        assert!(bytes.len() <= self.bytes);
-        // SAFETY: the range lies in the allocation, and by the trait's contract no kernel is using it.
-        unsafe { self.host.raw().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Ok(())
-    }
-
-    fn read(&self, bytes: &mut [u8]) -> Result<()> {
-        assert!(bytes.len() <= self.bytes);
-        // SAFETY: as in `write`.
-        unsafe { self.host.raw().cast::<u8>().copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
-        Ok(())
-    }
-
-    fn peek(&self) -> Option<u32> {
-        // SAFETY: the word lies in the allocation and is aligned, so a kernel's store changes it all at once.
-        (self.bytes >= 4).then(|| unsafe { self.host.raw().cast::<u32>().read_volatile() })
-    }
-
-    fn host_bytes(&mut self) -> Option<&mut [u8]> {
-        // SAFETY: the allocation is owned and was zeroed, and by the trait's contract no kernel is writing to it.
-        Some(unsafe { std::slice::from_raw_parts_mut(self.host.raw().cast(), self.bytes) })
-    }
+pub fn pinned(context: &Arc<Context>, bytes: usize, what: &'static str) -> Result<Pinned<Handle<c_void>>> {
+    let _current = context.enter()?;
+    let mut raw = std::ptr::null_mut();
+    // SAFETY: it takes only the result's address, a size and flags.
+    let status = unsafe { sys::cuMemHostAlloc(&mut raw, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP) };
+    check_allocation("cuMemHostAlloc", status, bytes, what)?;
+    let owner = Handle::new(context, raw, sys::cuMemFreeHost);
+    // SAFETY: the allocation was mapped for the device.
+    let address = create!(cuMemHostGetDevicePointer_v2(_, raw, 0))?;
+    // SAFETY: these describe that allocation.
+    Ok(unsafe { Pinned::zeroed(owner, raw, address, bytes) })
 }

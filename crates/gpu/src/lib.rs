@@ -3,12 +3,12 @@
 //! This crate is plumbing: programs use the `molkern` crate. The plans of an evaluation each add a branch of launches
 //! to one [`Batch`](runtime::Batch), which a runtime can replay as a graph.
 
+mod clusters;
 mod foreign;
 mod frame;
 mod gpu;
 mod neighbors;
 mod nonbonded;
-mod pairs;
 mod pme;
 mod program;
 mod rdf;
@@ -25,8 +25,8 @@ use molkern_core::alchemy::Partitions;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
 use molkern_core::charges::ChargeReader;
+use molkern_core::neighbors::{NeighborPlan, NeighborSettings};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
@@ -92,8 +92,8 @@ impl Backend for GpuBackend {
         Ok(Box::new(nonbonded::GpuBreakdown::new(&self.gpu, spec, charges)?))
     }
 
-    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
-        Ok(Box::new(pairs::GpuPairs::new(&self.gpu, settings)?))
+    fn plan_neighbors(&self, settings: &NeighborSettings) -> Result<Box<dyn NeighborPlan>> {
+        Ok(Box::new(neighbors::GpuNeighbors::new(&self.gpu, settings)?))
     }
 
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
@@ -117,8 +117,8 @@ impl Backend for GpuBackend {
 ///
 /// Without `every_variant` there is one of each file, which saves about a minute.
 pub fn sample_sources(every_variant: bool) -> Vec<(String, String)> {
-    let programs = [sums::program(), transfer::program(), neighbors::program()].into_iter();
-    let programs = programs.chain([true, false].map(pairs::program));
+    let programs = [sums::program(), transfer::program(), clusters::program()].into_iter();
+    let programs = programs.chain([true, false].map(neighbors::program));
     let programs =
         programs.chain(nonbonded::sample_programs()).chain(pme::sample_programs()).chain(rdf::sample_programs());
     let mut files = std::collections::HashSet::new();

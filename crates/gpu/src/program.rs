@@ -6,7 +6,7 @@ use molkern_core::nonbonded::coulomb::{MAX_DEGREE, MAX_LOG_DEGREE};
 use molkern_core::pme::waves::LEAST_INFLUENCE;
 use molkern_core::{fixed, lattice, tally, zones};
 
-use crate::neighbors::TYPE_BITS;
+use crate::clusters::TYPE_BITS;
 use crate::sums::{TALLY_COPIES, TOTAL_COPIES, TOTAL_WORDS};
 
 macro_rules! embed {
@@ -21,6 +21,15 @@ const FILES: &[(&str, &str)] = &embed![
     "alchemy/weights.cuh",
     "breakdown/finish.cu",
     "breakdown/pairs.cu",
+    "clusters/build.cuh",
+    "clusters/cluster.cuh",
+    "clusters/collect.cuh",
+    "clusters/list.cuh",
+    "clusters/prune.cu",
+    "clusters/ranges.cuh",
+    "clusters/report.cuh",
+    "clusters/search.cu",
+    "clusters/sort.cuh",
     "common/finish.cu",
     "common/foreign.cuh",
     "common/frame.cuh",
@@ -32,15 +41,13 @@ const FILES: &[(&str, &str)] = &embed![
     "common/sums.cuh",
     "common/tally.cuh",
     "common/transfer.cu",
-    "neighbors/build.cuh",
-    "neighbors/cluster.cuh",
-    "neighbors/collect.cuh",
-    "neighbors/list.cuh",
-    "neighbors/prune.cu",
-    "neighbors/ranges.cuh",
-    "neighbors/report.cuh",
-    "neighbors/search.cu",
-    "neighbors/sort.cuh",
+    "neighbors/bins.cuh",
+    "neighbors/candidates.cuh",
+    "neighbors/marks.cuh",
+    "neighbors/nearby.cuh",
+    "neighbors/rank.cuh",
+    "neighbors/search.cuh",
+    "neighbors/write.cu",
     "nonbonded/arguments.cuh",
     "nonbonded/chunk.cuh",
     "nonbonded/coulomb.cuh",
@@ -53,13 +60,6 @@ const FILES: &[(&str, &str)] = &embed![
     "nonbonded/pairs.cu",
     "nonbonded/table.cuh",
     "nonbonded/terms.cuh",
-    "pairs/bins.cuh",
-    "pairs/candidates.cuh",
-    "pairs/marks.cuh",
-    "pairs/nearby.cuh",
-    "pairs/rank.cuh",
-    "pairs/search.cuh",
-    "pairs/write.cu",
     "pme/bins.cuh",
     "pme/brick.cuh",
     "pme/cells.cuh",

@@ -169,6 +169,9 @@ impl Api {
         // HIP also remembers the error for the thread, where another library would take it for its own.
         // SAFETY: it takes no argument.
         unsafe { (self.hipGetLastError)() };
+        if status == hipErrorOutOfMemory {
+            return Err(Error::driver_out_of_memory());
+        }
         Err(Error::device(format!("{function}: {}", self.describe(status))))
     }
 

@@ -101,7 +101,7 @@ impl Runtime for HipRuntime {
     fn allocate(&self, bytes: usize, placement: Placement, what: &'static str) -> Result<Box<dyn Memory>> {
         Ok(match placement {
             Placement::Device => Box::new(memory::DeviceMemory::new(&self.copier, bytes, what)?),
-            Placement::Host => Box::new(memory::HostMemory::new(self.device, bytes, what)?),
+            Placement::Host => Box::new(memory::pinned(self.device, bytes, what)?),
         })
     }
 

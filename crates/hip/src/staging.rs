@@ -5,10 +5,11 @@ use std::sync::{Mutex, PoisonError};
 
 use molkern_core::Result;
 use molkern_gpu::runtime::Memory;
+use molkern_rtc::Pinned;
 
 use crate::api::{Api, call, hipEventDisableTiming, hipMemcpyDeviceToHost, hipMemcpyHostToDevice};
 use crate::device::{Device, Handle};
-use crate::memory::HostMemory;
+use crate::memory::pinned;
 
 /// The bytes that travel at once.
 pub const PIECE: usize = 1 << 20;
@@ -26,7 +27,7 @@ struct Channel {
 }
 
 struct Slot {
-    buffer: HostMemory,
+    buffer: Pinned<Handle>,
     /// Follows the buffer's last copy.
     copied: Handle,
 }
@@ -56,7 +57,7 @@ impl Copier {
                     call!(api.hipEventSynchronize(copied.raw()))?;
                 }
                 buffer.write(piece)?;
-                call!(api.hipMemcpyAsync(target, buffer.host.raw(), piece.len(), hipMemcpyHostToDevice, stream.raw()))?;
+                call!(api.hipMemcpyAsync(target, buffer.host(), piece.len(), hipMemcpyHostToDevice, stream.raw()))?;
                 if (index + 2) * PIECE < source.len() {
                     call!(api.hipEventRecord(copied.raw(), stream.raw()))?;
                 }
@@ -77,7 +78,7 @@ impl Copier {
                 }
                 let (source, len) = (source.wrapping_byte_add(start), PIECE.min(bytes - start));
                 // SAFETY: the handles are owned, the caller vouches for the range, and the buffer has been emptied.
-                call!(api.hipMemcpyAsync(buffer.host.raw(), source, len, hipMemcpyDeviceToHost, stream.raw()))?;
+                call!(api.hipMemcpyAsync(buffer.host(), source, len, hipMemcpyDeviceToHost, stream.raw()))?;
                 call!(api.hipEventRecord(copied.raw(), stream.raw()))
             };
             request(0)?;
@@ -107,7 +108,7 @@ impl Copier {
 
     fn channel(&self) -> Result<Channel> {
         let slot = || -> Result<Slot> {
-            let buffer = HostMemory::new(self.device, PIECE, "pinned copies")?;
+            let buffer = pinned(self.device, PIECE, "pinned copies")?;
             Ok(Slot { buffer, copied: self.device.event(hipEventDisableTiming)? })
         };
         Ok(Channel { stream: self.device.stream(0)?, slots: [slot()?, slot()?] })

@@ -11,10 +11,10 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use molkern::demo::SaltWater;
+use molkern::demo::salt_water;
 use molkern::{
-    Boundary, Device, DeviceVectors, DeviceVectorsMut, PairSettings, PairSystem, RdfBins, RdfPairs, Settings, Stream,
-    SurfaceSettings, Want,
+    Boundary, Device, DeviceVectors, DeviceVectorsMut, NeighborSettings, NeighborSystem, RdfBins, RdfPairs, Settings,
+    Stream, SurfaceSettings, Want,
 };
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -53,7 +53,7 @@ fn time<P>(mut plan: P, mut call: impl FnMut(&mut P) -> molkern::Result<()>, wai
 
 fn main() -> Outcome<()> {
     let options = Options::parse();
-    let (device, system) = (Device::open(&options.backend)?, SaltWater::tiled(options.atoms)?);
+    let (device, system) = (Device::open(&options.backend)?, salt_water(options.atoms)?);
     let (atoms, cell, stream) = (system.positions.len(), Some(&system.cell), Stream::DEFAULT);
     let mut values = system.positions.concat().repeat(2);
     let copy = (options.backend == "cuda").then(|| on_cuda::copy_to_cuda(&values)).transpose()?;
@@ -62,7 +62,7 @@ fn main() -> Outcome<()> {
     let (positions, forces) =
         unsafe { (DeviceVectors::new(first, atoms), DeviceVectorsMut::new(first.wrapping_add(3 * atoms), atoms)) };
 
-    let evaluator = || device.plan(&system.topology, cell, &Settings::new(9.0));
+    let evaluator = || device.plan_energy(&system.topology, cell, &Settings::new(9.0));
     let compute = time(
         evaluator()?,
         |plan| plan.compute_on_device(positions, cell, Want::ENERGY, forces, stream).map(drop),
@@ -75,20 +75,16 @@ fn main() -> Outcome<()> {
     )?;
 
     let (search, systems) =
-        (device.plan_pairs(&PairSettings::new(5.0))?, [PairSystem::new(atoms, Boundary::of_cell(cell)?)]);
-    let pairs = time(search, |plan| plan.find_on_device(positions, &systems, stream).map(drop), |_| {})?;
+        (device.plan_neighbors(&NeighborSettings::new(5.0))?, [NeighborSystem::new(atoms, Boundary::of_cell(cell)?)]);
+    let pairs = time(search, |plan| plan.compute_on_device(positions, &systems, stream).map(drop), |_| {})?;
 
     let all: Vec<_> = (0..atoms).collect();
     let (histogram, selection) = (device.plan_rdf(&RdfBins::new(0.0, 10.0, 200)?)?, RdfPairs::new(&all, &all)?);
     let add = |plan: &mut molkern::Rdf| plan.add_on_device(positions, cell, &selection, stream);
     let rdf = time(histogram, |plan| add(plan).and_then(|()| plan.result().map(drop)), |_| {})?;
 
-    let plans = (device.plan_surface(&vec![1.5; atoms], &SurfaceSettings::new())?, device.frame(atoms)?);
-    let surface = time(
-        plans,
-        |(plan, frame)| frame.set_on_device(positions, None, stream).and_then(|()| plan.compute_frame(frame).map(drop)),
-        |_| {},
-    )?;
+    let plan = device.plan_surface(&vec![1.5; atoms], &SurfaceSettings::new())?;
+    let surface = time(plan, |plan| plan.compute_on_device(positions, stream).map(drop), |_| {})?;
     let times =
         serde_json::json!({"compute": compute, "enqueue": enqueue, "pairs": pairs, "rdf": rdf, "surface": surface});
     println!("{times}");

@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Instant;
 
 use clap::Parser;
-use molkern::demo::SaltWater;
+use molkern::demo::{SaltWater, salt_water};
 use molkern::domains::{Messages, Model, Traffic};
 use molkern::{Device, Precision, Ranks, Settings, Want};
 use serde_json::{Value, json};
@@ -76,7 +76,7 @@ fn measure(options: &Options, ranks: &Ranks) -> Outcome<()> {
         "cpu" => Device::cpu_with_threads(options.threads)?,
         name => Device::open(name)?,
     };
-    let SaltWater { topology, positions, cell, .. } = SaltWater::tiled(options.atoms)?;
+    let SaltWater { topology, positions, cell, .. } = salt_water(options.atoms)?;
     let settings =
         Settings::new(options.cutoff).precision(if options.fast { Precision::Fast } else { Precision::Exact });
     let model = Model::new(topology.clone(), &cell, &settings)?;
@@ -128,7 +128,7 @@ fn measure(options: &Options, ranks: &Ranks) -> Outcome<()> {
     }
     drop(evaluator);
     if options.compare {
-        let (mut alone, mut forces) = (device.plan(&topology, Some(&cell), &settings)?, positions.clone());
+        let (mut alone, mut forces) = (device.plan_energy(&topology, Some(&cell), &settings)?, positions.clone());
         let mut step = || alone.compute_into(&positions, Some(&cell), Want::FORCES, &mut forces).map(drop);
         report["undivided_step_ms"] = json!(step().and_then(|()| time(options.steps, step))?);
         report["undivided_bytes_held"] = json!(device.memory_in_use());

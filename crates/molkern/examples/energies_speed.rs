@@ -104,7 +104,7 @@ fn main() -> Result<(), Failure> {
         ("one residue against every residue", &[largest], &residues),
     ];
     for (name, rows, columns) in groups {
-        let mut plan = device.plan_groups(topology, cell, &settings, rows, columns)?;
+        let mut plan = device.plan_group_energies(topology, cell, &settings, rows, columns)?;
         table.row(name, &mut plan, Some(|plan| plan.sums_mut()), |plan, positions| {
             positions.map_or(Ok(()), |positions| frame.set(positions, cell))?;
             plan.compute_frame(&frame).map(drop)

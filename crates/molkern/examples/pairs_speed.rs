@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use molkern::{Boundary, Device, DeviceVectors, PairSettings, PairSystem, Stream};
+use molkern::{Boundary, Device, DeviceVectors, NeighborSettings, NeighborSystem, Stream};
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -35,14 +35,14 @@ struct Options {
 
 #[derive(Clone)]
 struct Case {
-    settings: PairSettings,
+    settings: NeighborSettings,
     /// Whether each call's cells differ from the last's, so that a plan can keep nothing that follows from them.
     new_cells: bool,
 }
 
 fn parse_case(text: &str) -> Outcome<Case> {
     let mut words = text.split(',');
-    let (mut settings, mut new_cells) = (PairSettings::new(words.next().unwrap_or_default().parse()?), false);
+    let (mut settings, mut new_cells) = (NeighborSettings::new(words.next().unwrap_or_default().parse()?), false);
     for word in words {
         match (word, word.strip_prefix("skin=")) {
             ("full", _) => settings = settings.full(true),
@@ -56,12 +56,12 @@ fn parse_case(text: &str) -> Outcome<Case> {
 }
 
 /// The system in a cell that is larger by one rounding.
-fn nudged(system: &PairSystem) -> Outcome<PairSystem> {
+fn nudged(system: &NeighborSystem) -> Outcome<NeighborSystem> {
     let cell = system.boundary.vectors().map(|row| row.map(|value| value * (1.0 + f64::EPSILON)));
-    Ok(PairSystem::new(system.atoms, Boundary::new(cell, [true; 3])?))
+    Ok(NeighborSystem::new(system.atoms, Boundary::new(cell, [true; 3])?))
 }
 
-fn read_systems(options: &Options) -> Outcome<(Vec<f64>, Vec<PairSystem>)> {
+fn read_systems(options: &Options) -> Outcome<(Vec<f64>, Vec<NeighborSystem>)> {
     let bytes = std::fs::read(&options.file)?;
     let values: Vec<f64> = bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect();
     let rows = values.len().checked_div(3 * options.systems).unwrap_or(0);
@@ -72,7 +72,7 @@ fn read_systems(options: &Options) -> Outcome<(Vec<f64>, Vec<PairSystem>)> {
     for system in values.as_chunks::<3>().0.chunks(rows) {
         let (cell, atoms) = system.split_at(3);
         positions.extend(atoms.as_flattened());
-        systems.push(PairSystem::new(atoms.len(), Boundary::new(cell.try_into()?, [true; 3])?));
+        systems.push(NeighborSystem::new(atoms.len(), Boundary::new(cell.try_into()?, [true; 3])?));
     }
     Ok((positions, systems))
 }
@@ -89,10 +89,10 @@ fn main() -> Outcome<()> {
     let others: Vec<_> = systems.iter().map(nudged).collect::<Outcome<_>>()?;
     for Case { settings, new_cells } in &options.cases {
         let (mut search, mut turns) =
-            (device.plan_pairs(settings)?, [if *new_cells { &others } else { &systems }, &systems]);
+            (device.plan_neighbors(settings)?, [if *new_cells { &others } else { &systems }, &systems]);
         let mut find = || {
             turns.reverse();
-            search.find_on_device(positions, turns[0], Stream::DEFAULT).map(|pairs| pairs.count())
+            search.compute_on_device(positions, turns[0], Stream::DEFAULT).map(|pairs| pairs.count())
         };
         let pairs = (0..WARM_UPS).try_fold(0, |_, _| find())?;
         let (mut samples, start) = (Vec::new(), Instant::now());
@@ -103,7 +103,7 @@ fn main() -> Outcome<()> {
         }
         samples.sort_by(f64::total_cmp);
         let micros = samples[samples.len() / 2];
-        println!("{}", serde_json::json!({"pairs": pairs, "micros": micros, "searches": search.searches()}));
+        println!("{}", serde_json::json!({"pairs": pairs, "micros": micros, "searches": search.builds()}));
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use clap::Parser;
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr};
-use molkern::demo::SaltWater;
+use molkern::demo::{SaltWater, salt_water};
 use molkern::{
     Device, DeviceVectors, DeviceVectorsMut, Evaluator, Settings, Stream, TabulatedPotential, Topology, Want,
 };
@@ -106,7 +106,7 @@ fn time_variant(device: &Device, system: &SaltWater, engine: &mut Engine, cutoff
             _ => return Err(format!("{word:?} is no variant").into()),
         }
     }
-    let mut evaluator = device.plan(&topology, Some(&system.cell), &settings)?;
+    let mut evaluator = device.plan_energy(&topology, Some(&system.cell), &settings)?;
     let mut micros =
         (0..ROUNDS).map(|_| engine.round(&mut evaluator, system, want, waits)).collect::<Outcome<Vec<_>>>()?;
     micros.sort_by(f64::total_cmp);
@@ -119,8 +119,8 @@ fn time_variant(device: &Device, system: &SaltWater, engine: &mut Engine, cutoff
 
 fn main() -> Outcome<()> {
     let options = Options::parse();
-    let (device, system) = (Device::open(&options.backend)?, SaltWater::tiled(options.atoms)?);
-    let evaluator = device.plan(&system.topology, Some(&system.cell), &Settings::new(options.cutoff))?;
+    let (device, system) = (Device::open(&options.backend)?, salt_water(options.atoms)?);
+    let evaluator = device.plan_energy(&system.topology, Some(&system.cell), &Settings::new(options.cutoff))?;
     let mut dynamics = dynamics::Dynamics::new(&system, evaluator, 2)?;
     let mut engine =
         Engine { atoms: system.positions.len(), frames: options.frames.into(), host: Vec::new(), cuda: None };

@@ -6,7 +6,7 @@
 mod dynamics;
 
 use clap::Parser;
-use molkern::demo::SaltWater;
+use molkern::demo::salt_water;
 use molkern::{Device, Precision, Settings, Switch};
 
 use dynamics::{Dynamics, FAST_STEP_FS, THERMAL_ENERGY};
@@ -33,11 +33,11 @@ struct Options {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let options = Options::parse();
-    let (device, system) = (Device::open(&options.backend)?, SaltWater::tiled(options.atoms)?);
+    let (device, system) = (Device::open(&options.backend)?, salt_water(options.atoms)?);
     // The switch and the tight tolerance keep pairs that cross the cutoff from jolting the energy.
     let settings = Settings::new(10.0).switch(Switch::Quintic(8.0)).ewald_tolerance(1e-5).order(6).inner_skin(0.6);
     let settings = settings.precision(if options.exact { Precision::Exact } else { Precision::Fast });
-    let evaluator = device.plan(&system.topology, Some(&system.cell), &settings)?;
+    let evaluator = device.plan_energy(&system.topology, Some(&system.cell), &settings)?;
     let mut dynamics = Dynamics::new(&system, evaluator, options.slow_every.into())?;
 
     let (step_fs, atoms) = (FAST_STEP_FS * f64::from(options.slow_every), system.positions.len());

@@ -7,8 +7,8 @@ use molkern_core::alchemy::{MAX_FOREIGN, Partitions, State};
 use molkern_core::pme::PmeSpec;
 
 use crate::{
-    AlchemicalTotals, Alchemy, Cell, Device, DeviceVectors, DeviceVectorsMut, Error, Evaluator, Nonbonded, Pme,
-    Resolved, Result, Settings, Stream, Sums, Topology, Totals, Vectors, VectorsMut, Want,
+    AlchemicalTotals, Alchemy, Cell, Device, DeviceVectors, DeviceVectorsMut, DuDlambda, Energy, Error, Evaluator,
+    Nonbonded, Pme, ResolvedSettings, Result, Settings, Stream, Sums, Topology, Totals, Vectors, VectorsMut, Want,
 };
 
 /// Computes the forces of an [`Alchemy`] at one λ and, in the same pass, dU/dλ and the energy at other λ.
@@ -21,10 +21,10 @@ use crate::{
 /// let (cell, alchemy) = (Cell::orthorhombic([30.0; 3])?, Alchemy::new().appearing([1]));
 /// let mut evaluator = Device::auto().plan_alchemy(&topology, Some(&cell), &Settings::new(9.0), &alchemy)?;
 /// evaluator.set_foreign_lambdas(&[0.0, 1.0])?;
-/// let totals = evaluator.compute(&[[0.0; 3], [3.0, 0.0, 0.0]], Some(&cell), 0.75, Want::ENERGY)?;
+/// let result = evaluator.compute(&[[0.0; 3], [3.0, 0.0, 0.0]], Some(&cell), 0.75, Want::ENERGY)?;
 /// // Electrostatics appears over the second half of the path.
-/// let difference = totals.foreign[1] - totals.foreign[0];
-/// assert!((totals.du_dlambda.unwrap().total() - 2.0 * difference).abs() < 1e-6);
+/// let difference = result.foreign[1] - result.foreign[0];
+/// assert!((result.du_dlambda.unwrap().total() - 2.0 * difference).abs() < 1e-6);
 /// # Ok::<(), molkern::Error>(())
 /// ```
 pub struct AlchemicalEvaluator {
@@ -37,6 +37,24 @@ pub struct AlchemicalEvaluator {
     last: Option<Request>,
     /// Its totals, if what they follow from has been replaced since.
     kept: Option<AlchemicalTotals>,
+}
+
+/// The result of [`AlchemicalEvaluator::compute`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct AlchemicalEvaluation {
+    /// The force on each atom, in kcal/mol/Å.
+    pub forces: Vec<[f64; 3]>,
+    /// The terms of the energy at the λ in hand, if they were asked for.
+    pub energy: Option<Energy>,
+    /// Σ r⊗F in kcal/mol, if it was asked for.
+    pub virial: Option<[[f64; 3]; 3]>,
+    /// It comes with the energy.
+    pub du_dlambda: Option<DuDlambda>,
+    /// As [`AlchemicalTotals::foreign`].
+    pub foreign: Vec<f64>,
+    /// [`NUMERICS_VERSION`](crate::NUMERICS_VERSION) if the precision is exact, and otherwise `None`.
+    pub numerics_version: Option<u32>,
 }
 
 #[derive(Clone)]
@@ -74,11 +92,12 @@ impl AlchemicalEvaluator {
     }
 
     /// Every value that the evaluator uses, α and the grid among them.
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         self.inner.settings()
     }
 
     /// How many PME grids an evaluation of the energy solves, which its cost follows. It is zero without PME.
+    #[doc(hidden)]
     pub fn grids(&self) -> usize {
         self.settings().mesh.map_or(0, |_| self.partitions.grids().len())
     }
@@ -100,8 +119,36 @@ impl AlchemicalEvaluator {
         Ok(())
     }
 
-    /// Evaluates one set of positions, in Å, at a λ from 0 to 1. The forces wait for [`Self::read_forces`].
+    /// Evaluates one set of positions, in Å, at a λ from 0 to 1.
     pub fn compute(
+        &mut self,
+        positions: &(impl Vectors + ?Sized),
+        cell: Option<&Cell>,
+        lambda: f64,
+        want: Want,
+    ) -> Result<AlchemicalEvaluation> {
+        let mut forces = vec![[0.0; 3]; self.inner.frame.atoms];
+        let AlchemicalTotals { energy, virial, du_dlambda, foreign, numerics_version, .. } =
+            self.compute_into(positions, cell, lambda, want, &mut forces)?;
+        Ok(AlchemicalEvaluation { forces, energy, virial, du_dlambda, foreign, numerics_version })
+    }
+
+    /// Like [`Self::compute`], but overwrites the caller's `forces`.
+    pub fn compute_into(
+        &mut self,
+        positions: &(impl Vectors + ?Sized),
+        cell: Option<&Cell>,
+        lambda: f64,
+        want: Want,
+        forces: &mut (impl VectorsMut + ?Sized),
+    ) -> Result<AlchemicalTotals> {
+        let totals = self.compute_totals(positions, cell, lambda, want)?;
+        self.inner.sums.read_forces(forces).map(|()| totals)
+    }
+
+    /// For the program: the same, without copying the forces out.
+    #[doc(hidden)]
+    pub fn compute_totals(
         &mut self,
         positions: &(impl Vectors + ?Sized),
         cell: Option<&Cell>,
@@ -109,11 +156,6 @@ impl AlchemicalEvaluator {
         want: Want,
     ) -> Result<AlchemicalTotals> {
         self.evaluate(lambda, want, |inner| inner.evaluate(positions, cell, want))
-    }
-
-    /// Copies out the forces of the last evaluation that has finished, in kcal/mol/Å.
-    pub fn read_forces(&self, forces: &mut (impl VectorsMut + ?Sized)) -> Result<()> {
-        self.inner.sums.read_forces(forces)
     }
 
     /// As [`Evaluator::compute_on_device`].

@@ -12,7 +12,7 @@ use molkern_core::{NUMERICS_VERSION, Part};
 use crate::charges::{Charges, Resident};
 use crate::plans::sealed::{Contribution, EwaldPart};
 use crate::plans::{check_frame, check_new_charges, check_periodicity};
-use crate::{Cell, Device, Frame, Precision, Resolved, Result, Sums, Topology, Vectors, Want};
+use crate::{Device, DeviceFrame, Precision, ResolvedSettings, Result, Sums, Topology, Want};
 
 /// What to sum, as in a [`BreakdownSpec`].
 pub(crate) struct Shape {
@@ -28,8 +28,8 @@ pub(crate) struct Breakdown {
     sources: usize,
     /// Of no atoms, since there are no forces.
     sums: Sums,
-    /// For positions from the host.
-    frame: Option<Frame>,
+    /// For positions that come in no frame.
+    frame: Option<DeviceFrame>,
 }
 
 struct Planned {
@@ -42,13 +42,19 @@ struct Planned {
 
 /// The positions of one evaluation.
 pub(crate) enum Positions<'a> {
-    /// Those of the last [`Breakdown::upload`].
-    Uploaded,
-    Shared(&'a Frame),
+    /// Those in [`Breakdown::own_frame`].
+    Own,
+    Shared(&'a DeviceFrame),
 }
 
 impl Breakdown {
-    pub fn new(device: &Device, topology: &Topology, periodic: bool, settings: Resolved, shape: Shape) -> Result<Self> {
+    pub fn new(
+        device: &Device,
+        topology: &Topology,
+        periodic: bool,
+        settings: ResolvedSettings,
+        shape: Shape,
+    ) -> Result<Self> {
         let Shape { sources, labels, piece_of, pieces, potentials } = shape;
         let mut pairs = NonbondedSpec::new(&topology.set_free(), settings)?;
         pairs.labels = labels;
@@ -59,7 +65,7 @@ impl Breakdown {
         Ok(Self { plan, sources, sums: device.sums(0)?, frame: None })
     }
 
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         &self.plan.spec.pairs.settings
     }
 
@@ -78,12 +84,12 @@ impl Breakdown {
         self.plan.charges.fill(&self.plan.device, charges, [self.plan.plan.as_mut() as &mut dyn ForcePlan])
     }
 
-    pub fn upload(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<()> {
-        match &mut self.frame {
+    /// The frame of [`Positions::Own`].
+    pub fn own_frame(&mut self) -> Result<&mut DeviceFrame> {
+        Ok(match &mut self.frame {
             Some(frame) => frame,
             none => none.insert(self.plan.device.frame(self.plan.charges.len())?),
-        }
-        .set(positions, cell)
+        })
     }
 
     /// Hands each source's sums by piece to `take`, in order. Returns one over the volume, or zero without a cell.
@@ -109,7 +115,7 @@ impl Breakdown {
     ) -> Result<f64> {
         let frame = match positions {
             Positions::Shared(frame) => frame,
-            Positions::Uploaded => self.frame.as_ref().expect("`upload` comes first"),
+            Positions::Own => self.frame.as_ref().expect("`own_frame` comes first"),
         };
         self.plan.check(frame)?;
         let batch = self.plan.spec.batch;
@@ -128,7 +134,7 @@ impl Breakdown {
 }
 
 impl Contribution for Planned {
-    fn check(&self, frame: &Frame) -> Result<()> {
+    fn check(&self, frame: &DeviceFrame) -> Result<()> {
         check_frame(frame, &self.device, self.charges.len())?;
         let images = &frame.geometry()?.images;
         check_periodicity(self.periodic, images)?;
@@ -151,11 +157,11 @@ impl Contribution for Planned {
         self.plan.as_mut()
     }
 
-    fn add_host_terms(&self, _: &Frame, _: Part, _: &mut RawTotals) -> Result<()> {
+    fn add_host_terms(&self, _: &DeviceFrame, _: Part, _: &mut RawTotals) -> Result<()> {
         Ok(())
     }
 
-    fn report_clash(&self, frame: &Frame, atom: usize) -> Result<()> {
+    fn report_clash(&self, frame: &DeviceFrame, atom: usize) -> Result<()> {
         let (positions, images) = (frame.store.positions()?, &frame.geometry()?.images);
         find_clash(&self.spec.pairs, &self.charges.on_host()?, &positions, images, &Default::default(), atom)
             .map_or(Ok(()), Err)

@@ -43,25 +43,23 @@ pub struct SaltWater {
     pub waters: Vec<[usize; 3]>,
 }
 
-impl SaltWater {
-    /// Repeats a cube of 1,516 atoms, keeping the shape compact, until there are at least `atoms`.
-    pub fn tiled(atoms: usize) -> Result<Self> {
-        let [nx, ny, nz] = copies_for(check_atom_count(atoms)?);
-        let tiles = nx * ny * nz;
-        let positions = (0..tiles).flat_map(|n| tile_at([n / (ny * nz), n / nz % ny, n % nz])).collect();
-        let oxygens = (0..tiles).flat_map(|n| (0..TILE_WATERS).map(move |water| n * TILE_ATOMS + 3 * water));
-        let waters: Vec<_> = oxygens.map(|oxygen| [oxygen, oxygen + 1, oxygen + 2]).collect();
+/// Repeats a cube of 1,516 atoms, keeping the shape compact, until there are at least `atoms`.
+pub fn salt_water(atoms: usize) -> Result<SaltWater> {
+    let [nx, ny, nz] = copies_for(check_atom_count(atoms)?);
+    let tiles = nx * ny * nz;
+    let positions = (0..tiles).flat_map(|n| tile_at([n / (ny * nz), n / nz % ny, n % nz])).collect();
+    let oxygens = (0..tiles).flat_map(|n| (0..TILE_WATERS).map(move |water| n * TILE_ATOMS + 3 * water));
+    let waters: Vec<_> = oxygens.map(|oxygen| [oxygen, oxygen + 1, oxygen + 2]).collect();
 
-        let kinds = [[0, 1, 1].repeat(TILE_WATERS), vec![2; TILE_ION_PAIRS], vec![3; TILE_ION_PAIRS]];
-        let kinds = kinds.concat().repeat(tiles);
-        let masses = kinds.iter().map(|&kind: &usize| SPECIES[kind].mass).collect();
-        let topology = Topology::builder(kinds.iter().map(|&kind| SPECIES[kind].charge).collect::<Vec<_>>())
-            .lennard_jones(kinds, LjTable::lorentz_berthelot(&SPECIES.map(|kind| (kind.sigma, kind.epsilon)))?)
-            .exclusions(waters.iter().flat_map(|&[o, h1, h2]| [[o, h1], [o, h2], [h1, h2]]))
-            .build()?;
-        let cell = Cell::orthorhombic([nx, ny, nz].map(|copies| copies as f64 * TILE_EDGE))?;
-        Ok(Self { topology, positions, cell, masses, waters })
-    }
+    let kinds = [[0, 1, 1].repeat(TILE_WATERS), vec![2; TILE_ION_PAIRS], vec![3; TILE_ION_PAIRS]];
+    let kinds = kinds.concat().repeat(tiles);
+    let masses = kinds.iter().map(|&kind: &usize| SPECIES[kind].mass).collect();
+    let topology = Topology::builder(kinds.iter().map(|&kind| SPECIES[kind].charge).collect::<Vec<_>>())
+        .lennard_jones(kinds, LjTable::lorentz_berthelot(&SPECIES.map(|kind| (kind.sigma, kind.epsilon)))?)
+        .exclusions(waters.iter().flat_map(|&[o, h1, h2]| [[o, h1], [o, h2], [h1, h2]]))
+        .build()?;
+    let cell = Cell::orthorhombic([nx, ny, nz].map(|copies| copies as f64 * TILE_EDGE))?;
+    Ok(SaltWater { topology, positions, cell, masses, waters })
 }
 
 fn copies_for(atoms: usize) -> [usize; 3] {
@@ -89,7 +87,7 @@ mod tests {
 
     #[test]
     fn tiles_are_neutral_and_their_waters_are_whole() {
-        let system = SaltWater::tiled(3 * TILE_ATOMS).unwrap();
+        let system = salt_water(3 * TILE_ATOMS).unwrap();
         assert_eq!(system.positions.len(), 4 * TILE_ATOMS);
         assert_eq!(system.cell.lengths(), [2.0 * TILE_EDGE, 2.0 * TILE_EDGE, TILE_EDGE]);
         assert!(system.topology.charges().iter().sum::<f64>().abs() < 1e-9);

@@ -10,8 +10,9 @@ use molkern_core::{check_atom_count, check_charges};
 
 use crate::potential::{Potential, PotentialSettings};
 use crate::{
-    AlchemicalEvaluator, Alchemy, AtomEnergies, Cell, Error, Evaluator, Frame, GroupEnergies, Isosurface, Nonbonded,
-    PairSearch, PairSettings, Pme, Rdf, RdfBins, Result, Settings, Sums, Surface, SurfaceSettings, Topology, Vectors,
+    AlchemicalEvaluator, Alchemy, AtomEnergies, Cell, DeviceFrame, Error, Evaluator, GroupEnergies, Isosurface,
+    NeighborList, NeighborSettings, Nonbonded, Pme, Rdf, RdfBins, Result, Settings, Sums, Surface, SurfaceSettings,
+    Topology, Vectors,
 };
 
 /// The CPU or one GPU. Clones are cheap and refer to the same device.
@@ -21,7 +22,7 @@ pub struct Device {
     pub(crate) backend: Arc<dyn Backend>,
 }
 
-/// One backend's answer to [`Device::probe`].
+/// One backend's answer to [`devices`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Probe {
@@ -31,8 +32,21 @@ pub struct Probe {
     pub device: Result<Device>,
 }
 
+/// Tries every device of every backend.
+pub fn devices() -> Vec<Probe> {
+    let mut probes = vec![Probe { name: "cpu".into(), device: Ok(Device::cpu()) }];
+    for vendor in &VENDORS {
+        let probe = |index| Probe { name: format!("{}:{index}", vendor.name), device: vendor.device(index) };
+        match (vendor.count)() {
+            Ok(count) => probes.extend((0..count).map(probe)),
+            Err(error) => probes.push(Probe { name: vendor.name.into(), device: Err(error) }),
+        }
+    }
+    probes
+}
+
 impl Device {
-    /// Opens the first GPU that works, CUDA before HIP, or else the CPU. [`Self::probe`] says why a GPU was passed over.
+    /// Opens the first GPU that works, CUDA before HIP, or else the CPU. [`devices`] says why a GPU was passed over.
     pub fn auto() -> Self {
         let first_of = |vendor: &Vendor| (0..(vendor.count)().ok()?).find_map(|index| vendor.device(index).ok());
         VENDORS.iter().find_map(first_of).unwrap_or_else(Self::cpu)
@@ -72,19 +86,6 @@ impl Device {
         Ok(Self::from_backend("cpu", Arc::new(molkern_cpu::CpuBackend::with_threads(threads)?)))
     }
 
-    /// Tries every device of every backend.
-    pub fn probe() -> Vec<Probe> {
-        let mut probes = vec![Probe { name: "cpu".into(), device: Ok(Self::cpu()) }];
-        for vendor in &VENDORS {
-            let probe = |index| Probe { name: format!("{}:{index}", vendor.name), device: vendor.device(index) };
-            match (vendor.count)() {
-                Ok(count) => probes.extend((0..count).map(probe)),
-                Err(error) => probes.push(Probe { name: vendor.name.into(), device: Err(error) }),
-            }
-        }
-        probes
-    }
-
     /// What [`Self::open`] calls this device, such as `"cpu"` or `"cuda:0"`.
     pub fn name(&self) -> &str {
         &self.name
@@ -98,7 +99,7 @@ impl Device {
     /// Plans whole evaluations: pair forces and, if there is a cell and no reaction field, PME.
     ///
     /// α and the grid are derived for `cell` and then stay fixed, so plan again if the cell grows by much.
-    pub fn plan(&self, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Evaluator> {
+    pub fn plan_energy(&self, topology: &Topology, cell: Option<&Cell>, settings: &Settings) -> Result<Evaluator> {
         Evaluator::new(self, topology, cell, settings)
     }
 
@@ -115,7 +116,7 @@ impl Device {
         Pme::new(self, charges, spec, None)
     }
 
-    /// Plans whole evaluations along an alchemical path, as [`Self::plan`] does plain ones.
+    /// Plans whole evaluations along an alchemical path, as [`Self::plan_energy`] does plain ones.
     pub fn plan_alchemy(
         &self,
         topology: &Topology,
@@ -130,7 +131,7 @@ impl Device {
     ///
     /// No two rows may share an atom, and no two columns. A row costs one PME solve, and a column next to nothing. If
     /// both are the same groups, the matrix is symmetric. Fixed atoms count as any others.
-    pub fn plan_groups(
+    pub fn plan_group_energies(
         &self,
         topology: &Topology,
         cell: Option<&Cell>,
@@ -151,9 +152,9 @@ impl Device {
         AtomEnergies::new(self, topology, cell, settings)
     }
 
-    /// Plans a search for explicit pairs, in systems of any size.
-    pub fn plan_pairs(&self, settings: &PairSettings) -> Result<PairSearch> {
-        PairSearch::new(self, settings)
+    /// Plans a neighbour list of explicit pairs, for systems of any size.
+    pub fn plan_neighbors(&self, settings: &NeighborSettings) -> Result<NeighborList> {
+        NeighborList::new(self, settings)
     }
 
     /// Plans a histogram of pair distances, for one pair of selections.
@@ -183,8 +184,8 @@ impl Device {
     }
 
     /// Makes room on the device for positions.
-    pub fn frame(&self, atoms: usize) -> Result<Frame> {
-        Frame::new(self, check_atom_count(atoms)?)
+    pub fn frame(&self, atoms: usize) -> Result<DeviceFrame> {
+        DeviceFrame::new(self, check_atom_count(atoms)?)
     }
 
     /// Makes room on the device for forces, energies and the virial.

@@ -8,13 +8,14 @@ use crate::plans::sealed::Contribution;
 use crate::steps::Steps;
 use crate::sums::Plans;
 use crate::{
-    Cell, Device, DeviceVectors, Energy, Frame, ListStatistics, Nonbonded, Pme, Resolved, Result, Settings, Stream,
-    Sums, Topology, Totals, Vectors, VectorsMut, Want,
+    Cell, Device, DeviceFrame, DeviceVectors, Energy, ListStatistics, Nonbonded, Pme, ResolvedSettings, Result,
+    Settings, Stream, Sums, Topology, Totals, Vectors, VectorsMut, Want,
 };
 
-/// Computes all nonbonded forces of one system. [`Device::plan`] makes it.
+/// Computes all nonbonded forces of one system. [`Device::plan_energy`] makes it, as in
+/// [the crate's example](crate).
 pub struct Evaluator {
-    pub(crate) frame: Frame,
+    pub(crate) frame: DeviceFrame,
     pub(crate) sums: Sums,
     pub(crate) plans: OwnPlans,
     pub(crate) steps: Steps,
@@ -68,7 +69,7 @@ impl Evaluator {
     }
 
     /// Every value that the evaluator uses, α and the grid among them.
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         self.plans.nonbonded.settings()
     }
 

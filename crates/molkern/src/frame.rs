@@ -6,7 +6,7 @@ use molkern_core::lattice::{Images, check_positions};
 use crate::{Cell, Device, DeviceVectors, Error, Result, Stream, Vectors};
 
 /// Positions and their cell, held on a device and shared by its plans.
-pub struct Frame {
+pub struct DeviceFrame {
     pub(crate) device: Device,
     pub(crate) store: Box<dyn FrameStore>,
     pub(crate) atoms: usize,
@@ -19,7 +19,7 @@ pub(crate) struct Geometry {
     pub images: Images,
 }
 
-impl Frame {
+impl DeviceFrame {
     pub(crate) fn new(device: &Device, atoms: usize) -> Result<Self> {
         Ok(Self { device: device.clone(), store: device.backend.frame(atoms)?, atoms, geometry: None })
     }

@@ -5,18 +5,21 @@ use molkern_core::pme::PmeSpec;
 use molkern_cpu::{check_room, filled};
 
 use crate::breakdown::{Breakdown, Positions, Shape};
-use crate::{Cell, Device, EnergyMatrix, Frame, Resolved, Result, Settings, Sums, Topology, Vectors};
+use crate::{
+    Cell, Device, DeviceFrame, DeviceVectors, EnergyMatrix, ResolvedSettings, Result, Settings, Stream, Sums, Topology,
+    Vectors,
+};
 
 const WHAT: &str = "the matrix of energies";
 
-/// Computes an [`EnergyMatrix`] for each frame. [`Device::plan_groups`] makes it.
+/// Computes an [`EnergyMatrix`] for each frame. [`Device::plan_group_energies`] makes it.
 ///
 /// ```
 /// use molkern::{Cell, Device, Settings, Topology};
 ///
 /// let topology = Topology::builder([1.0, -1.0, 0.5]).build()?;
 /// let (cell, groups) = (Cell::orthorhombic([30.0; 3])?, [vec![0], vec![1, 2]]);
-/// let mut plan = Device::auto().plan_groups(&topology, Some(&cell), &Settings::new(9.0), &groups, &groups)?;
+/// let mut plan = Device::auto().plan_group_energies(&topology, Some(&cell), &Settings::new(9.0), &groups, &groups)?;
 /// let matrix = plan.compute(&[[0.0; 3], [3.0, 0.0, 0.0], [0.0, 9.0, 0.0]], Some(&cell))?;
 /// assert!(matrix.electrostatic[1] < -70.0 && matrix.electrostatic[1] == matrix.electrostatic[2]);
 /// # Ok::<(), molkern::Error>(())
@@ -53,7 +56,7 @@ impl GroupEnergies {
     }
 
     /// Every value that the plan uses, α and the grid among them.
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         self.breakdown.settings()
     }
 
@@ -66,12 +69,23 @@ impl GroupEnergies {
 
     /// Evaluates one set of positions, in Å. The cell may change between calls, but not come or go.
     pub fn compute(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<EnergyMatrix> {
-        self.breakdown.upload(positions, cell)?;
-        self.evaluate(Positions::Uploaded)
+        self.breakdown.own_frame()?.set(positions, cell)?;
+        self.evaluate(Positions::Own)
     }
 
-    /// The same for positions that are on the device already.
-    pub fn compute_frame(&mut self, frame: &Frame) -> Result<EnergyMatrix> {
+    /// The same from memory of the device, once the work so far on `stream` is done.
+    pub fn compute_on_device(
+        &mut self,
+        positions: DeviceVectors,
+        cell: Option<&Cell>,
+        stream: Stream,
+    ) -> Result<EnergyMatrix> {
+        self.breakdown.own_frame()?.set_on_device(positions, cell, stream)?;
+        self.evaluate(Positions::Own)
+    }
+
+    /// The same for a frame that other plans share.
+    pub fn compute_frame(&mut self, frame: &DeviceFrame) -> Result<EnergyMatrix> {
         self.evaluate(Positions::Shared(frame))
     }
 

@@ -6,7 +6,7 @@
 //!
 //! let topology = Topology::builder([1.0, -1.0]).build()?;
 //! let cell = Cell::orthorhombic([30.0; 3])?;
-//! let mut evaluator = Device::auto().plan(&topology, Some(&cell), &Settings::new(9.0))?;
+//! let mut evaluator = Device::auto().plan_energy(&topology, Some(&cell), &Settings::new(9.0))?;
 //! let result = evaluator.compute(&[[0.0; 3], [3.0, 0.0, 0.0]], Some(&cell), Want::ENERGY)?;
 //! assert!((result.energy.unwrap().total() + 110.9).abs() < 0.1);
 //! assert!(result.forces[0][0] > 0.0);
@@ -14,10 +14,10 @@
 //! ```
 //!
 //! Plan once, then run as often as you like. [`Evaluator`] is the one-call form. An engine that wants the parts
-//! separately, or wants to work while the device does, shares one [`Frame`] and one [`Sums`] between a [`Nonbonded`]
-//! and a [`Pme`] plan. [`Evaluator::enqueue`] works on the caller's own device memory and stream.
+//! separately, or wants to work while the device does, shares one [`DeviceFrame`] and one [`Sums`] between a
+//! [`Nonbonded`] and a [`Pme`] plan. [`Evaluator::enqueue`] works on the caller's own device memory and stream.
 //! [`AlchemicalEvaluator`] serves free energies, and [`GroupEnergies`] and [`AtomEnergies`] take the energy apart.
-//! [`PairSearch`] lists explicit pairs, [`Rdf`] counts pair distances over frames, [`Surface`] makes Gaussian densities
+//! [`NeighborList`] lists explicit pairs, [`Rdf`] counts pair distances over frames, [`Surface`] makes Gaussian densities
 //! and their meshes, [`Potential`] maps the electrostatic potential, and [`io`] reads topologies and trajectories.
 //! [`domains`] shares one evaluation between devices and machines.
 //!
@@ -45,7 +45,7 @@ mod groups;
 mod isosurface;
 mod mesher;
 mod messages;
-mod pairs;
+mod neighbors;
 mod per_atom;
 mod plans;
 mod potential;
@@ -57,26 +57,27 @@ mod steps;
 mod sums;
 mod surface;
 
-pub use alchemy::AlchemicalEvaluator;
+pub use alchemy::{AlchemicalEvaluation, AlchemicalEvaluator};
 pub use arrays::{Vectors, VectorsMut};
-pub use device::{Device, Probe};
+pub use device::{Device, Probe, devices};
 pub use evaluator::{Evaluation, Evaluator};
-pub use frame::Frame;
+pub use frame::DeviceFrame;
 pub use groups::GroupEnergies;
 pub use isosurface::Isosurface;
 pub use mesher::DeviceMesh;
 pub use molkern_core::AffineGrid;
 pub use molkern_core::{
     AlchemicalTotals, Alchemy, Boundary, COULOMB_CONSTANT, Cell, Density, DeviceVectors, DeviceVectorsMut,
-    Distribution, DuDlambda, Energy, EnergyMatrix, Error, Grid, LennardJones, ListStatistics, LjTable, Mesh,
-    MeshAddresses, NUMERICS_VERSION, OneFour, PairAddresses, PairSettings, PairSystem, Pairs, PerAtom, Precision,
-    RdfBins, RdfPairs, Real, Resolved, ResolvedSurface, Result, Settings, Stream, SurfaceSettings, Switch,
-    TabulatedPotential, Topology, TopologyBuilder, Totals, TriangleMesh, Want,
+    Distribution, DuDlambda, Energy, EnergyMatrix, Error, Grid, LennardJones, ListStatistics, LjTable, MeshAddresses,
+    NUMERICS_VERSION, NeighborSettings, NeighborSystem, OneFour, PairAddresses, Pairs, PerAtom, PmeMesh, Precision,
+    RdfBins, RdfPairs, Real, ResolvedSettings, ResolvedSurfaceSettings, Result, Settings, Stream, SurfaceSettings,
+    Switch, TabulatedPotential, Topology, TopologyBuilder, Totals, TriangleMesh, Want,
 };
+#[doc(inline)]
 pub use molkern_io as io;
-pub use pairs::{DevicePairs, PairSearch};
+pub use neighbors::{DevicePairs, NeighborList};
 pub use per_atom::AtomEnergies;
-pub use plans::{Nonbonded, Plan, Pme};
+pub use plans::{ForceTerm, Nonbonded, Pme};
 pub use potential::{Potential, PotentialMap, PotentialSettings};
 #[doc(hidden)]
 pub use potential::{PotentialSum, SolvedFrame};
@@ -109,11 +110,11 @@ debug_by_name!(
     domains::Step,
     domains::ZoneList,
     Evaluator,
-    Frame,
+    DeviceFrame,
     GroupEnergies,
     Isosurface,
     Nonbonded,
-    PairSearch,
+    NeighborList,
     Pending<'_>,
     Pme,
     Potential,

@@ -5,9 +5,22 @@ use molkern_core::nonbonded::tail::{Tail, type_counts};
 use molkern_core::pme::{ChargeSum, PmeSpec};
 
 use crate::breakdown::{Breakdown, Positions, Shape};
-use crate::{Cell, Device, DeviceVectors, Frame, PerAtom, Resolved, Result, Settings, Stream, Topology, Vectors};
+use crate::{
+    Cell, Device, DeviceFrame, DeviceVectors, PerAtom, ResolvedSettings, Result, Settings, Stream, Topology, Vectors,
+};
 
 /// Computes a [`PerAtom`] for each frame. [`Device::plan_atom_energies`] makes it.
+///
+/// ```
+/// use molkern::{COULOMB_CONSTANT, Device, Settings, Topology};
+///
+/// let topology = Topology::builder([1.0, -2.0]).build()?;
+/// let mut plan = Device::auto().plan_atom_energies(&topology, None, &Settings::new(9.0))?;
+/// let atoms = plan.compute(&[[0.0; 3], [4.0, 0.0, 0.0]], None)?;
+/// assert!((atoms.potential[1] - COULOMB_CONSTANT / 4.0).abs() < 1e-3);
+/// assert!((atoms.electrostatic[0] - atoms.electrostatic[1]).abs() < 1e-3);
+/// # Ok::<(), molkern::Error>(())
+/// ```
 pub struct AtomEnergies {
     breakdown: Breakdown,
     /// Each atom's share of the tail, times the volume. It is empty without one.
@@ -30,7 +43,7 @@ impl AtomEnergies {
     }
 
     /// Every value that the plan uses, α and the grid among them.
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         self.breakdown.settings()
     }
 
@@ -49,19 +62,30 @@ impl AtomEnergies {
 
     /// Evaluates one set of positions, in Å. The cell may change between calls, but not come or go.
     pub fn compute(&mut self, positions: &(impl Vectors + ?Sized), cell: Option<&Cell>) -> Result<PerAtom> {
-        self.breakdown.upload(positions, cell)?;
-        self.evaluate(Positions::Uploaded)
+        self.breakdown.own_frame()?.set(positions, cell)?;
+        self.evaluate(Positions::Own)
     }
 
-    /// The same for positions that are on the device already.
-    pub fn compute_frame(&mut self, frame: &Frame) -> Result<PerAtom> {
+    /// The same from memory of the device, once the work so far on `stream` is done.
+    pub fn compute_on_device(
+        &mut self,
+        positions: DeviceVectors,
+        cell: Option<&Cell>,
+        stream: Stream,
+    ) -> Result<PerAtom> {
+        self.breakdown.own_frame()?.set_on_device(positions, cell, stream)?;
+        self.evaluate(Positions::Own)
+    }
+
+    /// The same for a frame that other plans share.
+    pub fn compute_frame(&mut self, frame: &DeviceFrame) -> Result<PerAtom> {
         self.evaluate(Positions::Shared(frame))
     }
 
     /// For bindings: the same on a GPU, where it leaves the results until the next call. It returns their numerics version
     /// and their address: all atoms' Lennard-Jones as f64, then their electrostatics, then their potentials.
     #[doc(hidden)]
-    pub fn compute_on_gpu(&mut self, frame: &Frame) -> Result<(Option<u32>, u64)> {
+    pub fn compute_on_gpu(&mut self, frame: &DeviceFrame) -> Result<(Option<u32>, u64)> {
         let (spec, version) = (PmeSpec::of(self.settings()), self.breakdown.numerics_version());
         let (per_volume, plan, _) = self.breakdown.run_one(Positions::Shared(frame), true)?;
         Ok((version, plan.finish_atoms(&terms(spec, &self.tails, self.net_charge, per_volume))?))

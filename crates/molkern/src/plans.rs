@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use molkern_core::alchemy::{Partitions, State};
 use molkern_core::backend::{ForcePlan, RawTotals};
+use molkern_core::clusters::ClusterList;
 use molkern_core::lattice::Images;
-use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::clash::find_clash;
 use molkern_core::nonbonded::tail::Tail;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
@@ -14,18 +14,18 @@ use molkern_core::{Part, check_charges};
 
 use crate::charges::{ChargeInlet, Charges, Resident};
 use crate::{
-    Cell, Device, DeviceVectors, Error, Frame, ListStatistics, Mesh, Precision, Resolved, Result, Settings, Stream,
-    Topology, Want,
+    Cell, Device, DeviceFrame, DeviceVectors, Error, ListStatistics, PmeMesh, Precision, ResolvedSettings, Result,
+    Settings, Stream, Topology, Want,
 };
 
-/// A [`Nonbonded`] or a [`Pme`] plan.
-pub trait Plan: sealed::Sealed {}
+/// What [`Sums`](crate::Sums) adds up: a [`Nonbonded`] or a [`Pme`] plan.
+pub trait ForceTerm: sealed::Sealed {}
 
-impl Plan for Nonbonded {}
-impl Plan for Pme {}
+impl ForceTerm for Nonbonded {}
+impl ForceTerm for Pme {}
 
 pub(crate) mod sealed {
-    use super::{ForcePlan, Frame, Part, Precision, RawTotals, Result};
+    use super::{DeviceFrame, ForcePlan, Part, Precision, RawTotals, Result};
 
     /// A supertrait's methods can be called from anywhere, but only this crate can name their argument.
     pub struct Key;
@@ -50,16 +50,16 @@ pub(crate) mod sealed {
 
     pub trait Contribution: Send {
         /// Fails unless the plan can run on this frame.
-        fn check(&self, frame: &Frame) -> Result<()>;
+        fn check(&self, frame: &DeviceFrame) -> Result<()>;
         fn ewald_part(&self) -> EwaldPart;
         /// Whether it adds anything to this part of the forces.
         fn adds_to(&self, part: Part) -> bool;
         fn precision(&self) -> Precision;
         fn backend_plan(&mut self) -> &mut dyn ForcePlan;
         /// Adds the terms that need no device.
-        fn add_host_terms(&self, frame: &Frame, part: Part, totals: &mut RawTotals) -> Result<()>;
+        fn add_host_terms(&self, frame: &DeviceFrame, part: Part, totals: &mut RawTotals) -> Result<()>;
         /// Fails with the pair that made the force on `atom` overflow, if it is one of this plan's.
-        fn report_clash(&self, _frame: &Frame, _atom: usize) -> Result<()> {
+        fn report_clash(&self, _frame: &DeviceFrame, _atom: usize) -> Result<()> {
             Ok(())
         }
     }
@@ -83,7 +83,7 @@ pub(crate) fn check_ewald_parts(plans: &[&mut dyn Contribution]) -> Result<()> {
 }
 
 /// Checks what every plan asks of a frame.
-pub(crate) fn check_frame(frame: &Frame, device: &Device, atoms: usize) -> Result<()> {
+pub(crate) fn check_frame(frame: &DeviceFrame, device: &Device, atoms: usize) -> Result<()> {
     device.check_same(&frame.device)?;
     Error::check_count("positions", atoms, frame.atoms)
 }
@@ -104,6 +104,7 @@ pub(crate) fn check_new_charges(atoms: usize, charges: &[f64]) -> Result<()> {
 /// Pair forces: Lennard-Jones or tables, direct-space Coulomb, 1-4 pairs, the exclusion correction and the tail.
 ///
 /// The plan keeps a neighbour list, which it rebuilds when an atom or the cell has used up the skin.
+/// [`Device::plan_nonbonded`] makes it, and [`Sums`](crate::Sums) runs it, as the example there shows.
 pub struct Nonbonded {
     pub(crate) device: Device,
     plan: Box<dyn NonbondedPlan>,
@@ -159,7 +160,7 @@ impl Nonbonded {
     }
 
     /// Every value that the plan uses.
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         &self.spec.settings
     }
 
@@ -204,13 +205,13 @@ impl Nonbonded {
 
     /// The list itself, for tests and benchmarks.
     #[doc(hidden)]
-    pub fn list_mut(&mut self) -> &mut dyn NeighborList {
+    pub fn list_mut(&mut self) -> &mut dyn ClusterList {
         self.plan.list_mut()
     }
 }
 
 impl Contribution for Nonbonded {
-    fn check(&self, frame: &Frame) -> Result<()> {
+    fn check(&self, frame: &DeviceFrame) -> Result<()> {
         check_frame(frame, &self.device, self.charges.len())?;
         self.check_images(&frame.geometry()?.images)
     }
@@ -231,20 +232,22 @@ impl Contribution for Nonbonded {
         self.plan.as_mut()
     }
 
-    fn add_host_terms(&self, frame: &Frame, part: Part, totals: &mut RawTotals) -> Result<()> {
+    fn add_host_terms(&self, frame: &DeviceFrame, part: Part, totals: &mut RawTotals) -> Result<()> {
         if let Some((tail, cell)) = self.tail.zip(frame.geometry()?.cell).filter(|_| part != Part::Slow) {
             tail.add_to(&cell, totals);
         }
         Ok(())
     }
 
-    fn report_clash(&self, frame: &Frame, atom: usize) -> Result<()> {
+    fn report_clash(&self, frame: &DeviceFrame, atom: usize) -> Result<()> {
         let (positions, images) = (frame.store.positions()?, &frame.geometry()?.images);
         find_clash(&self.spec, &self.charges.on_host()?, &positions, images, &self.state, atom).map_or(Ok(()), Err)
     }
 }
 
 /// The reciprocal part of an Ewald sum by smooth PME, with the self energy and the neutralising background.
+///
+/// [`Device::plan_pme`] makes it, and [`Sums`](crate::Sums) runs it, as the example there shows.
 pub struct Pme {
     device: Device,
     plan: Box<dyn PmePlan>,
@@ -276,7 +279,7 @@ impl Pme {
     }
 
     /// α, the grid and the order.
-    pub fn mesh(&self) -> &Mesh {
+    pub fn mesh(&self) -> &PmeMesh {
         &self.spec.mesh
     }
 
@@ -306,7 +309,7 @@ impl Pme {
 
     /// Evaluates a frame, and returns the density and the potential. It serves cross-checks.
     #[doc(hidden)]
-    pub fn grids(&mut self, frame: &Frame) -> Result<Grids> {
+    pub fn grids(&mut self, frame: &DeviceFrame) -> Result<Grids> {
         let mut sums = self.device.sums(self.atoms)?;
         sums.enqueue(frame, [self], Want::FORCES)?.finish()?;
         self.plan.grids(frame.store.as_ref(), sums.store.as_mut())
@@ -314,7 +317,7 @@ impl Pme {
 }
 
 impl Contribution for Pme {
-    fn check(&self, frame: &Frame) -> Result<()> {
+    fn check(&self, frame: &DeviceFrame) -> Result<()> {
         check_frame(frame, &self.device, self.atoms)?;
         check_periodicity(true, &frame.geometry()?.images)
     }
@@ -335,7 +338,7 @@ impl Contribution for Pme {
         self.plan.as_mut()
     }
 
-    fn add_host_terms(&self, frame: &Frame, _: Part, totals: &mut RawTotals) -> Result<()> {
+    fn add_host_terms(&self, frame: &DeviceFrame, _: Part, totals: &mut RawTotals) -> Result<()> {
         if let Some((terms, cell)) = self.charge_terms.zip(frame.geometry()?.cell) {
             terms.add_to(&cell, totals);
         }

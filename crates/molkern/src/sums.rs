@@ -4,7 +4,7 @@ use molkern_core::backend::{Integers, Outcome, Overflow, RawTotals, SumStore};
 
 use crate::plans::check_ewald_parts;
 use crate::plans::sealed::{Contribution, Key};
-use crate::{Device, Error, Frame, Plan, Precision, Result, Totals, VectorsMut, Want};
+use crate::{Device, DeviceFrame, Error, ForceTerm, Precision, Result, Totals, VectorsMut, Want};
 
 /// A stale list takes one more try, and each storage that turns out too small takes another.
 const MAX_TRIES: usize = 8;
@@ -63,8 +63,8 @@ impl Sums {
     /// Starts one evaluation of `plans` on `frame`. It replaces the last one.
     pub fn enqueue<'a, const N: usize>(
         &'a mut self,
-        frame: &'a Frame,
-        plans: [&'a mut dyn Plan; N],
+        frame: &'a DeviceFrame,
+        plans: [&'a mut dyn ForceTerm; N],
         want: Want,
     ) -> Result<Pending<'a>> {
         self.abandon();
@@ -75,7 +75,7 @@ impl Sums {
     }
 
     /// The same, behind any work that is still running, for a frame that suits these sums.
-    pub(crate) fn start<'a>(&'a mut self, frame: &'a Frame, plans: Plans<'a>, want: Want) -> Result<Pending<'a>> {
+    pub(crate) fn start<'a>(&'a mut self, frame: &'a DeviceFrame, plans: Plans<'a>, want: Want) -> Result<Pending<'a>> {
         self.forget_forces();
         plans.iter().try_for_each(|plan| plan.check(frame))?;
         check_ewald_parts(&plans)?;
@@ -129,14 +129,14 @@ impl Sums {
 #[must_use = "errors and results surface in `finish`"]
 pub struct Pending<'a> {
     sums: &'a mut Sums,
-    frame: &'a Frame,
+    frame: &'a DeviceFrame,
     /// Those that add to the part in hand.
     plans: Plans<'a>,
     want: Want,
 }
 
 impl<'a> Pending<'a> {
-    pub(crate) fn resume(sums: &'a mut Sums, frame: &'a Frame, mut plans: Plans<'a>, want: Want) -> Self {
+    pub(crate) fn resume(sums: &'a mut Sums, frame: &'a DeviceFrame, mut plans: Plans<'a>, want: Want) -> Self {
         plans.retain(|plan| plan.adds_to(want.part()));
         Self { sums, frame, plans, want }
     }

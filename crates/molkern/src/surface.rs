@@ -10,8 +10,8 @@ use molkern_cpu::filled;
 use crate::mesher::Mesher;
 use crate::sharing::{self, SharedSurface};
 use crate::{
-    Density, Device, DeviceMesh, Error, Frame, NUMERICS_VERSION, Precision, ResolvedSurface, Result, SurfaceSettings,
-    Vectors,
+    Density, Device, DeviceFrame, DeviceMesh, DeviceVectors, Error, NUMERICS_VERSION, Precision,
+    ResolvedSurfaceSettings, Result, Stream, SurfaceSettings, Vectors,
 };
 
 /// A grid of more points may take minutes, so its mesh is first estimated on a coarser one.
@@ -38,10 +38,12 @@ const SAMPLED_ATOMS: usize = 4096;
 pub struct Surface {
     device: Device,
     mesher: Mesher,
-    settings: ResolvedSurface,
+    settings: ResolvedSurfaceSettings,
     atoms: Arc<Gaussians>,
     /// Whether the backend has `atoms`.
     is_current: bool,
+    /// For positions in the caller's device memory. A call holds it while it changes the rest of the plan.
+    own_frame: Option<Arc<DeviceFrame>>,
 }
 
 impl Surface {
@@ -77,13 +79,13 @@ impl Surface {
     fn with(device: &Device, mesher: Mesher, radii: &[f64], settings: &SurfaceSettings) -> Result<Self> {
         let settings = settings.resolve()?;
         let atoms = Arc::new(Gaussians::new(radii, &settings)?);
-        let mut surface = Self { device: device.clone(), mesher, settings, atoms, is_current: false };
+        let mut surface = Self { device: device.clone(), mesher, settings, atoms, is_current: false, own_frame: None };
         surface.send_atoms()?;
         Ok(surface)
     }
 
     /// Every setting in use.
-    pub fn settings(&self) -> &ResolvedSurface {
+    pub fn settings(&self) -> &ResolvedSurfaceSettings {
         &self.settings
     }
 
@@ -124,9 +126,17 @@ impl Surface {
         self.mesh(Positions::Host(&positions), positions.len())
     }
 
-    /// The same for positions that are on the device already.
-    pub fn compute_frame(&mut self, frame: &Frame) -> Result<DeviceMesh<'_>> {
-        self.mesh(self.positions_of(frame)?, frame.atoms)
+    /// The same from memory of the device, once the work so far on `stream` is done.
+    pub fn compute_on_device(&mut self, positions: DeviceVectors, stream: Stream) -> Result<DeviceMesh<'_>> {
+        let frame = self.copy_to_own_frame(positions, stream)?;
+        self.mesh(Positions::Frame(frame.store.as_ref()), frame.atoms)
+    }
+
+    /// The same for a frame that other plans share.
+    pub fn compute_frame(&mut self, frame: &DeviceFrame) -> Result<DeviceMesh<'_>> {
+        self.device.check_same(&frame.device)?;
+        frame.geometry()?;
+        self.mesh(Positions::Frame(frame.store.as_ref()), frame.atoms)
     }
 
     /// Computes the density of atoms at these positions, in Å, on the grid that their surface would use.
@@ -135,14 +145,18 @@ impl Surface {
         self.sample(Positions::Host(&rows), rows.len())
     }
 
-    /// The same for positions that are on the device already.
-    pub fn density_of_frame(&mut self, frame: &Frame) -> Result<Density> {
-        self.sample(self.positions_of(frame)?, frame.atoms)
+    /// The same from memory of the device, once the work so far on `stream` is done.
+    pub fn density_on_device(&mut self, positions: DeviceVectors, stream: Stream) -> Result<Density> {
+        let frame = self.copy_to_own_frame(positions, stream)?;
+        self.sample(Positions::Frame(frame.store.as_ref()), frame.atoms)
     }
 
-    fn positions_of<'a>(&self, frame: &'a Frame) -> Result<Positions<'a>> {
-        self.device.check_same(&frame.device)?;
-        frame.geometry().map(|_| Positions::Frame(frame.store.as_ref()))
+    fn copy_to_own_frame(&mut self, positions: DeviceVectors, stream: Stream) -> Result<Arc<DeviceFrame>> {
+        let atoms = self.atoms.widths.len();
+        let kept = self.own_frame.take().and_then(Arc::into_inner).filter(|frame| frame.atoms == atoms);
+        let mut frame = kept.map_or_else(|| self.device.frame(atoms), Ok)?;
+        frame.set_on_device(positions, None, stream)?;
+        Ok(self.own_frame.insert(Arc::new(frame)).clone())
     }
 
     fn sample(&mut self, positions: Positions<'_>, count: usize) -> Result<Density> {
@@ -177,7 +191,7 @@ impl Surface {
         Error::check_count("positions", self.atoms.widths.len(), count)?;
         self.send_atoms()?;
         let bounds = self.mesher.run(|plan, times| plan.load(positions, times))?;
-        let ResolvedSurface { grid, spacing, .. } = self.settings;
+        let ResolvedSurfaceSettings { grid, spacing, .. } = self.settings;
         let extent = grid.map_or(Extent::Around(bounds), Extent::Given);
         Ok(Demand { extent, spacing, channels: self.atoms.channels(), bytes_per_point: 0, vertices: 0.0 })
     }

@@ -1,6 +1,6 @@
 //! Cells and settings, between Python's forms and the library's.
 
-use molkern::{Cell, Precision, Resolved, Settings, Switch};
+use molkern::{Cell, Precision, ResolvedSettings, Settings, Switch};
 use numpy::{
     PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
 };
@@ -72,7 +72,7 @@ fn switches(start: f64) -> [(&'static str, Switch); 3] {
 /// The cutoff, and the name and the start of any switch.
 pub type Truncation = (f64, Option<&'static str>, Option<f64>);
 
-pub fn truncation_of(settings: &Resolved) -> Truncation {
+pub fn truncation_of(settings: &ResolvedSettings) -> Truncation {
     let start = settings.switch.distance();
     let named = start.into_iter().flat_map(switches).find(|known| known.1 == settings.switch);
     (settings.cutoff, named.map(|known| known.0), start)
@@ -122,7 +122,7 @@ impl GivenSettings {
 }
 
 /// The attributes of `molkern.Settings` that planning derives.
-pub fn derived<'py>(py: Python<'py>, settings: &Resolved) -> PyResult<Bound<'py, PyDict>> {
+pub fn derived<'py>(py: Python<'py>, settings: &ResolvedSettings) -> PyResult<Bound<'py, PyDict>> {
     let values = PyDict::new(py);
     values.set_item("skin", settings.skin)?;
     values.set_item("inner_skin", settings.inner_skin)?;

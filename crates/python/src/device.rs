@@ -70,7 +70,7 @@ pub fn probe(py: Python<'_>) -> Result<Vec<(String, bool, String)>> {
         Ok(device) => (name, true, device.description()),
         Err(error) => (name, false, error.to_string()),
     };
-    crate::engine::on_cpu(py, || Ok(molkern::Device::probe().into_iter().map(describe).collect()))
+    crate::engine::on_cpu(py, || Ok(molkern::devices().into_iter().map(describe).collect()))
 }
 
 /// Names folders in which to look for NVRTC first.

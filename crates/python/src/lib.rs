@@ -28,7 +28,7 @@ mod _native {
         device::{Device, offer_libraries, probe},
         errors::ClashError,
         files::{Frames, Run, read_force_field},
-        plans::{AtomEnergies, Forces, GroupEnergies, PairSearch, Rdf, RdfPairs, Surface},
+        plans::{AtomEnergies, Forces, GroupEnergies, NeighborList, Rdf, RdfPairs, Surface},
         run_program,
         topology::{Topology, salt_water},
         writers::{write_density, write_mesh},

@@ -123,7 +123,7 @@ pub fn parts<'py>(py: Python<'py>, topology: &molkern::Topology) -> PyResult<Bou
 /// The topology's parts, the positions, the cell, the masses and the waters.
 #[pyfunction]
 pub fn salt_water(py: Python<'_>, atoms: usize) -> Result<Bound<'_, PyTuple>> {
-    let SaltWater { topology, positions, cell, masses, waters, .. } = py.detach(|| SaltWater::tiled(atoms))?;
+    let SaltWater { topology, positions, cell, masses, waters, .. } = py.detach(|| molkern::demo::salt_water(atoms))?;
     let waters = rows_to_numpy(py, waters.into_iter().map(|water| water.map(|atom| atom as i64)).collect())?;
     let (positions, cell) = (rows_to_numpy(py, positions)?, rows_to_numpy(py, cell.vectors().into())?);
     Ok((parts(py, &topology)?, positions, cell, PyArray1::from_vec(py, masses), waters).into_pyobject(py)?)

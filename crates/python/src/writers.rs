@@ -44,5 +44,5 @@ pub fn write_density(
     let (format, grid) =
         (GridFormat::from_extension(extension).ok_or_else(unknown)?, Grid::new(grid.0, grid.1, grid.2)?);
     let (py, values) = (values.py(), values_of(&values));
-    on_cpu(py, || Ok(format.write(&grid, &values, create(&path)?)?))
+    on_cpu(py, || Ok(format.write(grid, &values, create(&path)?)?))
 }

@@ -123,7 +123,10 @@ def test_a_plan_tells_settings_that_reproduce_it():
 def test_a_table_and_fixed_atoms_reach_the_library():
     r = np.linspace(1, 7, 601)
     pair, settings = [[0, 0, 0], [2.345, 0, 0]], molkern.Settings(7.0)
-    for table in (molkern.Table(1, 7, (7 - r) ** 2), molkern.Table(1, 7, (7 - r) ** 2, 2 * (7 - r))):
+    for table in (
+        molkern.TabulatedPotential(1, 7, (7 - r) ** 2),
+        molkern.TabulatedPotential(1, 7, (7 - r) ** 2, 2 * (7 - r)),
+    ):
         topology = molkern.Topology([0, 0], tables={(0, 0): table})
         result = molkern.energy(topology, pair, None, settings, device="cpu")
         assert (result.energy.total, result.forces[1, 0]) == pytest.approx((4.655**2, 9.31), rel=1e-5)
@@ -133,7 +136,9 @@ def test_a_table_and_fixed_atoms_reach_the_library():
 def test_a_topology_keeps_its_own_arrays_and_can_be_copied():
     original, positions = dimers()
     charges = original.charges.copy()
-    topology = replace(original, charges=charges, tables={(0, 1): molkern.Table(0.5, 7, [1, 0.5, 0.2, 0.1, 0])})
+    topology = replace(
+        original, charges=charges, tables={(0, 1): molkern.TabulatedPotential(0.5, 7, [1, 0.5, 0.2, 0.1, 0])}
+    )
     charges[:] = 0
     with pytest.raises(ValueError, match="read-only"):
         topology.charges[0] = 1

@@ -28,6 +28,18 @@ def test_every_library_gets_the_bits_of_the_cpu(library):
     assert plan.measure(library(ATOMS)).area == first.area == expected.area
 
 
+def test_a_memory_limit_changes_nothing_until_it_is_too_low():
+    plan = molkern.Surface(RADII, EXACT, device="cpu")
+    whole = plan.compute(ATOMS)
+    plan.set_memory_limit(200_000)
+    assert np.array_equal(plan.compute(ATOMS).triangles, whole.triangles)
+    plan.set_memory_limit(100)
+    with pytest.raises(MemoryError, match="100 bytes"):
+        plan.compute(ATOMS)
+    plan.set_memory_limit(None)
+    assert plan.measure(ATOMS).area == whole.area
+
+
 def test_the_density_is_indexed_by_x_y_and_z(library):
     grid = molkern.Grid((-6, -4, -2), 1.5, (9, 6, 4))
     plan = molkern.Surface(

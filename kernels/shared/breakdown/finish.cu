@@ -1,5 +1,5 @@
 // The rest of a breakdown: the listed pairs, and the sums by piece. Core's `breakdown/mod.rs` has the same operations.
-#include "neighbors/report.cuh"
+#include "clusters/report.cuh"
 #include "nonbonded/listed.cuh"
 
 struct BreakdownArguments {

@@ -1,7 +1,7 @@
 // The last kernel of an evaluation: hands over the sums, and leaves them zero for the next.
+#include "clusters/collect.cuh"
 #include "common/streaming.cuh"
 #include "common/tally.cuh"
-#include "neighbors/collect.cuh"
 
 struct Report {
     u64 load, worst;

@@ -1,6 +1,6 @@
 // The arguments of every kernel that walks the list.
 #pragma once
-#include "neighbors/list.cuh"
+#include "clusters/list.cuh"
 #include "nonbonded/coulomb.cuh"
 
 struct PairArguments {

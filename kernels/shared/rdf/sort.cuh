@@ -22,7 +22,7 @@ KERNEL(scan_sections, THREADS, Batch) {
     scan_section(frame.table(), args.table_room, frame.block, args.section_sums);
 }
 
-KERNEL(place_atoms, THREADS, Batch) {
+KERNEL(place_selected, THREADS, Batch) {
     BlockFrame frame(args);
     const Layout& layout = frame.layout();
     u32 atom = frame.block * THREADS + thread_index();

@@ -153,7 +153,7 @@ DEVICE void store_in_pairs(Placed* sorted, u32 slot, const Placed& own) {
     if (odd_slot != NO_BIN) ((float4*)(sorted + odd_slot))[is_odd] = pick(taken, own.fine);
 }
 
-KERNEL(place_atoms, THREADS, Spread) {
+KERNEL(place_gaussians, THREADS, Spread) {
     const Atoms& atoms = args.atoms;
     u32 atom = block_index() * THREADS + thread_index(), slot = NO_BIN;
     Placed placed = {};

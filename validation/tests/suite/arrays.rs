@@ -13,7 +13,7 @@ crate::cases![f32_and_ndarray_in_and_out];
 fn f32_and_ndarray_in_and_out(target: &Target) {
     let system = System::fluid(1, 90, triclinic()).moved(|_, at| at.map(|v| f64::from(v as f32)));
     let (cell, expected) = (system.cell.as_ref(), check(target.device(), &system, system.settings(), "f64").forces);
-    let mut evaluator = target.device().plan(&system.topology, cell, &system.settings()).unwrap();
+    let mut evaluator = target.device().plan_energy(&system.topology, cell, &system.settings()).unwrap();
     let narrow = |rows: &[[f64; 3]]| rows.iter().map(|row| row.map(|v| v as f32)).collect::<Vec<_>>();
 
     let mut forces = [[f32::NAN; 3]; 90];

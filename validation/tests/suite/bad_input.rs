@@ -16,7 +16,7 @@ crate::cases![
     absent_devices_are_refused_by_name: Cpu,
 ];
 
-const UNUSABLE: [f64; 5] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 1e30, -1e30];
+pub const UNUSABLE: [f64; 5] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 1e30, -1e30];
 
 fn unusable_coordinates_and_charges_name_the_atom(target: &Target) {
     for system in System::both_kinds(1) {
@@ -41,7 +41,7 @@ fn unusable_coordinates_and_charges_name_the_atom(target: &Target) {
 
 fn unusable_settings_are_named(target: &Target) {
     for system in System::both_kinds(2) {
-        let plan = |settings: Settings| target.device().plan(&system.topology, system.cell.as_ref(), &settings);
+        let plan = |settings: Settings| target.device().plan_energy(&system.topology, system.cell.as_ref(), &settings);
         let good = system.settings();
         for value in [0.0, -1.0, f64::NAN] {
             assert_refused(plan(Settings::new(value)), &["cutoff"]);
@@ -105,6 +105,6 @@ fn counts_past_the_limit_are_refused(target: &Target) {
 fn absent_devices_are_refused_by_name(_: &Target) {
     assert_refused(molkern::Device::open("cuda:4096"), &["cuda", "unavailable"]);
     assert_refused(molkern::Device::open("abacus"), &["abacus"]);
-    let first_usable_gpu = molkern::Device::probe().into_iter().skip(1).find(|probe| probe.device.is_ok());
+    let first_usable_gpu = molkern::devices().into_iter().skip(1).find(|probe| probe.device.is_ok());
     assert_eq!(molkern::Device::auto().name(), first_usable_gpu.map_or("cpu".into(), |probe| probe.name));
 }

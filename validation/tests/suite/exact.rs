@@ -222,7 +222,8 @@ fn exact_results_carry_their_version(target: &Target) {
     let (device, topology, cell) = (target.device(), &system.topology, system.cell.as_ref());
     let [fast, exact] = [Precision::Fast, Precision::Exact].map(|precision| system.settings().precision(precision));
     for (settings, version) in [(fast, None), (exact, Some(NUMERICS_VERSION))] {
-        let result = device.plan(topology, cell, &settings).unwrap().compute(&system.positions, cell, Want::FORCES);
+        let result =
+            device.plan_energy(topology, cell, &settings).unwrap().compute(&system.positions, cell, Want::FORCES);
         assert_eq!(result.unwrap().numerics_version, version);
     }
     // Mixed plans add up rightly, and promise nothing.

@@ -3,18 +3,19 @@
 mod alchemy;
 mod arrays;
 mod bad_input;
+mod clusters;
 mod compare;
 mod crosscheck;
 mod data;
 mod domains;
 mod engine;
+mod every_plan;
 mod exact;
 mod faults;
 mod groups;
 mod large;
 mod neighbors;
 mod nonbonded;
-mod pairs;
 mod plans;
 mod pme;
 mod potential;
@@ -35,7 +36,7 @@ use libtest_mimic::{Arguments, Trial};
 use targets::{Kind, Target};
 
 /// One test. Emulators leave out those with `large_` in their name, and the CPU's lesser SIMD levels those with
-/// `slow_`. Those that start with `data_` need the data.
+/// `slow_`. Those that start with `data_` need the data, and those with `alone_` run only under `--ignored`.
 pub struct Case {
     name: &'static str,
     run: fn(&Target),
@@ -61,6 +62,7 @@ const CASES: &[&[Case]] = &[
     alchemy::systems::CASES,
     arrays::CASES,
     bad_input::CASES,
+    clusters::CASES,
     crosscheck::CASES,
     data::CASES,
     domains::failures::CASES,
@@ -76,21 +78,23 @@ const CASES: &[&[Case]] = &[
     engine::streams::CASES,
     engine::tables::CASES,
     engine::transfers::CASES,
+    every_plan::card::CASES,
+    every_plan::faults::CASES,
+    every_plan::inputs::CASES,
     exact::CASES,
     faults::CASES,
     groups::atoms::CASES,
     groups::matrices::CASES,
     groups::plans::CASES,
     large::CASES,
-    neighbors::CASES,
+    neighbors::geometry::CASES,
+    neighbors::gpu::CASES,
+    neighbors::large::CASES,
+    neighbors::memory::CASES,
+    neighbors::plans::CASES,
+    neighbors::properties::CASES,
+    neighbors::refusals::CASES,
     nonbonded::CASES,
-    pairs::geometry::CASES,
-    pairs::gpu::CASES,
-    pairs::large::CASES,
-    pairs::memory::CASES,
-    pairs::plans::CASES,
-    pairs::properties::CASES,
-    pairs::refusals::CASES,
     plans::CASES,
     pme::CASES,
     potential::CASES,
@@ -114,7 +118,9 @@ impl Case {
     fn suits(&self, target: &Target) -> bool {
         let too_large = target.kind == Kind::Emulator && self.name.contains("large_");
         let too_slow = target.name.starts_with("cpu_") && self.name.contains("slow_");
-        self.only.is_none_or(|only| only == target.kind) && !too_large && !too_slow
+        // A test of the host's code has no use for a second width of wave.
+        let is_repeat = target.name == "emulator64" && self.name.starts_with("host_");
+        self.only.is_none_or(|only| only == target.kind) && !too_large && !too_slow && !is_repeat
     }
 }
 
@@ -141,7 +147,8 @@ fn main() -> ExitCode {
     let mut trials = data::oracle_trials();
     for target in &targets {
         for case in CASES.iter().copied().flatten().filter(|case| case.suits(target)) {
-            let ignored = is_missing(&target.name) || (case.name.starts_with("data_") && is_missing("data"));
+            let lacks_data = case.name.starts_with("data_") && is_missing("data");
+            let ignored = is_missing(&target.name) || lacks_data || case.name.starts_with("alone_");
             let (name, target) = (format!("{}::{}", target.name, case.name), Arc::clone(target));
             let run = move || {
                 (case.run)(&target);

@@ -30,7 +30,8 @@ fn fluid_and_rig(target: &Target, seed: u64) -> (System, Rig) {
 fn the_evaluator_equals_its_parts(target: &Target) {
     for system in System::both_kinds(1) {
         let parts = Rig::new(target.device(), &system, system.settings()).check(&system, "parts");
-        let mut evaluator = target.device().plan(&system.topology, system.cell.as_ref(), &system.settings()).unwrap();
+        let mut evaluator =
+            target.device().plan_energy(&system.topology, system.cell.as_ref(), &system.settings()).unwrap();
         let whole = evaluator.compute(&system.positions, system.cell.as_ref(), everything()).unwrap();
         assert!((whole.forces, whole.energy, whole.virial) == (parts.forces, Some(parts.energy), Some(parts.virial)));
     }
@@ -122,7 +123,8 @@ fn charges_can_be_replaced(target: &Target) {
     for system in System::both_kinds(7) {
         let neutral = system.with_charges(&vec![0.0; system.atoms()]);
         let mut rig = Rig::new(target.device(), &neutral, system.settings());
-        let mut evaluator = target.device().plan(&neutral.topology, system.cell.as_ref(), &system.settings()).unwrap();
+        let mut evaluator =
+            target.device().plan_energy(&neutral.topology, system.cell.as_ref(), &system.settings()).unwrap();
         let [first, second] = [(); 2].map(|()| random_charges(&mut rng, system.atoms()));
         for charges in [&first, &second, neutral.topology.charges(), &first] {
             rig.set_charges(charges).unwrap();

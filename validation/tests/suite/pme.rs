@@ -120,6 +120,11 @@ fn fractional_coordinates_at_zero_and_one(target: &Target) {
         let positions: Vec<Vector> = fractions.clone().map(|at| combine(at, &cell.vectors())).collect();
         let system = System::new(random_atoms(&mut seeded(5), 1000), positions, Some(cell));
         check_mesh(target, &system, GRID, 5);
+        let mut rig = Rig::of(Parts::Mesh, target.device(), &system, ewald(CUTOFF));
+        rig.frame.set(&system.positions, Some(&cell)).unwrap();
+        let on_grid: f64 = rig.pme.as_mut().unwrap().grids(&rig.frame).unwrap().density.iter().sum();
+        let charges = system.topology.charges().iter();
+        assert_small("the grid's sum", on_grid - charges.clone().sum::<f64>(), charges.map(|q| q.abs()).sum(), 1e-6);
     }
 }
 

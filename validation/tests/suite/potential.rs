@@ -1,6 +1,8 @@
 //! The smoothed potential, against direct sums in f64. Every plan here has the mesh [`GRID`], so no kernel is new.
 
-use molkern::{Cell, Device, NUMERICS_VERSION, Potential, PotentialMap, PotentialSettings, Precision};
+use molkern::{
+    COULOMB_CONSTANT, Cell, Device, NUMERICS_VERSION, Potential, PotentialMap, PotentialSettings, Precision,
+};
 use molkern_core::vector::{Vector, combine, norm, sub};
 use molkern_validation::oracle::smoothed_potential;
 use rand::Rng;
@@ -13,6 +15,7 @@ use crate::targets::Target;
 crate::cases![
     potential_matches_direct_ewald_on_and_between_its_points,
     potential_averages_frames_at_equal_fractional_coordinates,
+    potential_of_few_atoms_and_of_atoms_in_other_cells,
     potential_of_an_open_system_has_no_images,
     potential_in_exact_has_the_bits_of_the_reference_in_any_order,
     potential_refuses_bad_input_and_stays_usable,
@@ -67,7 +70,7 @@ fn skewed(stretch: Vector) -> Cell {
 /// Compares some of the grid's points, the last included, and places between them.
 #[track_caller]
 fn assert_map(target: &Target, map: &PotentialMap, expected: impl Fn(Vector) -> f64, tolerance: f64) {
-    let (grid, values) = (map.grid(), map.values());
+    let (grid, values) = (map.grid(), map.values().unwrap());
     let (mut worst, largest) = (0.0f64, values.iter().fold(0.0f64, |most, value| most.max(value.abs().into())));
     for index in (0..grid.points()).rev().step_by(37) {
         let node = grid.position(index);
@@ -114,6 +117,23 @@ fn potential_averages_frames_at_equal_fractional_coordinates(target: &Target) {
     assert_map(target, &map, |at| 0.5 * (in_frame(0, at) + in_frame(1, at)), TOLERANCE);
 }
 
+fn potential_of_few_atoms_and_of_atoms_in_other_cells(target: &Target) {
+    const CONSTANT: f64 = 332.0522;
+    let (cell, settings) = (skewed([1.0; 3]), PotentialSettings::new().spacing(4.0).coulomb_constant(CONSTANT));
+    let few = [0, 1, 2, 31, 32, 33, 63, 64, 65].map(|atoms| System::fluid(8, atoms, cell));
+    let on_faces = few[3].moved(|atom, at| {
+        let mut fractions = cell.fractional(at);
+        fractions[atom % 3] = [0.0, 1.0, -1e-8, -1e-300][atom % 4];
+        cell.cartesian(fractions)
+    });
+    for System { topology, positions, .. } in few.iter().chain(&few[3].in_other_cells()).chain([&on_faces]) {
+        let mut plan = target.device().plan_potential(topology.charges(), &[[0.0; 3]], Some(&cell), &settings).unwrap();
+        plan.add(positions, Some(&cell)).unwrap();
+        let sum = smoothed_potential(topology.charges(), positions, Some(&cell), ALPHA);
+        assert_map(target, &plan.result().unwrap(), |at| sum(at) * CONSTANT / COULOMB_CONSTANT, TOLERANCE);
+    }
+}
+
 fn potential_of_an_open_system_has_no_images(target: &Target) {
     // With no padding, atoms lie as close to their images as they ever can.
     let clouds = [Cloud::new(4, None), Cloud::new(5, None)];
@@ -149,6 +169,8 @@ fn potential_refuses_bad_input_and_stays_usable(target: &Target) {
         assert_refused(plan(&CORNERS, None, settings.spacing(bad)), &["spacing"]);
         assert_refused(plan(&CORNERS, None, settings.padding(bad)), &["padding"]);
     }
+    assert_refused(plan(&CORNERS, None, settings.alpha(0.0)), &["alpha"]);
+    assert_refused(plan(&CORNERS, None, settings.spacing(0.0)), &["spacing"]);
     assert_refused(plan(&[], None, settings), &["none to place the grid around"]);
     assert_refused(plan(&[[0.0; 3], [1e6; 3]], None, settings), &["spacing", "limit"]);
     assert_refused(plan(&CORNERS, Some(&cube(500.0)), settings.alpha(2.0)), &["alpha", "limit"]);

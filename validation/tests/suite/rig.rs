@@ -1,6 +1,8 @@
 //! Plans, a frame and sums, with checks against the oracle.
 
-use molkern::{Device, Error, Frame, ListStatistics, Nonbonded, Pme, Resolved, Result, Settings, Sums, Totals, Want};
+use molkern::{
+    Device, DeviceFrame, Error, ListStatistics, Nonbonded, Pme, ResolvedSettings, Result, Settings, Sums, Totals, Want,
+};
 use molkern_core::Part;
 use molkern_validation::oracle::{Answer, Pair};
 
@@ -21,13 +23,13 @@ pub enum Parts {
 }
 
 pub struct Rig {
-    pub frame: Frame,
+    pub frame: DeviceFrame,
     pub sums: Sums,
     pub nonbonded: Option<Nonbonded>,
     pub pme: Option<Pme>,
     /// It joins what each evaluation asks for.
     pub part: Want,
-    settings: Resolved,
+    settings: ResolvedSettings,
     /// What the twins are planned from, at the first check.
     recipe: (Device, Settings),
     twins: Option<(Parts, Box<Twins>)>,

@@ -167,6 +167,21 @@ impl System {
         Self::new(topology, positions, Some(cube(3.0 * side as f64)))
     }
 
+    /// Atoms at 0, at L and just below each, in a cube so wide that f32 would wrap the last to L.
+    pub fn on_faces(seed: u64) -> Self {
+        const EDGE: f64 = 2892.0;
+        let faces = [0.0, EDGE, -2.6e-5, EDGE - 2.6e-5, -1e-300, -EDGE];
+        let mut positions = vec![[-2.6e-5; 3]];
+        for axis in 0..3 {
+            for (index, face) in faces.into_iter().enumerate() {
+                let mut position = [face; 3];
+                position[axis] = 2.5 * (index + 1) as f64;
+                positions.push(position);
+            }
+        }
+        Self::at(&mut seeded(seed), positions, Some(cube(EDGE)))
+    }
+
     /// A periodic and an open system of ordinary size.
     pub fn both_kinds(seed: u64) -> [Self; 2] {
         [Self::fluid(seed, 200, triclinic()), Self::droplet(seed, 150, None)]
@@ -201,6 +216,13 @@ impl System {
     pub fn rewrapped(&self, rng: &mut SmallRng, most: i32) -> Self {
         let rows = self.cell.map_or([[0.0; 3]; 3], |cell| cell.vectors());
         self.moved(|_, at| add(at, combine([(); 3].map(|()| f64::from(rng.random_range(-most..=most))), &rows)))
+    }
+
+    /// All its atoms moved by −2 of each cell vector, all by 1,000, and each by up to 1,000 on its own.
+    pub fn in_other_cells(&self) -> [Self; 3] {
+        let rows = self.cell.unwrap().vectors();
+        let by = |cells: f64| self.moved(|_, at| add(at, combine([cells; 3], &rows)));
+        [by(-2.0), by(1000.0), self.rewrapped(&mut seeded(3), 1000)]
     }
 
     /// Maps the atoms and the cell alike.

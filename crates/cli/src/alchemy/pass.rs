@@ -60,14 +60,13 @@ impl Worker for Pass<'_> {
         if planner.refine(frame, evaluator.settings(), progress).map_err(locate)? {
             *evaluator = task.plan(planner).map_err(locate)?;
         }
-        let totals =
-            evaluator.compute(&frame.positions, frame.cell.as_ref(), task.states.own, task.want).map_err(locate)?;
-        let record = Record::new(frame, task.picoseconds, evaluator.settings(), totals)?;
-        let mut forces = vec![[0.0; 3]; if task.forces { frame.positions.len() } else { 0 }];
-        if task.forces {
-            evaluator.read_forces(&mut forces).map_err(locate)?;
-        }
-        Ok((record, forces))
+        let (positions, cell, lambda) = (&frame.positions, frame.cell.as_ref(), task.states.own);
+        let mut forces = vec![[0.0; 3]; if task.forces { positions.len() } else { 0 }];
+        let totals = match task.forces {
+            true => evaluator.compute_into(positions, cell, lambda, task.want, &mut forces),
+            false => evaluator.compute_totals(positions, cell, lambda, task.want),
+        };
+        Ok((Record::new(frame, task.picoseconds, evaluator.settings(), totals.map_err(locate)?)?, forces))
     }
 
     fn carry(&self) -> Self::Carry {

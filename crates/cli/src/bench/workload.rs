@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use molkern::{
-    Device, Frame, Nonbonded, Pme, RdfBins, RdfPairs, Resolved, Result, Settings, Sums, SurfaceSettings, Want,
+    Device, DeviceFrame, Nonbonded, Pme, RdfBins, RdfPairs, ResolvedSettings, Result, Settings, Sums, SurfaceSettings,
+    Want,
 };
 
 use crate::input::{self, Input};
@@ -21,7 +22,7 @@ type Timing = (&'static str, f64);
 /// Plans, with the first frame of an input already on the device.
 pub struct Workload<'a> {
     source: &'a input::Frame,
-    frame: Frame,
+    frame: DeviceFrame,
     sums: Sums,
     pairs: Nonbonded,
     pme: Option<Pme>,
@@ -45,7 +46,7 @@ impl<'a> Workload<'a> {
         Ok(workload)
     }
 
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         self.pairs.settings()
     }
 

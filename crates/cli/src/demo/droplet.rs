@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use molkern::SurfaceSettings;
-use molkern::demo::SaltWater;
+use molkern::demo::{SaltWater, salt_water};
 use molkern::io::Element;
 use molkern_core::vector::{norm, sub};
 use serde_json::json;
@@ -27,7 +27,7 @@ const PICTURE_STEM: &str = "molkern-demo";
 
 /// Adds the surface to the report, and writes its picture where `-o` says, or else in the current folder.
 pub fn add_to(report: &mut Report, outputs: &mut Outputs, backend: &Backend) -> Result<()> {
-    let (positions, elements): (Vec<_>, Vec<_>) = atoms(&SaltWater::tiled(1)?).into_iter().unzip();
+    let (positions, elements): (Vec<_>, Vec<_>) = atoms(&salt_water(1)?).into_iter().unzip();
     let radii: Vec<_> = elements.iter().filter_map(|&element| element?.radius()).collect();
     let colors: Vec<_> = elements.into_iter().map(coloring::of_element).collect();
     let wanted = SurfaceSettings::new().radius_scale(RADIUS_SCALE).spacing(SPACING).precision(backend.precision.into());

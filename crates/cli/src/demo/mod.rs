@@ -53,7 +53,7 @@ pub fn run(options: &Options) -> Result<()> {
     let (frame, settings) = (&input.first, input.defaults.precision(backend.precision.into()));
     let cell = frame.cell.as_ref();
     let compute = |settings| {
-        backend.device().plan(&input.topology, cell, &settings)?.compute(&frame.positions, cell, Want::ENERGY)
+        backend.device().plan_energy(&input.topology, cell, &settings)?.compute(&frame.positions, cell, Want::ENERGY)
     };
 
     let evaluation = compute(settings)?;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use molkern::domains::{Distributed, Model};
 use molkern::io::Snapshot;
-use molkern::{Error, Resolved};
+use molkern::{Error, ResolvedSettings};
 
 use super::pass::{Outcome, Wanted};
 use super::planner::Planner;
@@ -92,7 +92,7 @@ impl<'a> Domain<'a> {
         Ok(Self { planner, network, wanted, model, evaluator: Some(evaluator), pieces, atoms })
     }
 
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         self.model.settings()
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use molkern::io::Snapshot;
-use molkern::{AtomEnergies, Device, Evaluator, Resolved, Want};
+use molkern::{AtomEnergies, Device, Evaluator, ResolvedSettings, Want};
 use molkern_core::vector::Matrix;
 use serde::{Deserialize, Serialize};
 
@@ -39,11 +39,11 @@ pub struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub fn new(planner: Planner<'a>, wanted: Wanted, groups: Option<groups::Cast<'a>>) -> Result<Self> {
-        let (evaluator, groups) = (planner.plan(Device::plan)?, groups.map(groups::Pass::new));
+        let (evaluator, groups) = (planner.plan(Device::plan_energy)?, groups.map(groups::Pass::new));
         Ok(Self { planner, wanted, evaluator, groups, per_atom: None })
     }
 
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         self.evaluator.settings()
     }
 
@@ -51,7 +51,7 @@ impl<'a> Pass<'a> {
     fn plan_again(&mut self) -> molkern::Result<()> {
         self.groups.iter_mut().for_each(groups::Pass::forget_plans);
         self.per_atom = None;
-        self.evaluator = self.planner.plan(Device::plan)?;
+        self.evaluator = self.planner.plan(Device::plan_energy)?;
         Ok(())
     }
 

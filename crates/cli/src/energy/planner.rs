@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use molkern::io::Snapshot;
-use molkern::{Cell, Device, Resolved, Settings, Topology, Want};
+use molkern::{Cell, Device, ResolvedSettings, Settings, Topology, Want};
 use molkern_core::vector::Matrix;
 use serde_json::json;
 
@@ -19,7 +19,7 @@ use crate::stream::Stream;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// A prmtop, or a PSF and CHARMM parameter files, with coordinates or trajectories; in any order, gzipped or not
+    /// A prmtop, or a PSF and CHARMM parameter files, with coordinates or trajectories; in any order, compressed or not
     #[arg(required = true, value_name = "FILE", help_heading = None::<&str>)]
     pub files: Vec<PathBuf>,
     #[command(flatten)]
@@ -46,7 +46,7 @@ impl Options {
     }
 
     /// Describes the system and the settings of its first frame.
-    pub fn start_report(&self, backend: &Backend, input: &Input, resolved: &Resolved) -> Report {
+    pub fn start_report(&self, backend: &Backend, input: &Input, resolved: &ResolvedSettings) -> Report {
         let mut used = self.job.settings.to_json(resolved);
         self.job.input.record(&mut used, input.first.cell);
         let mut report = Report::new(backend, used);
@@ -92,7 +92,12 @@ impl<'a> Planner<'a> {
 
     /// Moves on to the frame's cell if that has outgrown the grid, which would cost accuracy. It says whether it did,
     /// since every plan must then be made again.
-    pub fn refine(&mut self, frame: &Snapshot, planned: &Resolved, progress: &Progress) -> molkern::Result<bool> {
+    pub fn refine(
+        &mut self,
+        frame: &Snapshot,
+        planned: &ResolvedSettings,
+        progress: &Progress,
+    ) -> molkern::Result<bool> {
         let meshes = self.settings.resolve(frame.cell.as_ref())?.mesh.zip(planned.mesh);
         let outgrown = meshes.filter(|(needed, planned)| (0..3).any(|axis| needed.grid[axis] > planned.grid[axis]));
         let Some((needed, _)) = outgrown else { return Ok(false) };

@@ -1,7 +1,7 @@
 //! The energies of frames as text, JSON and CSV.
 
 use anyhow::{Context, Result};
-use molkern::{Cell, Energy, Evaluation, Resolved};
+use molkern::{Cell, Energy, Evaluation, ResolvedSettings};
 use molkern_core::vector::Matrix;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -27,14 +27,14 @@ pub struct Record {
 type Term = (&'static str, &'static str, f64);
 
 impl Record {
-    pub fn new(index: usize, cell: Option<Cell>, settings: &Resolved, evaluation: &Evaluation) -> Result<Self> {
+    pub fn new(index: usize, cell: Option<Cell>, settings: &ResolvedSettings, evaluation: &Evaluation) -> Result<Self> {
         Self::from_totals(index, cell, settings, evaluation.energy, evaluation.virial)
     }
 
     pub fn from_totals(
         index: usize,
         cell: Option<Cell>,
-        settings: &Resolved,
+        settings: &ResolvedSettings,
         energy: Option<Energy>,
         virial: Option<[[f64; 3]; 3]>,
     ) -> Result<Self> {

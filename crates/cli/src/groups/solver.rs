@@ -34,8 +34,9 @@ impl Solver {
             }
         }
         let columns = if residues.is_some() { cut } else { groups.iter().map(Vec::as_slice).collect() };
-        let plan = planner
-            .plan(|device, topology, cell, settings| device.plan_groups(topology, cell, settings, groups, &columns))?;
+        let plan = planner.plan(|device, topology, cell, settings| {
+            device.plan_group_energies(topology, cell, settings, groups, &columns)
+        })?;
         Ok(Self {
             plan,
             pieces: residues.map(|_| pieces),

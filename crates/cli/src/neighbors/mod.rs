@@ -11,7 +11,7 @@ use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use molkern::PairSettings;
+use molkern::NeighborSettings;
 use molkern::io::{self, Run};
 use serde_json::json;
 
@@ -39,7 +39,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// A structure (XYZ, PDB, mmCIF, GRO...), or trajectories and a file that names their atoms; in any order, gzipped or not
+    /// A structure (XYZ, PDB, mmCIF, GRO...), or trajectories and a file that names their atoms; in any order, compressed or not
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The atoms to pair, such as "name OW"; their indices stay those of the file
@@ -90,7 +90,7 @@ pub fn run(options: &Options) -> Result<()> {
     let paths = outputs.own.clone();
     let archive = paths.first().map(|path| Archive::new(options.quantities.clone(), path)).transpose()?;
     let wants = |letter| archive.is_some() && options.quantities.has(letter);
-    let settings = PairSettings::new(options.cutoff).full(options.full).skin(options.skin);
+    let settings = NeighborSettings::new(options.cutoff).full(options.full).skin(options.skin);
     let settings = settings.shifts(wants('S')).distances(wants('d')).vectors(wants('D'));
     settings.check().map_err(blame_options)?;
     let (backend, opened) = options.common.backend.open_during(|| options.open())?;
@@ -108,10 +108,9 @@ pub fn run(options: &Options) -> Result<()> {
     let destination =
         |archive| if is_shared { Destination::Outcome(&options.quantities) } else { Destination::Archive(archive) };
     let mut passes = backend.on_each(|device| {
-        let (search, destination) = (device.plan_pairs(&settings)?, archive.as_ref().map(destination));
+        let (list, destination) = (device.plan_neighbors(&settings)?, archive.as_ref().map(destination));
         Ok(Pass {
-            search,
-            settings,
+            list,
             run: &run,
             members: members.clone(),
             exclusions: &exclusions,
@@ -119,10 +118,10 @@ pub fn run(options: &Options) -> Result<()> {
             destination,
         })
     })?;
-    let (mut records, mut searches) = (Vec::new(), 0);
+    let (mut records, mut builds) = (Vec::new(), 0);
     let collect = |outcome: Outcome| {
         members.count(outcome.record.atoms);
-        searches += outcome.searches;
+        builds += outcome.builds;
         records.push(outcome.record);
         archive
             .iter()
@@ -154,7 +153,7 @@ pub fn run(options: &Options) -> Result<()> {
     used["cell"] = json!(periodicity::vectors_if_any(&boundary));
     let mut report = Report::new(&backend, used);
     report.describe_run(run.atoms().len(), records.len());
-    report.json["searches"] = json!(searches);
+    report.json["builds"] = json!(builds);
     report.labelled("Periodic", other.map_or_else(|| periodicity::describe(&boundary), |_| "varies by frame".into()));
     report.labelled("Atoms", selection.to_string());
     let kind = if options.full { "full" } else { "half" };

@@ -91,7 +91,7 @@ impl Worker for Pass<'_> {
 
 /// There is a plan for each device. Only the leader gets the mean.
 pub fn over(stream: Stream, backend: &Backend, plans: Vec<Potential>, sources: Sources) -> Result<Option<Average>> {
-    let (first_cell, mut sum) = (stream.first().cell, plans[0].empty_sum());
+    let (first_cell, mut sum) = (stream.first().cell, plans[0].empty_sum()?);
     let pass = |plan| Pass { plan, sources: sources.clone(), first_cell, chosen: vec![0.0; sources.charges.len()] };
     let mut passes: Vec<_> = plans.into_iter().map(pass).collect();
     let (mut members, mut net_charge, mut has_charges) = (sources.members, 0.0, false);

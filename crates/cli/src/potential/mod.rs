@@ -38,7 +38,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// A PQR file, or a prmtop or a PSF with coordinates or trajectories; in any order, gzipped or not
+    /// A PQR file, or a prmtop or a PSF with coordinates or trajectories; in any order, compressed or not
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The atoms whose charges count, such as "not water"
@@ -87,12 +87,12 @@ pub fn run(options: &Options) -> Result<()> {
     let Some(average) = average::over(stream, &backend, plans, sources)? else { return Ok(()) };
 
     let grid = cubic.unwrap_or(average.map.grid());
-    let mut values = if cubic.is_some() { placement::sample(&average.map, &grid)? } else { average.map.values() };
+    let mut values = if cubic.is_some() { placement::sample(&average.map, &grid)? } else { average.map.values()? };
     let scale = quantity.scale();
     values.iter_mut().for_each(|value| *value = (scale * f64::from(*value)) as f32);
     let title = format!("molkern electrostatic potential in {}", quantity.unit());
     for (path, format) in &maps {
-        outputs.stage(path, |file| Ok(format.write_titled(&grid, &values, &title, file)?))?;
+        outputs.stage(path, |file| Ok(format.write_titled(grid, &values, &title, file)?))?;
     }
 
     let mut used = json!({"select": selection.to_string(), "pme_grid": mesh.grid, "order": mesh.order});
@@ -124,7 +124,11 @@ fn atoms_to_surround(selection: &Selection, run: &Run, first: &Snapshot) -> Resu
 
 /// A grid that is too large is wrong usage, and a bad charge is not.
 fn blame(error: Error, run: &Run, first: &Snapshot) -> anyhow::Error {
-    if matches!(error, Error::Invalid { .. }) { usage(error) } else { input::locate(run.atoms(), first.index, error) }
+    match error {
+        Error::Invalid { .. } => usage(error),
+        Error::OutOfMemory { .. } => anyhow!("{error}; a wider --spacing or a smaller --alpha takes less"),
+        _ => input::locate(run.atoms(), first.index, error),
+    }
 }
 
 /// Fails unless a sum on the plan's mesh and its mean would fit in memory, with this many values of the result.

@@ -41,7 +41,7 @@ Selections:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// Trajectories, and a topology or structure file that names their atoms; in any order, gzipped or not
+    /// Trajectories, and a topology or structure file that names their atoms; in any order, compressed or not
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     #[command(flatten)]

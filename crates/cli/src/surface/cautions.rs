@@ -1,7 +1,7 @@
 //! Notices of results that may mislead. Each kind is given once in a run.
 
 use molkern::io::{Atom, ResidueKind, Snapshot};
-use molkern::{Grid, ResolvedSurface, TriangleMesh};
+use molkern::{Grid, ResolvedSurfaceSettings, TriangleMesh};
 use molkern_core::vector::{dot, sub};
 
 use super::radii::is_virtual_site;
@@ -22,7 +22,7 @@ pub fn sites(atoms: &[Atom], selected: &[usize], radii: &[f64]) -> Option<String
 }
 
 /// Picometres for Å would otherwise look like a hang.
-pub fn wide(radii: &[f64], settings: &ResolvedSurface) -> Option<String> {
+pub fn wide(radii: &[f64], settings: &ResolvedSurfaceSettings) -> Option<String> {
     let largest = settings.radius_scale * radii.iter().copied().fold(0.0, f64::max);
     (largest > WIDE_RADIUS * settings.spacing).then(|| {
         let spacing = settings.spacing;
@@ -59,7 +59,7 @@ pub fn split(frame: &Snapshot, cell: Option<molkern::Cell>, atoms: &[Atom], sele
     ))
 }
 
-pub fn outside_grid(frame: usize, positions: &[[f64; 3]], settings: &ResolvedSurface) -> Option<String> {
+pub fn outside_grid(frame: usize, positions: &[[f64; 3]], settings: &ResolvedSurfaceSettings) -> Option<String> {
     let corners = corners(&settings.grid?);
     let is_inside = |position: &&[f64; 3]| (0..3).all(|k| (corners[0][k]..=corners[1][k]).contains(&position[k]));
     let outside = positions.len() - positions.iter().filter(is_inside).count();
@@ -80,7 +80,7 @@ pub fn capped(mesh: &TriangleMesh, record: &Record) -> Option<String> {
     })
 }
 
-pub fn empty(record: &Record, settings: &ResolvedSurface) -> Option<String> {
+pub fn empty(record: &Record, settings: &ResolvedSurfaceSettings) -> Option<String> {
     (record.vertices == 0 && record.atoms > 0).then(|| {
         format!(
             "the surface of frame {} is empty: the density is nowhere on the grid above the isovalue of {}; try a lower \

@@ -69,7 +69,7 @@ impl<'a> Formats<'a> {
 
     pub fn write_density(&self, frame: usize, density: &Density, into: &mut Vec<Encoded>) -> Result<()> {
         self.grids.iter().try_for_each(|&(name, format)| {
-            self.write(name, frame, into, |file| Ok(format.write(&density.grid, &density.values, file)?))
+            self.write(name, frame, into, |file| Ok(format.write(density.grid, &density.values, file)?))
         })
     }
 

@@ -47,7 +47,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// A structure (PDB, mmCIF, PQR, GRO, XYZ...), or trajectories and a file that names their atoms; in any order, gzipped or not
+    /// A structure (PDB, mmCIF, PQR, GRO, XYZ...), or trajectories and a file that names their atoms; in any order, compressed or not
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The atoms to enclose, such as "protein and chain A" [default: all but water]

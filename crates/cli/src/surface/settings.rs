@@ -1,7 +1,7 @@
 //! The options that shape a surface.
 
 use anyhow::Result;
-use molkern::{Grid, Precision, ResolvedSurface, SurfaceSettings};
+use molkern::{Grid, Precision, ResolvedSurfaceSettings, SurfaceSettings};
 use serde_json::{Value, json};
 
 use crate::backend::blame_options;
@@ -60,14 +60,14 @@ impl Options {
         Ok(settings)
     }
 
-    pub fn record(&self, used: &mut Value, resolved: &ResolvedSurface) {
+    pub fn record(&self, used: &mut Value, resolved: &ResolvedSurfaceSettings) {
         record(used, resolved);
         used["memory_limit"] = json!(self.memory_limit);
     }
 }
 
 /// Adds the settings to a JSON object. The direct sum has no cutoff, so that is null.
-pub fn record(used: &mut Value, settings: &ResolvedSurface) {
+pub fn record(used: &mut Value, settings: &ResolvedSurfaceSettings) {
     used["radius_scale"] = json!(settings.radius_scale);
     used["isovalue"] = json!(settings.isovalue);
     used["spacing"] = json!(settings.spacing);
@@ -76,8 +76,8 @@ pub fn record(used: &mut Value, settings: &ResolvedSurface) {
     used["origin"] = json!(settings.grid.map(|grid| grid.origin()));
 }
 
-pub fn describe(settings: &ResolvedSurface) -> String {
-    let ResolvedSurface { radius_scale, isovalue, spacing, gaussian_cutoff, .. } = settings;
+pub fn describe(settings: &ResolvedSurfaceSettings) -> String {
+    let ResolvedSurfaceSettings { radius_scale, isovalue, spacing, gaussian_cutoff, .. } = settings;
     let cutoff = match gaussian_cutoff {
         &f64::INFINITY => "no Gaussian cutoff".into(),
         radii => format!("Gaussian cutoff {} radii", (radii * 1e3).round() / 1e3),

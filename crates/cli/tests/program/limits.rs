@@ -72,7 +72,7 @@ fn what_cannot_fit_in_memory_is_refused_before_it_starts() {
     for (line, word) in [
         ("potential amber near --cell 30,30,30 --spacing 0.03", "--spacing"),
         ("potential amber near --cell 30,30,30 --grid 1000,1000,1000 --origin 0,0,0", "--spacing"),
-        ("neighbors near --cell 30,30,30 --cutoff 1e5", "--cutoff"),
+        ("neighbors near --cell 30,30,30 --cutoff 3500", "cutoff"),
         ("demo --atoms 50M", "--atoms"),
         ("bench --atoms 50M", "--atoms"),
     ] {

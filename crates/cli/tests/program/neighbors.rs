@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use molkern::{Boundary, PairSettings, PairSystem};
+use molkern::{Boundary, NeighborSettings, NeighborSystem};
 use molkern_crosscheck::oracle::explicit_pairs;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -57,11 +57,11 @@ fn a_collection_of_structures_gives_the_oracles_arrays() {
     let sandbox = Sandbox::new();
     sandbox.write("set", frames.map(|(atoms, periodic)| xyz(&gas(atoms), SKEWED, periodic)).concat());
     let positions = frames.map(|(atoms, _)| gas(atoms)).concat();
-    let systems = frames.map(|(atoms, periodic)| PairSystem::new(atoms, Boundary::new(SKEWED, periodic).unwrap()));
+    let systems = frames.map(|(atoms, periodic)| NeighborSystem::new(atoms, Boundary::new(SKEWED, periodic).unwrap()));
     let in_frame: Vec<i64> = frames.iter().flat_map(|&(atoms, _)| 0..atoms as i64).collect();
     for (option, full) in [("", false), ("--full", true)] {
         let report = sandbox.json(&format!("neighbors set --cutoff 4.5 {option} -o pairs.npz"));
-        let settings = PairSettings::new(4.5).full(full).distances(true).vectors(true);
+        let settings = NeighborSettings::new(4.5).full(full).distances(true).vectors(true);
         let (expected, starts) = explicit_pairs(&positions, &systems, &[], &settings);
         let (mut npz, count) = (Npz::open(&sandbox, "pairs.npz"), expected.indices.len() as u64);
         let indices = expected.indices.iter().map(|pair| pair.map(|atom| in_frame[atom as usize]));
@@ -126,7 +126,7 @@ fn neither_a_skin_nor_threads_nor_the_precision_changes_a_byte() {
     sandbox.write("run", [0.0, 0.2, 0.4, 0.9, 1.0].map(|step| xyz(&frame(step), SKEWED, [true; 3])).concat());
     let run = |options: &str| {
         let report = sandbox.json(&format!("neighbors run --cutoff 2 -o pairs.npz {options}"));
-        (report["searches"].as_u64().unwrap(), sandbox.bytes("pairs.npz"))
+        (report["builds"].as_u64().unwrap(), sandbox.bytes("pairs.npz"))
     };
     let (plain, skinned) = (run("--threads 1"), run("--threads 3 --skin 1 --precision exact"));
     assert!((plain.0, skinned.0) == (5, 2) && plain.1 == skinned.1);
@@ -167,7 +167,7 @@ fn mistakes_are_named_and_leave_no_file() {
         sandbox.fail(&format!("neighbors near {options}"), 2, &[word]);
     }
     sandbox.fail("neighbors near --cutoff 3 --select 'name XX' -o pairs.npz", 1, &["--select"]);
-    sandbox.fail("neighbors near --cutoff 50 --cell 0.01,0.01,0.01 -o pairs.npz", 1, &["frame 0", "1.0e12 pairs"]);
+    sandbox.fail("neighbors near --cutoff 50 --cell 0.01,0.01,0.01 -o pairs.npz", 1, &["frame 0", "images"]);
     let (fine, wire) = ([[0.01, 0.0, 0.0], [0.0; 3], [0.0; 3]], [true, false, false]);
     let far = [[0.0; 3], [0.0; 3], [0.0; 3], [9e7, 0.0, 0.0]];
     sandbox.write("far", xyz(&far[..3], fine, wire) + &xyz(&far, fine, wire));

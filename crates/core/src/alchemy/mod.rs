@@ -30,10 +30,13 @@ pub struct Alchemy {
 
 impl Alchemy {
     /// λₑ, unless it is set.
+    #[doc(hidden)]
     pub const DEFAULT_ELECTROSTATIC_START: f64 = 0.5;
     /// λᵥ, unless it is set.
+    #[doc(hidden)]
     pub const DEFAULT_LJ_END: f64 = 1.0;
     /// δ in Å², unless it is set.
+    #[doc(hidden)]
     pub const DEFAULT_SOFT_CORE: f64 = 5.0;
 
     /// Starts with no perturbed atom.
@@ -63,19 +66,19 @@ impl Alchemy {
         Self { decouple, ..self }
     }
 
-    /// Sets λₑ, the progress at which electrostatics starts: from 0 to under 1.
+    /// Sets λₑ, the progress at which electrostatics starts: from 0 to under 1. The default is 0.5.
     pub fn electrostatic_start(mut self, progress: f64) -> Self {
         self.schedule.electrostatic_start = progress;
         self
     }
 
-    /// Sets λᵥ, the progress at which Lennard-Jones is complete: above 0 and up to 1.
+    /// Sets λᵥ, the progress at which Lennard-Jones is complete: above 0 and up to 1. The default is 1.
     pub fn lj_end(mut self, progress: f64) -> Self {
         self.schedule.lj_end = progress;
         self
     }
 
-    /// Sets δ, in Å²: from 0, for no soft core, to 100.
+    /// Sets δ, in Å²: from 0, for no soft core, to 100. The default is 5.
     pub fn soft_core(mut self, shift: f64) -> Self {
         self.schedule.soft_core = shift;
         self

@@ -9,7 +9,7 @@ use crate::fixed::{Ledger, TENSOR_ELEMENTS, TOTAL_EXTRA_BITS, Term};
 use crate::nonbonded::tail::{Tail, type_counts};
 use crate::pme::{ChargeTerms, PmeSpec};
 use crate::tally::Tally;
-use crate::{Cell, Energy, Part, Resolved, Topology, Totals};
+use crate::{Cell, Energy, Part, ResolvedSettings, Topology, Totals};
 
 /// The places of the [`Tally`]s.
 pub mod place {
@@ -91,7 +91,7 @@ pub struct HostTerms {
 
 impl HostTerms {
     /// Sums over the atoms once.
-    pub fn new(topology: &Topology, settings: &Resolved, partitions: &Partitions) -> Self {
+    pub fn new(topology: &Topology, settings: &ResolvedSettings, partitions: &Partitions) -> Self {
         let tails = settings.tail_correction.then(|| {
             let counts = [0, 1, 2].map(|label| type_counts(topology, |atom| partitions.labels[atom] == label));
             let mut tails = [Tail::default(); 3];
@@ -112,7 +112,7 @@ impl HostTerms {
     }
 
     /// Sums the charges of each grid anew.
-    pub fn set_charges(&mut self, settings: &Resolved, partitions: &Partitions, charges: &[f64]) {
+    pub fn set_charges(&mut self, settings: &ResolvedSettings, partitions: &Partitions, charges: &[f64]) {
         let Some(spec) = PmeSpec::of(settings) else { return };
         let terms = |grid: Grid| {
             (grid, ChargeTerms::new(&spec, &partitions.charges_of(grid.members, charges).collect::<Vec<_>>()))

@@ -4,7 +4,7 @@ use super::{NO_PIECE, NO_SOURCE};
 use crate::fixed::{SCALE, from_fixed};
 use crate::nonbonded::tail::{Tail, type_counts};
 use crate::pme::{ChargeSum, PmeSpec};
-use crate::{Error, Resolved, Result, Topology};
+use crate::{Error, ResolvedSettings, Result, Topology};
 
 /// Atoms per piece. On a GPU, those of one piece add to it one after another.
 const PIECE: usize = 128;
@@ -93,7 +93,7 @@ impl Layout {
     }
 
     /// The tail of each element, times the volume.
-    pub fn tails(&self, topology: &Topology, settings: &Resolved) -> Vec<f64> {
+    pub fn tails(&self, topology: &Topology, settings: &ResolvedSettings) -> Vec<f64> {
         let mut tails = Vec::new();
         for row in 0..self.rows as u16 {
             let by_type = Tail::by_type(topology, settings, &type_counts(topology, |atom| self.labels[atom] == row));

@@ -13,27 +13,28 @@ use std::sync::Arc;
 
 use crate::alchemy::{Pairing, Partitions};
 use crate::backend::ForcePlan;
+use crate::clusters::ClusterList;
+use crate::exclusions::Exclusions;
 use crate::lattice::Images;
-use crate::neighbors::{Exclusions, NeighborList};
 use crate::vector::Vector;
 use crate::zones::{Bars, Window, ZONES};
-use crate::{Part, Resolved, Result, Topology};
+use crate::{Part, ResolvedSettings, Result, Topology};
 use coulomb::{Screening, Split};
 use listed::{ListedPairs, ListedShare};
 
 /// Pair forces over a neighbour list, with 1-4 pairs and the exclusion correction.
 pub trait NonbondedPlan: ForcePlan {
     /// The plan's list.
-    fn list(&self) -> &dyn NeighborList;
+    fn list(&self) -> &dyn ClusterList;
     /// The plan's list.
-    fn list_mut(&mut self) -> &mut dyn NeighborList;
+    fn list_mut(&mut self) -> &mut dyn ClusterList;
 }
 
 /// A topology and its settings, in the form that the kernels take.
 #[derive(Debug, Clone)]
 pub struct NonbondedSpec {
     /// The cutoff, the skin and the rest.
-    pub settings: Resolved,
+    pub settings: ResolvedSettings,
     /// Each atom's row of `lj_table`.
     pub lj_types: Vec<u32>,
     /// The number of rows.
@@ -74,7 +75,7 @@ pub struct Perturbation {
 
 impl NonbondedSpec {
     /// Prepares the tables.
-    pub fn new(topology: &Topology, settings: Resolved) -> Result<Self> {
+    pub fn new(topology: &Topology, settings: ResolvedSettings) -> Result<Self> {
         let (lj, cutoff) = (topology.lj_table(), settings.cutoff);
         let (type_count, mut tables) = (lj.types(), Vec::new());
         let mut lj_table: Vec<_> = lj.as_slice().iter().map(|lj| [(12.0 * lj.a) as f32, (6.0 * lj.b) as f32]).collect();
@@ -140,7 +141,7 @@ impl NonbondedSpec {
     /// The entry of `lj_table` for two atoms.
     #[inline(always)]
     pub fn lj_entry(&self, i: usize, j: usize) -> [f32; 2] {
-        self.lj_table[self.lj_types[i] as usize * self.type_count + self.lj_types[j] as usize]
+        self.lj_row(self.lj_types[i] as usize)[self.lj_types[j] as usize]
     }
 
     /// One row of `lj_table`.

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use crate::backend::RawTotals;
-use crate::{Cell, Resolved, Switch, Topology};
+use crate::{Cell, ResolvedSettings, Switch, Topology};
 
 /// Of Simpson's rule over the switch, in log r.
 const INTERVALS: usize = 2048;
@@ -26,7 +26,7 @@ pub fn type_counts(topology: &Topology, chosen: impl Fn(usize) -> bool) -> Vec<f
 
 impl Tail {
     /// That of all atoms.
-    pub fn new(topology: &Topology, settings: &Resolved) -> Self {
+    pub fn new(topology: &Topology, settings: &ResolvedSettings) -> Self {
         let counts = type_counts(topology, |_| true);
         Self::between(topology, settings, [&counts; 2])
     }
@@ -38,7 +38,7 @@ impl Tail {
     }
 
     /// Half of that between two sets of atoms, from their [`type_counts`].
-    pub fn between(topology: &Topology, settings: &Resolved, counts: [&[f64]; 2]) -> Self {
+    pub fn between(topology: &Topology, settings: &ResolvedSettings, counts: [&[f64]; 2]) -> Self {
         let mut tail = Self::default();
         for ([a, b], pair) in Self::of_pairs(topology, settings) {
             let weight = 2.0 * PI * counts[0][a] * counts[1][b];
@@ -49,14 +49,14 @@ impl Tail {
     }
 
     /// The energy of one atom of each type with a set of atoms.
-    pub fn by_type(topology: &Topology, settings: &Resolved, counts: &[f64]) -> Vec<f64> {
+    pub fn by_type(topology: &Topology, settings: &ResolvedSettings, counts: &[f64]) -> Vec<f64> {
         let mut energies = vec![0.0; counts.len()];
         Self::of_pairs(topology, settings).for_each(|([a, b], pair)| energies[a] += 4.0 * PI * counts[b] * pair.energy);
         energies
     }
 
     /// The integrals of each ordered pair of types that is not tabulated.
-    fn of_pairs(topology: &Topology, settings: &Resolved) -> impl Iterator<Item = ([usize; 2], Self)> {
+    fn of_pairs(topology: &Topology, settings: &ResolvedSettings) -> impl Iterator<Item = ([usize; 2], Self)> {
         let types = topology.lj_table().types();
         let [repulsion, attraction] = [12, 6].map(|power| integrals(power, settings.switch, settings.cutoff));
         let pairs = topology.lj_table().as_slice().iter().enumerate().map(move |(at, lj)| {

@@ -13,7 +13,7 @@ use std::f64::consts::PI;
 
 use crate::backend::{ForcePlan, FrameStore, RawTotals, SumStore};
 use crate::vector::Vector;
-use crate::{Cell, Mesh, Precision, Resolved, Result};
+use crate::{Cell, PmeMesh, Precision, ResolvedSettings, Result};
 
 const TWO_TO_32: f64 = (1u64 << 32) as f64;
 
@@ -59,7 +59,7 @@ pub fn first_point(fraction: u32, size: usize) -> (usize, f32) {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct PmeSpec {
     /// α, the grid and the order, all checked.
-    pub mesh: Mesh,
+    pub mesh: PmeMesh,
     /// The Coulomb constant.
     pub coulomb_constant: f64,
     /// Which results have the same bits.
@@ -68,8 +68,8 @@ pub struct PmeSpec {
 
 impl PmeSpec {
     /// That of some settings, if they have a mesh.
-    pub fn of(settings: &Resolved) -> Option<Self> {
-        let Resolved { mesh, coulomb_constant, precision, .. } = *settings;
+    pub fn of(settings: &ResolvedSettings) -> Option<Self> {
+        let ResolvedSettings { mesh, coulomb_constant, precision, .. } = *settings;
         mesh.map(|mesh| Self { mesh, coulomb_constant, precision })
     }
 

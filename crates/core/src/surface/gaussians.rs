@@ -4,7 +4,7 @@
 
 use super::colors::Palette;
 use super::settings::radii_to_fall_to;
-use super::{Grid, ResolvedSurface};
+use super::{Grid, ResolvedSurfaceSettings};
 use crate::bounds::Bounds;
 use crate::vector::Vector;
 use crate::{Error, Precision, Result, check_atom_count};
@@ -46,7 +46,7 @@ pub struct Gaussians {
 
 impl Gaussians {
     /// Checks radii, in Å.
-    pub fn new(radii: &[f64], settings: &ResolvedSurface) -> Result<Self> {
+    pub fn new(radii: &[f64], settings: &ResolvedSurfaceSettings) -> Result<Self> {
         check_atom_count(radii.len())?;
         let scale = settings.radius_scale / settings.spacing;
         let width = |(atom, &radius): (usize, &f64)| {

@@ -23,7 +23,7 @@ pub use gaussians::Gaussians;
 pub use grid::{Extent, Grid};
 pub use measures::{BYTES_PER_VERTEX, Measures};
 pub use results::{Density, MeshAddresses, TriangleMesh};
-pub use settings::{ResolvedSurface, SurfaceSettings};
+pub use settings::{ResolvedSurfaceSettings, SurfaceSettings};
 pub use slabs::{Demand, Part, Slab, Slabs};
 
 use crate::Result;

@@ -2,7 +2,7 @@
 
 use super::Grid;
 use super::grid::check_spacing;
-use crate::{Error, Precision, Result};
+use crate::{Error, Precision, Result, require};
 
 const DEFAULT_CUTOFF: f64 = 4.0;
 /// The default cutoff widens until the isovalue is this many times a dropped term.
@@ -74,15 +74,10 @@ impl SurfaceSettings {
     }
 
     /// Checks the settings, and derives whatever was left open.
-    pub fn resolve(&self) -> Result<ResolvedSurface> {
+    pub fn resolve(&self) -> Result<ResolvedSurfaceSettings> {
         let Self { radius_scale, isovalue, spacing, grid, gaussian_cutoff, precision } = *self;
         check_spacing(spacing)?;
-        if !(radius_scale > 0.0 && radius_scale.is_finite()) {
-            return Err(Error::invalid(
-                "radius scale",
-                format!("it is {radius_scale}, but must be positive and finite"),
-            ));
-        }
+        require("radius scale", radius_scale, radius_scale > 0.0 && radius_scale <= 1e6, "positive and at most 1e6")?;
         let (least, why) = match precision {
             Precision::Fast => (LEAST_FAST_ISOVALUE, ""),
             Precision::Exact => (LEAST_EXACT_ISOVALUE, " in exact precision, which sums in units of 1e-6"),
@@ -92,13 +87,8 @@ impl SurfaceSettings {
             return Err(Error::invalid("isovalue", reason));
         }
         let gaussian_cutoff = gaussian_cutoff.unwrap_or_else(|| radii_to_fall_to(isovalue / ISOVALUE_PER_DROPPED_TERM));
-        if gaussian_cutoff <= 0.0 || gaussian_cutoff.is_nan() {
-            return Err(Error::invalid(
-                "Gaussian cutoff",
-                format!("it is {gaussian_cutoff} radii, but must be positive"),
-            ));
-        }
-        Ok(ResolvedSurface { radius_scale, isovalue, spacing, grid, gaussian_cutoff, precision })
+        require("Gaussian cutoff", gaussian_cutoff, gaussian_cutoff > 0.0, "a positive number of radii")?;
+        Ok(ResolvedSurfaceSettings { radius_scale, isovalue, spacing, grid, gaussian_cutoff, precision })
     }
 }
 
@@ -110,7 +100,7 @@ pub(super) fn radii_to_fall_to(term: f64) -> f64 {
 /// Every value of [`SurfaceSettings`] that a plan uses.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
-pub struct ResolvedSurface {
+pub struct ResolvedSurfaceSettings {
     /// The factor on every radius.
     pub radius_scale: f64,
     /// The density at the surface.

@@ -1,203 +1,133 @@
-//! A block's halo: its own atoms, and the images of others that it computes pairs with, each in a numbered slot.
-
-use std::ops::Range;
+//! The candidates of a block: the images of atoms within reach of its box, in the order of the list.
 
 use molkern_core::bounds::Bounds;
-use molkern_core::lattice::{EXACT_RANGE, Images, NO_SHIFT, SHIFTS, snap};
-use molkern_core::neighbors::ListGeometry;
-use molkern_core::vector::{Vector, sub};
-use molkern_core::zones::Window;
+use molkern_core::vector::sub;
 use molkern_core::{Error, Result};
 
-use super::tree::BoundsTree;
-use super::{CLUSTER, SLOT_BITS, Sorted, WHAT};
-use crate::memory::{held, reserve};
-use crate::simd::Quad;
+use super::WHAT;
+use super::system::{SortedSystem, fractional_bounds};
+use super::tree::{Site, bounds_of};
+use crate::memory::{check_room, held, reserve, resize};
 
-/// Where padding is put: its squared distance from any atom is infinite, so it fails even an infinite cutoff.
-pub const FAR_AWAY: f32 = 1e20;
+/// A block with more candidates has far more pairs than any memory holds.
+const MAX_CANDIDATES: usize = 1 << 28;
+/// About what a thread holds for each, in the halo, the sort, the scan and a row.
+const BYTES_PER_CANDIDATE: usize = 160;
+/// The widest digit of the sort, whose counters stay in the first cache.
+const MAX_DIGIT_BITS: u32 = 11;
 
-/// A snapped position in Å, and the charge times √k.
-pub type Particle = [f64; 4];
-
-#[inline(always)]
-pub fn position_of(particle: &Particle) -> Vector {
-    [particle[0], particle[1], particle[2]]
+/// An image of an atom.
+#[derive(Debug, Clone, Copy)]
+pub struct Candidate {
+    /// Its index within its system.
+    pub atom: u32,
+    /// From the atom's position. A pair's shift is this plus the home of its first atom.
+    pub shift: [i32; 3],
 }
 
-/// Consecutive slots that hold one image of some atoms of one block.
-#[derive(Debug, Clone)]
-pub struct Run {
-    pub block: usize,
-    pub shift: usize,
-    pub slots: Range<usize>,
+#[derive(Debug, Clone, Copy, Default)]
+struct Key {
+    atom: u32,
+    image: u32,
 }
 
+/// One thread's space for gathering halos.
 #[derive(Default)]
-pub struct Halo {
-    /// A lattice point in the middle of the block.
-    pub origin: Vector,
-    /// Whether some offset from the origin may be too long to be exact in f32.
-    pub wide: bool,
-    /// The block's own atoms come first; the other runs are ordered by block.
-    pub runs: Vec<Run>,
-    /// For each slot, the atom's place in its block. Those of a run ascend.
-    pub members: Vec<u16>,
+pub struct Gatherer {
+    images: Vec<[i32; 3]>,
+    keys: Vec<Key>,
+    spare_keys: Vec<Key>,
+    counters: Vec<u32>,
 }
 
-/// The offsets of a halo's atoms from its origin, and their charges. One slot of padding follows the last.
-#[derive(Default)]
-pub struct Offsets {
-    pub fine: Vec<Quad>,
-    /// For a wide halo, the multiples of 32 Å that were taken out of `fine`. Both parts subtract exactly.
-    pub coarse: Vec<Quad>,
-}
-
-impl Halo {
-    /// Finds the halo of one block. Of two blocks, the one whose centre comes first gets the pairs between them.
-    #[inline(always)]
-    pub fn collect(
+impl Gatherer {
+    /// Fills `halo` in ascending order of atom, then shift. For a half list it skips atoms below all of the block's.
+    ///
+    /// `threads` is how many may be doing so at once.
+    pub fn gather(
         &mut self,
-        block: usize,
-        blocks: &BoundsTree,
-        sorted: &Sorted,
-        geometry: &ListGeometry,
-        window: &Window,
+        system: &SortedSystem,
+        block: &[Site],
+        full: bool,
+        threads: usize,
+        halo: &mut Vec<Candidate>,
     ) -> Result<()> {
-        let (own, block_size) = (blocks.leaves()[block], sorted.block_size);
-        let moved_back = |shift: usize| {
-            let shift = geometry.images.shift(shift);
-            Bounds { low: sub(own.low, shift), high: sub(own.high, shift) }
+        let SortedSystem { boundary, reach, .. } = system;
+        let bounds = bounds_of(block.iter().map(|site| site.at));
+        // Moving the block back is the same as moving all other atoms forth.
+        let query = |image: [i32; 3]| {
+            let translation = boundary.translation(image);
+            Bounds { low: sub(bounds.low, translation), high: sub(bounds.high, translation) }
         };
-        self.runs.clear();
-        for shift in (0..SHIFTS).filter(|&shift| window.has_shift(&geometry.images, shift)) {
-            let query = moved_back(shift);
-            blocks.search(&query, geometry.reach, &mut |other| {
-                if (query.centre(), block) <= (blocks.leaves()[other].centre(), other) {
-                    self.runs.push(Run { block: other, shift, slots: 0..0 });
-                }
-            });
-        }
-        self.runs.sort_unstable_by_key(|run| ((run.block, run.shift) != (block, NO_SHIFT), run.block, run.shift));
+        let (own, all) = (fractional_bounds(block, boundary), &system.fractional_bounds);
+        let images = boundary.shifts_near(sub(own.low, all.high), sub(own.high, all.low), *reach);
+        self.images.clear();
+        self.images.extend(images.filter(|&image| system.bounds.squared_distance(&query(image)) < reach * reach));
+        self.images.sort_unstable();
 
-        self.members.clear();
-        for run in &mut self.runs {
-            let (query, start) = (moved_back(run.shift), self.members.len());
-            if start + block_size >= 1 << SLOT_BITS {
-                let reason = "it gives a few hundred atoms over a million neighbours, more than the CPU's list holds";
-                return Err(Error::invalid("cutoff", reason));
-            }
-            reserve(&mut self.members, start + block_size, WHAT)?;
-            self.members.resize(start + block_size, 0);
-            let (members, mut end, reach2) = (self.members.as_mut_slice(), start, geometry.reach * geometry.reach);
-            let ((particles, boxes), mut near_clusters) = (sorted.of_block(run.block), 0u64);
-            for (cluster, bounds) in boxes.iter().enumerate() {
-                near_clusters |= u64::from(query.squared_distance(bounds) < reach2) << cluster;
-            }
-            while near_clusters != 0 {
-                let first = near_clusters.trailing_zeros() as usize * CLUSTER;
-                near_clusters &= near_clusters - 1;
-                for (member, particle) in (first..).zip(&particles[first..particles.len().min(first + CLUSTER)]) {
-                    members[end] = member as u16;
-                    end += usize::from(query.squared_distance(&Bounds::point(position_of(particle))) < reach2);
+        let least = if full { 0 } else { block.iter().map(|site| site.atom).min().unwrap_or(0) };
+        let mut count = 0;
+        for (image, query) in (0..).zip(self.images.iter().map(|&image| query(image))) {
+            system.tree.search(&query, *reach, &mut |sites| {
+                make_room(&mut self.keys, count + sites.len(), threads)?;
+                let (keys, mut kept) = (&mut self.keys[count..], 0);
+                for &Site { at, atom } in sites {
+                    keys[kept] = Key { atom, image };
+                    kept += usize::from((query.squared_distance(&Bounds::point(at)) < reach * reach) & (atom >= least));
                 }
-            }
-            self.members.truncate(end);
-            run.slots = start..end;
+                count += kept;
+                Ok(())
+            })?;
         }
-        self.runs.retain(|run| !run.slots.is_empty());
-        self.origin = own.centre().map(snap);
-        let radius = sub(own.high, self.origin).into_iter().fold(0.0, f64::max);
-        // While the list lasts, an atom and its shift together move by less than the skin.
-        self.wide = radius + geometry.reach + geometry.skin > EXACT_RANGE - 0.01;
+        self.sort_by_atom(count, system.atoms())?;
+
+        halo.clear();
+        reserve(halo, count, WHAT)?;
+        halo.extend(self.keys[..count].iter().map(|&Key { atom, image }| {
+            let (image, home) = (self.images[image as usize], system.homes[atom as usize]);
+            Candidate { atom, shift: [image[0] - home[0], image[1] - home[1], image[2] - home[2]] }
+        }));
         Ok(())
     }
 
-    /// The number of the block's own atoms.
-    pub fn own_atoms(&self) -> usize {
-        self.runs[0].slots.end
-    }
-
-    /// The squared reach for offsets that were rounded to f32. That rounds those of a wide halo, up to the `farthest`.
-    #[inline(always)]
-    pub fn squared_reach(&self, geometry: &ListGeometry, farthest: impl FnOnce() -> f32) -> f32 {
-        let reach = geometry.reach + if self.wide { 4.0 * f64::from(f32::EPSILON * farthest()) } else { 0.0 };
-        (reach * reach) as f32
-    }
-
-    /// Whether the block meets images of its own atoms.
-    pub fn repeats_own_block(&self) -> bool {
-        self.runs[1..].iter().any(|run| run.block == self.runs[0].block)
-    }
-
-    /// Calls `visit` with each slot that holds an image of an atom, but for the block's own atoms themselves.
-    #[inline(always)]
-    pub fn find_other_slots(&self, block: usize, member: u16, mut visit: impl FnMut(usize)) {
-        let others = &self.runs[1..];
-        for run in others[others.partition_point(|run| run.block < block)..].iter().take_while(|run| run.block == block)
-        {
-            if let Ok(at) = self.members[run.slots.clone()].binary_search(&member) {
-                visit(run.slots.start + at);
+    /// A radix sort. It is stable, so each atom's images stay in order.
+    fn sort_by_atom(&mut self, count: usize, atoms: usize) -> Result<()> {
+        resize(&mut self.spare_keys, self.keys.len(), Key::default(), WHAT)?;
+        let bits = atoms.next_power_of_two().ilog2();
+        let passes = bits.div_ceil(MAX_DIGIT_BITS);
+        for pass in 0..passes {
+            let width = bits.div_ceil(passes);
+            let digit = |key: &Key| (key.atom >> (pass * width)) as usize & ((1 << width) - 1);
+            self.counters.clear();
+            self.counters.resize(1 << width, 0);
+            let (keys, sorted, counters) = (&self.keys[..count], &mut self.spare_keys[..], &mut self.counters[..]);
+            keys.iter().for_each(|key| counters[digit(key)] += 1);
+            counters.iter_mut().fold(0, |start, counter| start + std::mem::replace(counter, start));
+            for key in keys {
+                let next = &mut counters[digit(key)];
+                sorted[*next as usize] = *key;
+                *next += 1;
             }
+            std::mem::swap(&mut self.keys, &mut self.spare_keys);
         }
-    }
-
-    /// Calls `visit` with each slot, its atom's place in the sorted order, and its exact offset and charge.
-    #[inline(always)]
-    pub fn for_each_slot(
-        &self,
-        particles: &[Particle],
-        block_size: usize,
-        images: &Images,
-        mut visit: impl FnMut(usize, usize, Particle),
-    ) {
-        for run in &self.runs {
-            let ([x, y, z], first) = (sub(images.shift(run.shift), self.origin), run.block * block_size);
-            for (slot, &member) in run.slots.clone().zip(&self.members[run.slots.clone()]) {
-                let place = first + usize::from(member);
-                let particle = particles[place];
-                visit(slot, place, [particle[0] + x, particle[1] + y, particle[2] + z, particle[3] + 0.0]);
-            }
-        }
-    }
-
-    /// Each slot's atom, as its place in the sorted order.
-    #[inline(always)]
-    pub fn places(&self, block_size: usize) -> impl Iterator<Item = usize> {
-        self.runs.iter().flat_map(move |run| {
-            self.members[run.slots.clone()].iter().map(move |&member| run.block * block_size + usize::from(member))
-        })
-    }
-
-    /// The length of this halo's tables: a power of two, so that masking an index replaces checking it.
-    pub fn table_len(&self) -> usize {
-        (self.members.len() + 1).next_power_of_two()
-    }
-
-    /// Fills `offsets` from the current positions.
-    #[inline(always)]
-    pub fn localise(&self, particles: &[Particle], block_size: usize, images: &Images, offsets: &mut Offsets) {
-        let Offsets { fine, coarse } = offsets;
-        fine.resize(fine.len().max(self.table_len()), [0.0; 4]);
-        fine[self.members.len()] = [FAR_AWAY, 0.0, 0.0, 0.0];
-        let fine = fine.as_mut_slice();
-        if !self.wide {
-            let narrow =
-                |slot: usize, _, p: Particle| fine[slot] = [p[0] as f32, p[1] as f32, p[2] as f32, p[3] as f32];
-            return self.for_each_slot(particles, block_size, images, narrow);
-        }
-        coarse.resize(coarse.len().max(self.table_len()), [0.0; 4]);
-        coarse[self.members.len()] = [0.0; 4];
-        self.for_each_slot(particles, block_size, images, |slot, _, offset| {
-            for axis in 0..3 {
-                let whole = (offset[axis] / EXACT_RANGE).round_ties_even() * EXACT_RANGE;
-                (coarse[slot][axis], fine[slot][axis]) = (whole as f32, (offset[axis] - whole) as f32);
-            }
-            fine[slot][3] = offset[3] as f32;
-        });
+        Ok(())
     }
 
     pub fn bytes(&self) -> usize {
-        held(&self.runs) + held(&self.members)
+        held(&self.images) + held(&self.keys) + held(&self.spare_keys) + held(&self.counters)
     }
+}
+
+/// Fails long before the keys themselves fill the memory, since every thread may be on the same way.
+fn make_room(keys: &mut Vec<Key>, count: usize, threads: usize) -> Result<()> {
+    if count <= keys.len() {
+        return Ok(());
+    }
+    let grown = count.next_power_of_two();
+    let bytes = grown as u64 * (BYTES_PER_CANDIDATE * threads) as u64;
+    if grown > MAX_CANDIDATES {
+        return Err(Error::out_of_memory(WHAT, bytes));
+    }
+    check_room(bytes, WHAT)?;
+    resize(keys, grown, Key::default(), WHAT)
 }

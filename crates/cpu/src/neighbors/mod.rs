@@ -1,234 +1,272 @@
-//! The neighbour list.
+//! Explicit pairs. `docs/neighbors.md` explains the method.
 //!
-//! Sorted atoms form *blocks* of a few hundred, which are the tasks of every stage, and *clusters* of eight. A block has
-//! a [`Halo`] of the atoms around it, and [`Tiles`] that pair each of its clusters with single atoms of that halo.
+//! Sorted atoms form *blocks*, which are the tasks, and *groups*. A block's *halo* holds its candidates in the order
+//! of the list, so no row needs sorting. One pass marks and counts the pairs, and a second writes them.
 
-mod bars;
-mod classes;
-mod groups;
-pub mod halo;
-mod inspect;
-mod masks;
-mod prune;
-mod search;
-mod sort;
-mod sorted;
-pub mod tiles;
+mod block;
+mod budget;
+mod columns;
+mod halo;
+mod output;
+mod rows;
+mod scan;
+mod system;
 mod tree;
 
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use molkern_core::Result;
-use molkern_core::backend::Stage;
-use molkern_core::bounds::greater;
-use molkern_core::lattice::Images;
-use molkern_core::neighbors::ListGeometry;
-use molkern_core::nonbonded::NonbondedSpec;
+use molkern_core::exclusions::Exclusions;
+use molkern_core::lattice::check_positions;
+use molkern_core::neighbors::{NeighborPlan, NeighborSettings, NeighborSystem, PairAddresses, Pairs, Positions};
 use molkern_core::vector::{Vector, dot, sub};
+use molkern_core::{DeviceVectors, Result};
 use rayon::prelude::*;
 
-use crate::frame::Frame;
 use crate::host::{Host, Scratch};
-use crate::memory::{check_room, filled, held};
-use crate::simd::{Level, Quad, dispatch};
-use crate::sums::Sums;
-use halo::{Halo, position_of};
-use prune::Pruner;
-use search::Search;
-pub use sorted::Sorted;
-use tiles::Tiles;
-use tree::BoundsTree;
+use crate::memory::{Account, copy_into, grow, held, reserve, resize};
+use block::Block;
+use budget::{Budget, SMALL};
+use halo::{Candidate, Gatherer};
+use output::Output;
+use rows::RowBuilder;
+use scan::{Marks, Scanner};
+use system::SortedSystem;
 
-/// Atoms per cluster.
-pub const CLUSTER: usize = 8;
-/// A tile may need only one half of a cluster.
-pub const HALF: usize = CLUSTER / 2;
-/// The bits of a list entry that number a slot.
-pub const SLOT_BITS: u32 = 20;
-/// How many blocks stand for all in an estimate of the list's size.
-const SAMPLE_BLOCKS: usize = 32;
-const WHAT: &str = "the neighbour list";
+/// The atoms that share one narrowed halo, and a leaf of the tree.
+const GROUP: usize = 32;
+const ATOMS_PER_TASK: usize = 4096;
+const SYSTEMS_PER_TASK: usize = 8;
+const WHAT: &str = "the search for pairs";
 
-#[derive(Default)]
-pub struct Block {
-    pub halo: Halo,
-    /// What the pair kernel reads.
-    pub tiles: Tiles,
-    /// What they are cut from. Without pruning it is empty.
-    outer: Tiles,
+/// Large blocks sort fewer candidates in all, and small ones give a small batch enough tasks.
+fn block_size(atoms: usize) -> usize {
+    (atoms / 128).next_power_of_two().clamp(128, 1024)
 }
 
-impl Block {
-    /// Counts the forces that the pair kernel keeps for each slot, too.
-    fn bytes_needed(&self) -> u64 {
-        // An inner list is at most as long as the outer, and is not yet cut when that is built.
-        let entries = self.tiles.entries.len().max(2 * self.outer.entries.len());
-        (4 * entries + self.halo.members.len() * (2 + size_of::<Quad>())) as u64
+/// One system, and the halos of its blocks.
+#[derive(Default)]
+struct Member {
+    system: SortedSystem,
+    halos: Vec<Vec<Candidate>>,
+    /// One for each group.
+    marks: Vec<Marks>,
+}
+
+pub struct Neighbors {
+    host: Arc<Host>,
+    settings: NeighborSettings,
+    exclusions: Option<Exclusions>,
+    members: Vec<Member>,
+    /// The positions that the halos were gathered at, if a skin keeps them in use.
+    searched_at: Option<Vec<Vector>>,
+    searches: u64,
+    /// A copy of positions that came with strides or as f32.
+    staged: Vec<Vector>,
+    scratch: Scratch<(Gatherer, Scanner, RowBuilder)>,
+    /// How many pairs each atom has, and where they start.
+    counts: Vec<AtomicU32>,
+    starts: Vec<usize>,
+    pairs: Pairs,
+    account: Account,
+}
+
+impl Neighbors {
+    pub fn new(host: &Arc<Host>, settings: &NeighborSettings) -> Self {
+        Self {
+            host: host.clone(),
+            settings: *settings,
+            exclusions: None,
+            members: Vec::new(),
+            searched_at: None,
+            searches: 0,
+            staged: Vec::new(),
+            scratch: Scratch::default(),
+            counts: Vec::new(),
+            starts: Vec::new(),
+            pairs: Pairs::empty(settings),
+            account: host.ledger.open(0),
+        }
     }
-}
 
-/// When the list was last built, or pruned.
-#[derive(Default)]
-struct Milestone {
-    /// What that was for, while it is usable.
-    geometry: Option<ListGeometry>,
-    /// The sorted positions then.
-    positions: Vec<Vector>,
-    count: u64,
-}
+    fn list(&mut self, positions: &[Vector], systems: &[NeighborSystem]) -> Result<Vec<usize>> {
+        self.scratch.prepare();
+        let search = !self.halos_hold(positions, systems);
+        if search {
+            self.sort(positions, systems)?;
+            Budget::new(self.bytes()).check_least(&self.settings, systems)?;
+        }
+        self.mark(positions, search)?;
+        self.write(positions)?;
+        if search && self.settings.skin > 0.0 {
+            copy_into(self.searched_at.get_or_insert_default(), positions, WHAT)?;
+        }
+        self.searches += u64::from(search);
+        let firsts = self.members.iter().map(|member| member.system.first).chain([positions.len()]);
+        Ok(firsts.map(|first| self.starts[first]).collect())
+    }
 
-pub struct List {
-    pub sorted: Sorted,
-    pub blocks: Vec<Block>,
-    /// For each block, the slots that hold its atoms: whose halo, and where in it.
-    pub appearances: Vec<Vec<(usize, Range<usize>)>>,
-    /// The images of the last update.
-    pub images: Images,
-    built: Milestone,
-    pruned: Milestone,
-    /// Set by `invalidate`.
-    outdated: bool,
-    searches: Scratch<Search>,
-    pruners: Scratch<Pruner>,
-    spec: Arc<NonbondedSpec>,
-    level: Level,
-}
-
-impl List {
-    pub fn new(level: Level, spec: &Arc<NonbondedSpec>, lj_types: Vec<u16>, inert_type: Option<u16>) -> Result<Self> {
-        let (atoms, sorted) = (spec.atoms(), Sorted::new(lj_types, inert_type)?);
-        let blocks = atoms.div_ceil(sorted.block_size);
-        let milestone = |atoms| Ok(Milestone { positions: filled(atoms, [0.0; 3], WHAT)?, ..Milestone::default() });
-        Ok(Self {
-            sorted,
-            blocks: std::iter::repeat_with(Block::default).take(blocks).collect(),
-            appearances: vec![Vec::new(); blocks],
-            images: Images::new(None),
-            built: milestone(atoms)?,
-            pruned: milestone(if spec.settings.inner_skin.is_some() { atoms } else { 0 })?,
-            outdated: false,
-            searches: Scratch::default(),
-            pruners: Scratch::default(),
-            spec: spec.clone(),
-            level,
+    /// Whether the systems are the same, and no atom has moved by more than half the skin.
+    fn halos_hold(&self, positions: &[Vector], systems: &[NeighborSystem]) -> bool {
+        let known =
+            self.members.iter().map(|member| NeighborSystem::new(member.system.atoms(), member.system.boundary));
+        let limit = 0.25 * self.settings.skin * self.settings.skin;
+        let stayed = |(&now, &then): (&Vector, &Vector)| dot(sub(now, then), sub(now, then)) <= limit;
+        self.searched_at.as_ref().is_some_and(|searched_at| {
+            known.eq(systems.iter().copied()) && positions.par_iter().zip(searched_at).with_min_len(1 << 14).all(stayed)
         })
     }
 
-    /// Takes up the frame's positions, and builds or prunes the list anew if it must.
-    pub fn update(&mut self, frame: &Frame, charges: &[f64], sums: &mut Sums) -> Result<()> {
-        self.images = frame.images;
-        let result = self.update_outer(frame, charges, sums).and_then(|()| self.update_inner(sums));
-        if result.is_err() {
-            self.built.geometry = None;
-            self.release_storage();
-        }
-        result
+    fn sort(&mut self, positions: &[Vector], systems: &[NeighborSystem]) -> Result<()> {
+        let (block, reach) = (block_size(positions.len()), self.settings.cutoff + self.settings.skin);
+        reserve(&mut self.members, systems.len(), WHAT)?;
+        self.members.resize_with(systems.len(), Member::default);
+        self.members.iter_mut().zip(systems).fold(0, |first, (member, given)| {
+            (member.system.first, member.system.boundary) = (first, given.boundary);
+            first + given.atoms
+        });
+        let sorted = self.members.par_iter_mut().zip(systems).map(|(Member { system, halos, marks }, given)| {
+            resize(halos, given.atoms.div_ceil(block), Vec::new(), WHAT)?;
+            resize(marks, given.atoms.div_ceil(GROUP), Marks::default(), WHAT)?;
+            system.sort(&positions[system.first..][..given.atoms], reach, block)
+        });
+        sorted.reduce(|| Ok(()), Result::and)
     }
 
-    fn update_outer(&mut self, frame: &Frame, charges: &[f64], sums: &mut Sums) -> Result<()> {
-        if let Some(geometry) = self.built.geometry.filter(|_| !self.outdated) {
-            let moved = self.sorted.refresh(self.level, frame, &self.built.positions);
-            sums.end_stage(Stage::Refresh);
-            // A list of all pairs stays true.
-            if moved <= geometry.allowed_displacement(&frame.images) || geometry.reach == f64::INFINITY {
-                return Ok(());
-            }
-        }
-        (self.built.geometry, self.pruned.geometry) = (None, None);
-        let geometry = ListGeometry::new(frame.images, self.spec.settings.cutoff, self.spec.settings.skin);
-        let tree = self.sorted.sort(self.level, &self.spec, frame, charges, &mut self.built.positions);
-        self.sorted.set_labels(&self.spec.labels);
-        sums.end_stage(Stage::Sort);
-        self.search(&sums.host, &tree, &geometry)?;
-        sums.end_stage(Stage::Search);
-        (self.built.geometry, self.built.count, self.outdated) = (Some(geometry), self.built.count + 1, false);
-        Ok(())
-    }
-
-    fn update_inner(&mut self, sums: &mut Sums) -> Result<()> {
-        let Self { sorted, blocks, pruned, pruners, spec, level, images, .. } = self;
-        let Some(skin) = spec.settings.inner_skin else { return Ok(()) };
-        let particles = sorted.particles.par_chunks(sorted.block_size);
-        if let Some(geometry) = pruned.geometry {
-            let moves = particles.clone().zip(pruned.positions.par_chunks(sorted.block_size)).map(|(now, then)| {
-                let moves = now.iter().zip(then).map(|(now, &then)| sub(position_of(now), then));
-                moves.map(|moved| dot(moved, moved)).fold(0.0, greater)
-            });
-            let holds = moves.reduce(|| 0.0, f64::max).sqrt() <= geometry.allowed_displacement(images);
-            sums.end_stage(Stage::Refresh);
-            if holds {
-                return Ok(());
-            }
-        }
-        let geometry = ListGeometry::new(*images, spec.settings.cutoff, skin);
-        pruners.prepare();
-        let tasks = blocks.par_iter_mut().zip(particles).zip(pruned.positions.par_chunks_mut(sorted.block_size));
-        tasks.with_max_len(1).try_for_each(|((block, now), then)| {
-            then.iter_mut().zip(now).for_each(|(then, now)| *then = position_of(now));
-            let pruner = &mut *pruners.local();
-            dispatch!(*level, |simd| pruner.run(simd, &block.halo, &block.outer, sorted, &geometry))?;
-            block.tiles.copy_from(&pruner.tiles)
-        })?;
-        (pruned.geometry, pruned.count) = (Some(geometry), pruned.count + 1);
-        sums.end_stage(Stage::Prune);
-        Ok(())
-    }
-
-    fn release_storage(&mut self) {
-        self.blocks.fill_with(Block::default);
-        (self.searches, self.pruners) = Default::default();
-    }
-
-    fn search(&mut self, host: &Host, tree: &BoundsTree, geometry: &ListGeometry) -> Result<()> {
-        self.searches.prepare();
-        let Self { sorted, blocks, searches, spec, level, .. } = self;
-        // A sample of the blocks goes first, and shows early whether the whole list would fit.
-        let stride = if blocks.len() < 4 * SAMPLE_BLOCKS { 1 } else { blocks.len() / SAMPLE_BLOCKS };
-        let (before, estimate) = (blocks.iter().map(Block::bytes_needed).sum::<u64>(), AtomicU64::new(0));
-        for sample in [true, false] {
-            let chosen =
-                blocks.par_iter_mut().with_max_len(1).enumerate().filter(|(at, _)| (at % stride == 0) == sample);
-            chosen.try_for_each(|(index, block)| {
-                host.check_interrupt()?;
-                let search = &mut *searches.local();
-                dispatch!(*level, |simd| {
-                    block.halo.collect(index, tree, sorted, geometry, &spec.window)?;
-                    search.run(simd, &block.halo, sorted, geometry, spec)
-                })?;
-                block.tiles.clear();
-                let tiles = if spec.settings.inner_skin.is_some() { &mut block.outer } else { &mut block.tiles };
-                tiles.copy_from(&search.tiles)?;
-                if sample {
-                    let share = block.bytes_needed() * stride as u64;
-                    check_room((estimate.fetch_add(share, Relaxed) + share).saturating_sub(before), WHAT)?;
-                }
-                Ok(())
-            })?;
-        }
-        // One crowded frame must not hold its memory for good.
-        if 4 * blocks.iter().map(Block::bytes_needed).sum::<u64>() < before {
-            self.release_storage();
-            return self.search(host, tree, geometry);
-        }
-        self.appearances.iter_mut().for_each(Vec::clear);
-        for (index, block) in self.blocks.iter().enumerate() {
-            block.halo.runs.iter().for_each(|run| self.appearances[run.block].push((index, run.slots.clone())));
+    /// Marks the pairs, and allots each atom its row. With `search` it gathers each halo first.
+    fn mark(&mut self, positions: &[Vector], search: bool) -> Result<()> {
+        grow(&mut self.counts, positions.len(), WHAT)?;
+        let budget = Budget::new(self.bytes());
+        let threads = rayon::current_num_threads().min(self.members.iter().map(|member| member.halos.len()).sum());
+        let (settings, exclusions, size) = (&self.settings, self.exclusions.as_ref(), block_size(positions.len()));
+        self.members.par_iter_mut().with_max_len(SYSTEMS_PER_TASK).try_for_each(
+            |Member { system, halos, marks }| {
+                let positions = &positions[system.first..][..system.atoms()];
+                let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks_mut(size / GROUP));
+                // In a half list, blocks of low indices have most of the work, so any one must be free to change threads.
+                blocks.with_max_len(1).try_for_each(|((sites, halo), marks)| {
+                    self.host.check_interrupt()?;
+                    let (gatherer, scanner, _) = &mut *self.scratch.local();
+                    if search {
+                        gatherer.gather(system, sites, settings.full, threads, halo)?;
+                    }
+                    let mut unpaid = held(halo) as u64;
+                    let block = Block { system, sites, halo, positions, settings, exclusions };
+                    scanner.scan(self.host.level, &block, marks, |marks| {
+                        let pairs: u64 = marks.counts.into_iter().map(u64::from).sum();
+                        unpaid += marks.bytes() as u64 + pairs * settings.bytes_per_pair();
+                        if unpaid > SMALL { budget.spend(std::mem::take(&mut unpaid)) } else { Ok(()) }
+                    })?;
+                    for (site, count) in sites.iter().zip(marks.iter().flat_map(|marks| marks.counts)) {
+                        self.counts[system.first + site.atom as usize].store(count, Relaxed);
+                    }
+                    budget.spend(unpaid)
+                })
+            },
+        )?;
+        resize(&mut self.starts, positions.len() + 1, 0, WHAT)?;
+        let mut total = 0;
+        for (end, count) in self.starts[1..].iter_mut().zip(&mut self.counts) {
+            total += *count.get_mut() as usize;
+            *end = total;
         }
         Ok(())
     }
 
-    pub fn bytes(&self) -> usize {
-        let blocks: usize =
-            self.blocks.iter().map(|block| block.halo.bytes() + block.tiles.bytes() + block.outer.bytes()).sum();
-        let appearances: usize = self.appearances.iter().map(held).sum();
-        let scratch = self.searches.bytes(Search::bytes) + self.pruners.bytes(Pruner::bytes);
-        self.sorted.bytes()
-            + blocks
-            + appearances
+    #[allow(unsafe_code)]
+    fn write(&mut self, positions: &[Vector]) -> Result<()> {
+        let (settings, exclusions, size) = (&self.settings, self.exclusions.as_ref(), block_size(positions.len()));
+        let write_all = |output: &Output| {
+            self.members.par_iter().with_max_len(SYSTEMS_PER_TASK).try_for_each(|Member { system, halos, marks }| {
+                let positions = &positions[system.first..][..system.atoms()];
+                let blocks = system.tree.sites.par_chunks(size).zip(halos).zip(marks.par_chunks(size / GROUP));
+                blocks.with_max_len(1).try_for_each(|((sites, halo), marks)| {
+                    self.host.check_interrupt()?;
+                    let block = Block { system, sites, halo, positions, settings, exclusions };
+                    output.write_block(self.host.level, &block, marks, &mut self.scratch.local().2)
+                })
+            })
+        };
+        // SAFETY: each atom is one site of one block of one member.
+        unsafe { output::fill(&mut self.pairs, &self.starts, write_all) }
+    }
+
+    fn bytes(&self) -> usize {
+        let of_member = |Member { system, halos, marks }: &Member| {
+            let parts: usize = halos.iter().map(held).chain(marks.iter().map(Marks::bytes)).sum();
+            system.bytes() + held(halos) + held(marks) + parts
+        };
+        let members = held(&self.members) + self.members.iter().map(of_member).sum::<usize>();
+        let positions = self.searched_at.as_ref().map_or(0, held) + held(&self.staged);
+        let exclusions = self.exclusions.as_ref().map_or(0, |all| held(&all.starts) + held(&all.partners));
+        let scratch = self.scratch.bytes(|(gatherer, scanner, rows)| gatherer.bytes() + scanner.bytes() + rows.bytes());
+        members
+            + positions
+            + exclusions
             + scratch
-            + held(&self.built.positions)
-            + held(&self.pruned.positions)
+            + held(&self.counts)
+            + held(&self.starts)
+            + output::bytes_of(&self.pairs)
+    }
+}
+
+/// Copies the positions that a call was given, and checks them.
+fn stage(vectors: DeviceVectors, staged: &mut Vec<Vector>) -> Result<()> {
+    resize(staged, vectors.atoms(), [0.0; 3], WHAT)?;
+    let chunks = staged.par_chunks_mut(ATOMS_PER_TASK).enumerate().map(|(chunk, positions)| {
+        let rows = (chunk * ATOMS_PER_TASK..).zip(&mut *positions);
+        #[allow(unsafe_code)]
+        // SAFETY: this device is the host, and the facade has checked the vectors of this call.
+        rows.for_each(|(atom, position)| *position = unsafe { vectors.read_on_host(atom) });
+        check_positions(positions).is_ok()
+    });
+    // Only a check of the whole names the right atom.
+    if chunks.reduce(|| true, |a, b| a && b) { Ok(()) } else { check_positions(staged) }
+}
+
+impl NeighborPlan for Neighbors {
+    fn set_exclusions(&mut self, exclusions: Option<&Exclusions>) -> Result<()> {
+        self.exclusions = exclusions.cloned();
+        self.account.set(self.bytes());
+        Ok(())
+    }
+
+    fn find(&mut self, positions: Positions<'_>, systems: &[NeighborSystem]) -> Result<Vec<usize>> {
+        let (host, mut staged) = (self.host.clone(), std::mem::take(&mut self.staged));
+        let starts = host.run(|| match positions {
+            Positions::Host(positions) => self.list(positions, systems),
+            Positions::Device(vectors, _) => {
+                stage(vectors, &mut staged)?;
+                self.list(&staged, systems)
+            }
+        });
+        self.staged = staged;
+        if starts.is_err() {
+            // What an absurd input took is given back.
+            (self.members, self.searched_at, self.scratch) = Default::default();
+            self.pairs = Pairs::empty(&self.settings);
+        }
+        self.account.set(self.bytes());
+        starts
+    }
+
+    fn addresses(&self) -> PairAddresses {
+        self.pairs.addresses()
+    }
+
+    fn download(&self, pairs: &mut Pairs) -> Result<()> {
+        pairs.indices.clone_from(&self.pairs.indices);
+        pairs.shifts.clone_from(&self.pairs.shifts);
+        pairs.distances.clone_from(&self.pairs.distances);
+        pairs.vectors.clone_from(&self.pairs.vectors);
+        Ok(())
+    }
+
+    fn on_host(&self) -> Option<&Pairs> {
+        Some(&self.pairs)
+    }
+
+    fn searches(&self) -> u64 {
+        self.searches
     }
 }

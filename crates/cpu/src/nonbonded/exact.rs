@@ -11,9 +11,9 @@ use super::energy_sum::{EnergySum, SQUARED_ENERGY_LIMIT, TILES_PER_FLUSH, sum_of
 use super::formulas::inverse_root;
 use super::tiles::{Cluster, HaloReader, Pairs, Tile, TileQueue};
 use super::{BlockTask, PairSums};
-use crate::neighbors::halo::position_of;
-use crate::neighbors::tiles::slot_of;
-use crate::neighbors::{CLUSTER, HALF};
+use crate::clusters::halo::position_of;
+use crate::clusters::tiles::slot_of;
+use crate::clusters::{CLUSTER, HALF};
 use crate::reference::pairs::{pair_force, to_force_units};
 use crate::simd::{Floats, IntsOf, Simd, WideQuad, dispatch};
 use crate::sums::{ForceChunk, Sums};

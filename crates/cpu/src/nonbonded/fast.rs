@@ -9,7 +9,7 @@ use super::cubic::FACTOR;
 use super::formulas::{coulomb, squared_distance};
 use super::tiles::{Cluster, HaloReader, Interactions, Tile, TileQueue};
 use super::{BlockTask, PairSums};
-use crate::neighbors::{CLUSTER, HALF};
+use crate::clusters::{CLUSTER, HALF};
 use crate::simd::{Floats, Mask, Quad, Simd, dispatch};
 use crate::sums::{ForceChunk, Sums, add_outer_product};
 

@@ -19,17 +19,17 @@ use std::sync::Arc;
 
 use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, Stage, SumStore, downcast};
+use molkern_core::clusters::ClusterList;
 use molkern_core::lattice::Images;
-use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::{Precision, Result, Want};
 use rayon::prelude::*;
 
+use crate::clusters::halo::Offsets;
+use crate::clusters::{Block, List};
 use crate::frame::Frame;
 use crate::host::{Host, Scratch};
 use crate::memory::{Account, copy_into, filled, held};
-use crate::neighbors::halo::Offsets;
-use crate::neighbors::{Block, List};
 use crate::reference::perturbed::Perturbed;
 use crate::simd::{Level, dispatch};
 use crate::sums::{ForceChunk, Sums};
@@ -216,11 +216,11 @@ impl<P: PairSums> ForcePlan for Nonbonded<P> {
 }
 
 impl<P: PairSums> NonbondedPlan for Nonbonded<P> {
-    fn list(&self) -> &dyn NeighborList {
+    fn list(&self) -> &dyn ClusterList {
         &self.list
     }
 
-    fn list_mut(&mut self) -> &mut dyn NeighborList {
+    fn list_mut(&mut self) -> &mut dyn ClusterList {
         &mut self.list
     }
 }

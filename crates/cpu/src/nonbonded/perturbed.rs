@@ -15,9 +15,9 @@ use rayon::prelude::*;
 
 use super::energy_sum::{EnergySum, SQUARED_ENERGY_LIMIT};
 use super::formulas::{inverse_root, lennard_jones};
+use crate::clusters::halo::{Halo, Offsets, position_of};
+use crate::clusters::{Block, CLUSTER, List, Sorted};
 use crate::frame::Frame;
-use crate::neighbors::halo::{Halo, Offsets, position_of};
-use crate::neighbors::{Block, CLUSTER, List, Sorted};
 use crate::reference::pairs::to_force_units;
 use crate::reference::perturbed::Perturbed;
 use crate::simd::{Floats, Level, MAX_LANES, Simd, dispatch};

@@ -9,8 +9,8 @@ use super::energy_sum::{EnergySum, SQUARED_ENERGY_LIMIT, TILES_PER_FLUSH};
 use super::exact::set_aside;
 use super::formulas::inverse_root;
 use super::tiles::{Cluster, HaloReader, Pairs, Tile, TileQueue};
-use crate::neighbors::CLUSTER;
-use crate::neighbors::halo::position_of;
+use crate::clusters::CLUSTER;
+use crate::clusters::halo::position_of;
 use crate::reference::breakdown::Source;
 use crate::simd::{Floats, MAX_LANES, Simd, dispatch};
 

@@ -11,9 +11,9 @@ use molkern_core::nonbonded::{NonbondedSpec, PairTerm};
 use super::cubic::Cubic;
 use super::formulas::{coulomb, lennard_jones, squared_distance, with_tables};
 use super::types::LjTypes;
-use crate::neighbors::halo::{FAR_AWAY, Offsets};
-use crate::neighbors::tiles::needs;
-use crate::neighbors::{Block, CLUSTER, HALF, SLOT_BITS, Sorted};
+use crate::clusters::halo::{FAR_AWAY, Offsets};
+use crate::clusters::tiles::needs;
+use crate::clusters::{Block, CLUSTER, HALF, SLOT_BITS, Sorted};
 use crate::simd::{Floats, Quad, Simd};
 
 /// What is the same for every block.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use molkern_core::vector::{Vector, dot};
-use molkern_core::{Cell, GridBox, Mesh};
+use molkern_core::{Cell, GridBox, PmeMesh};
 
 use super::lanes::LANES;
 use crate::memory::held;
@@ -51,7 +51,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(mesh: &Mesh, region: GridBox) -> Self {
+    pub fn new(mesh: &PmeMesh, region: GridBox) -> Self {
         let (grid, whole, order) = (region.size, mesh.grid, mesh.order);
         // A whole vector can start at any point of a row.
         let (cuts, row) = ([Cuts::new(grid[0]), Cuts::new(grid[1])], grid[2] + LANES - 1);

@@ -84,6 +84,10 @@ impl Rdf {
         self.counters.prepare();
         let threads = rayon::current_num_threads();
         let share = (4 * threads).div_ceil(frames.len()).min(threads);
+        memory::check_room(
+            (frames.len() * share * self.bins.slots() * size_of::<u64>()) as u64,
+            "the threads' histograms",
+        )?;
         frames.par_iter_mut().try_for_each(|frame| {
             let clusters = frame.split.div_ceil(CLUSTER);
             let mut sets = std::mem::take(&mut frame.storage.slots);

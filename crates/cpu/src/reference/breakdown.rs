@@ -12,8 +12,8 @@ use molkern_core::nonbonded::NonbondedSpec;
 use molkern_core::pme::PmeSpec;
 use molkern_core::vector::{Vector, dot, sub};
 
+use super::clusters::for_each_pair;
 use super::mesh::Mesh;
-use super::neighbors::for_each_pair;
 use super::{Frame, Sums};
 
 /// What one source gives to the atoms.

@@ -4,7 +4,7 @@
 //! the formulas of `molkern_core` that it calls, needs a new [`molkern_core::NUMERICS_VERSION`].
 
 pub(crate) mod breakdown;
-mod explicit_pairs;
+mod clusters;
 pub(crate) mod fft;
 mod isosurface;
 pub(crate) mod mesh;
@@ -22,8 +22,8 @@ use molkern_core::Result;
 use molkern_core::alchemy::Partitions;
 use molkern_core::backend::{Backend, FrameStore, SumStore};
 use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
+use molkern_core::neighbors::{NeighborPlan, NeighborSettings};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::{PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
 use molkern_core::surface::SurfacePlan;
@@ -64,8 +64,8 @@ impl Backend for Reference {
         Ok(Box::new(breakdown::Breakdown::new(spec, charges)))
     }
 
-    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
-        Ok(Box::new(explicit_pairs::ExplicitPairs::new(settings)))
+    fn plan_neighbors(&self, settings: &NeighborSettings) -> Result<Box<dyn NeighborPlan>> {
+        Ok(Box::new(neighbors::Neighbors::new(settings)))
     }
 
     fn plan_rdf(&self, _: &RdfBins) -> Result<Box<dyn RdfPlan>> {

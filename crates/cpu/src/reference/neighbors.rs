@@ -1,66 +1,99 @@
-//! Which pairs count.
+//! Explicit pairs, by a loop over all pairs of atoms and their images.
 
-use std::collections::HashMap;
+use molkern_core::Result;
+use molkern_core::exclusions::Exclusions;
+use molkern_core::lattice::check_positions;
+use molkern_core::neighbors::{
+    Boundary, Home, NeighborPlan, NeighborSettings, NeighborSystem, PairAddresses, Pairs, Positions, displacement,
+    in_half_list, in_range, nearest_image,
+};
+use molkern_core::vector::{Vector, dot, norm, project, sub};
 
-use molkern_core::lattice::{Images, SHIFTS, squared_cutoff, squared_distance};
-use molkern_core::nonbonded::NonbondedSpec;
-use molkern_core::vector::{Vector, sub};
+pub struct Neighbors {
+    settings: NeighborSettings,
+    exclusions: Option<Exclusions>,
+    pairs: Pairs,
+    searches: u64,
+}
 
-/// Calls `visit([i, j], xᵢ − xⱼ)` for each image of each pair, with i < j, that is in range, not excluded and not barred.
-///
-/// The displacement is between snapped positions, so it is exact and a whole number of lattice steps.
-pub fn for_each_pair(
-    spec: &NonbondedSpec,
-    positions: &[Vector],
-    images: &Images,
-    mut visit: impl FnMut([usize; 2], Vector),
-) {
-    let snapped: Vec<Vector> = (0..positions.len()).map(|atom| spec.place(images, atom, positions[atom])).collect();
-    let cubes = Cubes::new(&snapped, images, spec);
-    for (i, &position) in snapped.iter().enumerate() {
-        for &(j, image) in cubes.around(position).filter(|&&(j, _)| i < j) {
-            let d = sub(position, image);
-            let in_range = squared_distance(d.map(|v| v as f32)) < squared_cutoff(spec.settings.cutoff);
-            if in_range && spec.interact(i, j) {
-                visit([i, j], d);
-            }
-        }
+impl Neighbors {
+    pub fn new(settings: &NeighborSettings) -> Self {
+        Self { settings: *settings, exclusions: None, pairs: Pairs::empty(settings), searches: 0 }
     }
-}
 
-/// The atoms' images, sorted into cubes a little larger than the cutoff. This only saves time.
-struct Cubes {
-    edge: f64,
-    members: HashMap<[i64; 3], Vec<(usize, Vector)>>,
-}
+    /// Appends the pairs of the system whose atoms start at the index `first`.
+    fn list(&self, first: usize, positions: &[Vector], boundary: &Boundary, pairs: &mut Pairs) -> Result<()> {
+        let NeighborSettings { cutoff, full, .. } = self.settings;
+        let homes: Vec<Home> =
+            (first..).zip(positions).map(|(atom, &position)| boundary.home(atom, position)).collect::<Result<_>>()?;
+        let Some(magnitude) = homes.iter().map(|home| home.magnitude).reduce(f64::max) else { return Ok(()) };
+        let reach = cutoff + boundary.rounding_within(cutoff, magnitude)?;
+        let wrapped = |atom: usize| sub(positions[atom], boundary.translation(homes[atom].shift));
+        let fractional: Vec<_> = (0..homes.len()).map(|i| project(&boundary.basis().reciprocal, wrapped(i))).collect();
 
-impl Cubes {
-    fn new(snapped: &[Vector], images: &Images, spec: &NonbondedSpec) -> Self {
-        let mut cubes = Self { edge: 1.001 * spec.settings.cutoff, members: HashMap::new() };
-        for &position in snapped {
-            cubes.members.extend(cubes.places_around(position).map(|place| (place, Vec::new())));
-        }
-        for shift in (0..SHIFTS).filter(|&shift| spec.window.has_shift(images, shift)) {
-            for (atom, &position) in snapped.iter().enumerate() {
-                let image = sub(position, images.shift(shift));
-                if let Some(members) = cubes.members.get_mut(&cubes.place_of(image)) {
-                    members.push((atom, image));
+        for (i, j) in (0..homes.len()).flat_map(|i| (if full { 0 } else { i }..homes.len()).map(move |j| (i, j))) {
+            let apart = sub(fractional[i], fractional[j]);
+            let mut images: Vec<_> = (boundary.shifts_near(apart, apart, reach))
+                .map(|image| [0, 1, 2].map(|k| image[k] + homes[i].shift[k] - homes[j].shift[k]))
+                .map(|shift| (shift, displacement(positions[i], positions[j], shift, boundary.vectors())))
+                .filter(|&(shift, d)| in_range(d, cutoff) && (i != j || shift != [0; 3]))
+                .collect();
+            images.sort_by_key(|image| image.0);
+            let excluded =
+                self.exclusions.as_ref().is_some_and(|all| all.of(first + i).contains(&((first + j) as u32)));
+            let upwards = |shift: [i32; 3]| if i < j { shift } else { shift.map(|multiple| -multiple) };
+            let barred =
+                nearest_image(images.iter().map(|&(shift, d)| (upwards(shift), dot(d, d)))).filter(|_| excluded);
+            for (shift, d) in images {
+                if (full || in_half_list(i, j, shift)) && Some(upwards(shift)) != barred {
+                    pairs.indices.push([i, j].map(|atom| (first + atom) as u32));
+                    pairs.shifts.iter_mut().for_each(|shifts| shifts.push(shift));
+                    pairs.distances.iter_mut().for_each(|distances| distances.push(norm(d)));
+                    pairs.vectors.iter_mut().for_each(|vectors| vectors.push(d));
                 }
             }
         }
-        cubes
+        Ok(())
+    }
+}
+
+impl NeighborPlan for Neighbors {
+    fn set_exclusions(&mut self, exclusions: Option<&Exclusions>) -> Result<()> {
+        self.exclusions = exclusions.cloned();
+        Ok(())
     }
 
-    fn place_of(&self, position: Vector) -> [i64; 3] {
-        position.map(|v| (v / self.edge).floor() as i64)
+    fn find(&mut self, positions: Positions<'_>, systems: &[NeighborSystem]) -> Result<Vec<usize>> {
+        self.pairs = Pairs::empty(&self.settings);
+        let positions = match positions {
+            Positions::Host(positions) => positions.to_vec(),
+            #[allow(unsafe_code)]
+            Positions::Device(vectors, _) => {
+                // SAFETY: this device is the host, and the facade has checked the vectors of this call.
+                (0..vectors.atoms()).map(|atom| unsafe { vectors.read_on_host(atom) }).collect()
+            }
+        };
+        check_positions(&positions)?;
+        let (mut pairs, mut starts, mut first) = (self.pairs.clone(), vec![0], 0);
+        for system in systems {
+            self.list(first, &positions[first..][..system.atoms], &system.boundary, &mut pairs)?;
+            starts.push(pairs.indices.len());
+            first += system.atoms;
+        }
+        (self.pairs, self.searches) = (pairs, self.searches + 1);
+        Ok(starts)
     }
 
-    fn places_around(&self, position: Vector) -> impl Iterator<Item = [i64; 3]> + use<> {
-        let [x, y, z] = self.place_of(position);
-        (0..27).map(move |n| [x + n / 9 - 1, y + n / 3 % 3 - 1, z + n % 3 - 1])
+    fn addresses(&self) -> PairAddresses {
+        self.pairs.addresses()
     }
 
-    fn around(&self, position: Vector) -> impl Iterator<Item = &(usize, Vector)> {
-        self.places_around(position).flat_map(|place| &self.members[&place])
+    fn download(&self, pairs: &mut Pairs) -> Result<()> {
+        pairs.clone_from(&self.pairs);
+        Ok(())
+    }
+
+    fn searches(&self) -> u64 {
+        self.searches
     }
 }

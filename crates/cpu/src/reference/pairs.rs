@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, SumStore, downcast};
+use molkern_core::clusters::ClusterList;
 use molkern_core::fixed::{Ledger, TENSOR_ELEMENTS, Term, add_units, magnitude_of};
 use molkern_core::lattice::{Images, STEPS_PER_ANGSTROM, squared_distance};
-use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::coulomb::{coulomb, slow_coulomb};
 use molkern_core::nonbonded::exact::{FORCE_BITS, FORCE_SCALE, inverse_root};
 use molkern_core::nonbonded::listed::{ListedShare, one_four, smooth_coulomb};
@@ -16,7 +16,7 @@ use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec, PairTerm};
 use molkern_core::vector::{Vector, dot, sub};
 use molkern_core::{ListStatistics, Part, Result, Want};
 
-use super::neighbors::for_each_pair;
+use super::clusters::for_each_pair;
 use super::perturbed::Perturbed;
 use super::{Frame, Sums};
 
@@ -180,17 +180,17 @@ impl ForcePlan for Pairs {
 }
 
 impl NonbondedPlan for Pairs {
-    fn list(&self) -> &dyn NeighborList {
+    fn list(&self) -> &dyn ClusterList {
         self
     }
 
-    fn list_mut(&mut self) -> &mut dyn NeighborList {
+    fn list_mut(&mut self) -> &mut dyn ClusterList {
         self
     }
 }
 
 /// Every evaluation searches anew.
-impl NeighborList for Pairs {
+impl ClusterList for Pairs {
     fn builds(&self) -> u64 {
         self.evaluations
     }

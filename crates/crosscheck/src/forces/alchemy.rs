@@ -104,10 +104,9 @@ impl Expected {
             device.plan_alchemy(topology, frames[0].cell.as_ref(), &settings.precision(precision), &alchemy)?;
         plan.set_foreign_lambdas(&FOREIGN)?;
         let call = |(frame, &(lambda, want)): (&Frame, &(f64, Want))| {
-            let totals = plan.compute(&frame.positions, frame.cell.as_ref(), lambda, want)?;
             // NaNs show any row that is left unwritten.
             let mut forces = vec![[f64::NAN; 3]; topology.atoms()];
-            plan.read_forces(&mut forces)?;
+            let totals = plan.compute_into(&frame.positions, frame.cell.as_ref(), lambda, want, &mut forces)?;
             Ok(Outcome { results: Results { forces, energy: totals.energy, virial: totals.virial }, totals })
         };
         frames.iter().zip(&self.calls).map(call).collect()

@@ -1,6 +1,6 @@
 //! Finds the first difference between two results, and puts it into words.
 
-use molkern::Mesh;
+use molkern::PmeMesh;
 use molkern_core::vector::{Vector, norm, sub};
 
 use super::observe::Results;
@@ -80,7 +80,7 @@ pub fn same_values(got: &[f64], expected: &[f64], name: impl Fn(usize) -> String
 }
 
 /// Compares values, since the sign of a zero is free.
-pub fn same_grid<T: Value>(what: &str, got: &[T], expected: &[T], mesh: &Mesh, frame: &Frame) -> Comparison {
+pub fn same_grid<T: Value>(what: &str, got: &[T], expected: &[T], mesh: &PmeMesh, frame: &Frame) -> Comparison {
     let ([_, ny, nz], points) = (mesh.grid, expected.len());
     if got.len() != points {
         return Err(format!("the {what} has {} points, but should have {points}", got.len()));
@@ -94,7 +94,7 @@ pub fn same_grid<T: Value>(what: &str, got: &[T], expected: &[T], mesh: &Mesh, f
 }
 
 /// Of the atoms that touch the first point, the first that touches the most of them.
-fn likeliest_atom(points: &[[usize; 3]], mesh: &Mesh, frame: &Frame) -> Option<usize> {
+fn likeliest_atom(points: &[[usize; 3]], mesh: &PmeMesh, frame: &Frame) -> Option<usize> {
     let cell = frame.cell?;
     let touches = |fractional: Vector, point: &[usize; 3]| {
         (0..3).all(|axis| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use molkern::{Device, Precision, Resolved, Result};
+use molkern::{Device, Precision, ResolvedSettings, Result};
 use molkern_core::Part;
 use molkern_core::vector::norm;
 use molkern_cpu::reference::Reference;
@@ -19,7 +19,7 @@ const DOUBT: f64 = 1e-5;
 /// Each list has an entry per frame. The reference is asked once, for everything.
 pub struct Expected {
     pub system: System,
-    pub settings: Resolved,
+    pub settings: ResolvedSettings,
     pub pairs: Vec<Pairs>,
     pub mesh: Vec<Mesh>,
     pub whole: Vec<Vec<Results>>,
@@ -59,7 +59,12 @@ impl Expected {
 }
 
 impl Oracle {
-    fn new(system: &System, Frame { positions, cell }: &Frame, settings: &Resolved, listed: &[[usize; 2]]) -> Self {
+    fn new(
+        system: &System,
+        Frame { positions, cell }: &Frame,
+        settings: &ResolvedSettings,
+        listed: &[[usize; 2]],
+    ) -> Self {
         let (topology, cutoff) = (&system.topology, settings.cutoff);
         let mut pairs = pairs_within(positions, cell.as_ref(), topology.exclusions(), cutoff + DOUBT);
         pairs.retain(|pair| norm(pair.displacement) < cutoff - DOUBT || listed.binary_search(&pair.atoms).is_ok());

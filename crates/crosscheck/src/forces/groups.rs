@@ -44,7 +44,7 @@ impl Inputs {
     fn matrix(&self, device: &Device, precision: Precision) -> Result<EnergyMatrix> {
         let (System { topology, settings, .. }, Frame { positions, cell }) = (&self.system, &self.system.frames[0]);
         let (settings, cell) = (settings.precision(precision), cell.as_ref());
-        device.plan_groups(topology, cell, &settings, &self.rows, &self.columns)?.compute(positions, cell)
+        device.plan_group_energies(topology, cell, &settings, &self.rows, &self.columns)?.compute(positions, cell)
     }
 
     fn atoms(&self, device: &Device, precision: Precision) -> Result<PerAtom> {

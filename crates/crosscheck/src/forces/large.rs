@@ -11,7 +11,7 @@ use crate::oracle::Answer;
 
 pub struct Large {
     system: System,
-    shape: molkern::Mesh,
+    shape: molkern::PmeMesh,
     mesh: Vec<Mesh>,
     whole: Vec<Vec<Results>>,
 }

@@ -115,7 +115,7 @@ fn within(what: &str, errors: impl IntoIterator<Item = f64>) -> String {
 fn check_mesh_bits(
     mesh: &Observed<Mesh>,
     expected: &[Mesh],
-    shape: &molkern::Mesh,
+    shape: &molkern::PmeMesh,
     frames: &[Frame],
     checks: &mut Checks,
 ) {

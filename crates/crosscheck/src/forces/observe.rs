@@ -1,6 +1,6 @@
 //! Takes a device through a system's frames, and keeps what each stage gives.
 
-use molkern::{Device, Energy, Frame, Plan, Precision, Result, Settings, Stream, Sums, Want};
+use molkern::{Device, DeviceFrame, Energy, ForceTerm, Precision, Result, Settings, Stream, Sums, Want};
 use molkern_core::pme::Grids;
 use molkern_core::vector::{Matrix, Vector};
 
@@ -68,7 +68,7 @@ impl Run<'_> {
     /// Both together, as programs run them.
     pub fn whole(&self) -> Result<Vec<Vec<Results>>> {
         let System { topology, frames, .. } = self.system;
-        let mut evaluator = self.device.plan(topology, frames[0].cell.as_ref(), &self.settings())?;
+        let mut evaluator = self.device.plan_energy(topology, frames[0].cell.as_ref(), &self.settings())?;
         let of_frame = |systems::Frame { positions, cell }: &systems::Frame| {
             self.each_want(|want, forces| evaluator.compute_into(positions, cell.as_ref(), want, forces))
         };
@@ -83,7 +83,7 @@ impl Run<'_> {
             Ok([positions, CallerArray::new(self.device, vec![f64::NAN; 3 * atoms])?])
         });
         let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
-        let mut evaluator = self.device.plan(topology, frames[0].cell.as_ref(), &self.settings())?;
+        let mut evaluator = self.device.plan_energy(topology, frames[0].cell.as_ref(), &self.settings())?;
         let want = part.unwrap_or_default() | Want::ENERGY | Want::VIRIAL;
         for (frame, [positions, forces]) in frames.iter().zip(&mut arrays) {
             let (positions, forces) = (positions.vectors(atoms, [3, 1]), forces.vectors_mut(atoms, [3, 1]));
@@ -101,7 +101,7 @@ impl Run<'_> {
         self.system.settings.precision(self.precision)
     }
 
-    fn each_frame<T>(&self, mut observe: impl FnMut(&Frame, &mut Sums) -> Result<T>) -> Result<Vec<T>> {
+    fn each_frame<T>(&self, mut observe: impl FnMut(&DeviceFrame, &mut Sums) -> Result<T>) -> Result<Vec<T>> {
         let atoms = self.system.topology.atoms();
         let (mut frame, mut sums) = (self.device.frame(atoms)?, self.device.sums(atoms)?);
         let of_frame = |source: &systems::Frame| {
@@ -111,7 +111,7 @@ impl Run<'_> {
         self.system.frames.iter().map(of_frame).collect()
     }
 
-    fn alone(&self, plan: &mut impl Plan, frame: &Frame, sums: &mut Sums) -> Result<Vec<Results>> {
+    fn alone(&self, plan: &mut impl ForceTerm, frame: &DeviceFrame, sums: &mut Sums) -> Result<Vec<Results>> {
         self.each_want(|want, forces| {
             let totals = sums.enqueue(frame, [&mut *plan], want)?.finish()?;
             sums.read_forces(forces).map(|()| totals)

@@ -79,7 +79,7 @@ mod tests {
     #[test]
     fn the_frames_outdate_the_inner_list_and_then_the_outer() {
         let System { topology, settings, frames, .. } = &all().unwrap()[0];
-        let mut evaluator = Device::cpu().plan(topology, frames[0].cell.as_ref(), settings).unwrap();
+        let mut evaluator = Device::cpu().plan_energy(topology, frames[0].cell.as_ref(), settings).unwrap();
         let counts = frames.iter().map(|frame| {
             evaluator.compute(&frame.positions, frame.cell.as_ref(), Want::FORCES).unwrap();
             evaluator.list_statistics().map(|list| [list.builds, list.prunings]).unwrap()

@@ -47,11 +47,11 @@ fn prepare(name: &'static str, cell: Option<Cell>) -> Result<Box<dyn Algorithm>>
     let map = cloud.map(&reference(), Precision::Exact)?;
     let exact = smoothed_potential(&cloud.charges, &cloud.positions, cell.as_ref(), PotentialSettings::DEFAULT_ALPHA);
     let oracle = (0..map.grid().points()).step_by(STRIDE).map(|at| map.grid().position(at)).map(exact).collect();
-    Ok(Box::new(Potential { cloud, reference: values_of(&map), oracle }))
+    Ok(Box::new(Potential { cloud, reference: values_of(&map)?, oracle }))
 }
 
-fn values_of(map: &PotentialMap) -> Vec<f64> {
-    map.values().into_iter().map(f64::from).collect()
+fn values_of(map: &PotentialMap) -> Result<Vec<f64>> {
+    Ok(map.values()?.into_iter().map(f64::from).collect())
 }
 
 impl Cloud {
@@ -86,7 +86,7 @@ impl Algorithm for Potential {
 
     fn check_device(&self, device: &Device, precision: Precision, checks: &mut Checks) {
         checks.about(self.cloud.name, precision);
-        let got = attempt(|| self.cloud.map(device, precision).map(|map| values_of(&map)));
+        let got = attempt(|| self.cloud.map(device, precision).and_then(|map| values_of(&map)));
         if precision == Precision::Exact {
             let same_bits = || same_values(got.as_ref()?, &self.reference, |at| format!("point {at}"));
             checks.add("whole", &[], || same_bits().map(|()| "the same bits".into()));

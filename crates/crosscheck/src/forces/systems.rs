@@ -3,7 +3,7 @@
 //! Each Lennard-Jones form, αr, order and grid is another GPU kernel to compile. So there are few, and most are those
 //! of the test suite.
 
-use molkern::demo::SaltWater;
+use molkern::demo::{self, SaltWater};
 use molkern::{Cell, LennardJones, LjTable, OneFour, Result, Settings, Switch, Topology, Want};
 use molkern_core::lattice::snap;
 use molkern_core::vector::{Vector, combine, norm, sub};
@@ -44,7 +44,7 @@ pub fn large() -> Result<System> {
 }
 
 fn salt_water(name: &'static str, least_atoms: usize, settings: Settings) -> Result<System> {
-    let (SaltWater { topology, positions, cell, .. }, mut random) = (SaltWater::tiled(least_atoms)?, Random::new(1));
+    let (SaltWater { topology, positions, cell, .. }, mut random) = (demo::salt_water(least_atoms)?, Random::new(1));
     // Otherwise an atom could stand in for its copy in another tile.
     let positions = positions.into_iter().map(|position| random.near(position, 0.02)).collect();
     let frames = vec![Frame { positions, cell: Some(cell) }];

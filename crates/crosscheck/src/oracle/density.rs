@@ -1,7 +1,7 @@
 //! Sums of Gaussians, one exponential for each atom and point, with the error that f32 may leave at each point.
 
 use molkern_core::vector::{Vector, dot};
-use molkern_core::{Density, Precision, ResolvedSurface};
+use molkern_core::{Density, Precision, ResolvedSurfaceSettings};
 
 /// The relative error of one rounding to f32.
 pub(super) const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
@@ -31,7 +31,7 @@ pub fn compare_density(
     positions: &[Vector],
     radii: &[f64],
     colors: Option<&[[u8; 3]]>,
-    settings: &ResolvedSurface,
+    settings: &ResolvedSurfaceSettings,
 ) -> Result<f64, String> {
     let (origin, spacing, shape) = (density.grid.origin(), density.grid.spacing(), density.grid.shape());
     let is_exact = settings.precision == Precision::Exact;

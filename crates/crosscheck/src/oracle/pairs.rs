@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use molkern_core::vector::Vector;
-use molkern_core::{Cell, LennardJones, Part, Resolved, Topology};
+use molkern_core::{Cell, LennardJones, Part, ResolvedSettings, Topology};
 
 use super::potentials::{slope, tail_integrals};
 use super::terms::{Kind, Term};
@@ -34,7 +34,7 @@ impl Answer {
         topology: &Topology,
         positions: &[Vector],
         cell: Option<&Cell>,
-        settings: &Resolved,
+        settings: &ResolvedSettings,
         pairs: &[Pair],
     ) {
         self.add_part(Part::Whole, topology, positions, cell, settings, pairs);
@@ -47,7 +47,7 @@ impl Answer {
         topology: &Topology,
         positions: &[Vector],
         cell: Option<&Cell>,
-        settings: &Resolved,
+        settings: &ResolvedSettings,
         pairs: &[Pair],
     ) {
         let input = Input { topology, positions, cell, settings, pairs, part };
@@ -111,6 +111,6 @@ impl Answer {
 }
 
 /// The tail's energy, and its virial's diagonal element, for one ordered pair.
-pub(super) fn tail(lj: LennardJones, cell: &Cell, settings: &Resolved) -> [f64; 2] {
+pub(super) fn tail(lj: LennardJones, cell: &Cell, settings: &ResolvedSettings) -> [f64; 2] {
     tail_integrals(lj, settings.switch, settings.cutoff).map(|integral| 2.0 * PI / cell.volume() * integral)
 }

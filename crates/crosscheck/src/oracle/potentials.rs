@@ -1,6 +1,6 @@
 //! The energies of one pair, as the manual writes them.
 
-use molkern_core::{LennardJones, Part, Resolved, Switch, TabulatedPotential};
+use molkern_core::{LennardJones, Part, ResolvedSettings, Switch, TabulatedPotential};
 
 /// Lennard-Jones at r, on the given side of the switch distance, so that a derivative never straddles it.
 fn lennard_jones(lj: LennardJones, switch: Switch, c: f64, beyond: bool, r: f64) -> f64 {
@@ -41,7 +41,7 @@ pub fn tabulated(table: &TabulatedPotential, near: f64, r: f64) -> f64 {
 }
 
 /// One part of Coulomb between unit charges inside the cutoff.
-pub fn coulomb(settings: &Resolved, part: Part, r: f64) -> f64 {
+pub fn coulomb(settings: &ResolvedSettings, part: Part, r: f64) -> f64 {
     let c = settings.cutoff;
     let whole = match settings.reaction_field {
         None => libm::erfc(settings.mesh.map_or(0.0, |mesh| mesh.alpha) * r) / r,

@@ -3,7 +3,7 @@
 use std::f64::consts::{PI, TAU};
 
 use molkern_core::vector::{Vector, combine, dot, norm, project};
-use molkern_core::{Cell, Resolved};
+use molkern_core::{Cell, ResolvedSettings};
 use rustfft::num_complex::Complex64;
 use rustfft::{FftDirection, FftPlanner};
 
@@ -51,7 +51,7 @@ struct Splitting {
 }
 
 /// The derivative of the mesh energy by a density, through rustfft. The last axis runs fastest.
-pub fn potential_of(density: &[f64], cell: &Cell, settings: &Resolved) -> Vec<f64> {
+pub fn potential_of(density: &[f64], cell: &Cell, settings: &ResolvedSettings) -> Vec<f64> {
     let (mut unused, mesh) = (Answer::default(), settings.mesh.expect("the settings of a periodic system"));
     let splitting = unused.add_charge_terms(&[], cell, settings);
     let mut values: Vec<_> = density.iter().map(Complex64::from).collect();
@@ -61,7 +61,7 @@ pub fn potential_of(density: &[f64], cell: &Cell, settings: &Resolved) -> Vec<f6
 
 impl Answer {
     /// Adds the reciprocal sum over all wave vectors, with the self energy and the background.
-    pub fn add_ewald_terms(&mut self, charges: &[f64], positions: &[Vector], cell: &Cell, settings: &Resolved) {
+    pub fn add_ewald_terms(&mut self, charges: &[f64], positions: &[Vector], cell: &Cell, settings: &ResolvedSettings) {
         let splitting = self.add_charge_terms(charges, cell, settings);
         // Beyond this, the Gaussian is under 1e-13.
         let longest = 5.5 * splitting.alpha / PI;
@@ -85,7 +85,7 @@ impl Answer {
     /// Adds all that a `Pme` plan computes, with the same interpolation error.
     ///
     /// An even grid has waves that could point either way. In a skewed cell, programs may differ by their weight.
-    pub fn add_mesh_terms(&mut self, charges: &[f64], positions: &[Vector], cell: &Cell, settings: &Resolved) {
+    pub fn add_mesh_terms(&mut self, charges: &[f64], positions: &[Vector], cell: &Cell, settings: &ResolvedSettings) {
         self.add_mesh(charges, positions, cell, settings);
     }
 
@@ -95,7 +95,7 @@ impl Answer {
         charges: &[f64],
         positions: &[Vector],
         cell: &Cell,
-        settings: &Resolved,
+        settings: &ResolvedSettings,
     ) -> Vec<f64> {
         let splitting = self.add_charge_terms(charges, cell, settings);
         let (grid, order) = settings.mesh.map(|mesh| (mesh.grid, mesh.order)).unwrap();
@@ -156,7 +156,7 @@ impl Answer {
         weight
     }
 
-    fn add_charge_terms(&mut self, charges: &[f64], cell: &Cell, settings: &Resolved) -> Splitting {
+    fn add_charge_terms(&mut self, charges: &[f64], cell: &Cell, settings: &ResolvedSettings) -> Splitting {
         let lattice = Lattice::new(Some(cell));
         let (alpha, k) = (settings.mesh.expect("the settings of a periodic system").alpha, settings.coulomb_constant);
         let background = -k * PI * charges.iter().sum::<f64>().powi(2) / (2.0 * lattice.volume * alpha * alpha);

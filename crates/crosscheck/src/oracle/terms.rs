@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use molkern_core::vector::{Vector, norm, sub};
-use molkern_core::{Cell, LennardJones, Part, Resolved, Switch, TabulatedPotential, Topology};
+use molkern_core::{Cell, LennardJones, Part, ResolvedSettings, Switch, TabulatedPotential, Topology};
 
 use super::potentials::{coulomb, soft_lennard_jones, tabulated};
 use super::{Lattice, Pair};
@@ -18,7 +18,7 @@ pub struct Input<'a> {
     /// The cell of a periodic system.
     pub cell: Option<&'a Cell>,
     /// The settings.
-    pub settings: &'a Resolved,
+    pub settings: &'a ResolvedSettings,
     /// Those that count as inside the cutoff.
     pub pairs: &'a [Pair],
     /// The part of the forces.

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use molkern_core::alchemy::{Partitions, State};
 use molkern_core::backend::{Backend, ForcePlan, FrameStore, Integers, Outcome, RawTotals, SumStore};
 use molkern_core::breakdown::{BreakdownPlan, BreakdownSpec};
-use molkern_core::neighbors::{Exclusions, NeighborList};
+use molkern_core::clusters::ClusterList;
+use molkern_core::exclusions::Exclusions;
+use molkern_core::neighbors::{NeighborPlan, NeighborSettings};
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
-use molkern_core::pairs::{PairPlan, PairSettings};
 use molkern_core::pme::parts::{PatchPlan, PatchSpec, PencilPlan, PencilSpec};
 use molkern_core::pme::{Grids, PmePlan, PmeSpec};
 use molkern_core::rdf::{RdfBins, RdfPlan};
@@ -141,12 +142,12 @@ impl Backend for Planted {
         Ok(Box::new(Breakdown { plan, sums: Vec::new() }))
     }
 
-    fn plan_pairs(&self, settings: &PairSettings) -> Result<Box<dyn PairPlan>> {
+    fn plan_neighbors(&self, settings: &NeighborSettings) -> Result<Box<dyn NeighborPlan>> {
         let mut settings = *settings;
         if self.fault == Fault::LongCutoff && settings.full {
             settings.cutoff *= 1.01;
         }
-        self.cpu.plan_pairs(&settings)
+        self.cpu.plan_neighbors(&settings)
     }
 
     fn plan_rdf(&self, bins: &RdfBins) -> Result<Box<dyn RdfPlan>> {
@@ -263,11 +264,11 @@ impl<P: ForcePlan + ?Sized> ForcePlan for Plan<P> {
 }
 
 impl NonbondedPlan for Plan<dyn NonbondedPlan> {
-    fn list(&self) -> &dyn NeighborList {
+    fn list(&self) -> &dyn ClusterList {
         self.inner.list()
     }
 
-    fn list_mut(&mut self) -> &mut dyn NeighborList {
+    fn list_mut(&mut self) -> &mut dyn ClusterList {
         self.inner.list_mut()
     }
 }

@@ -8,8 +8,8 @@ use molkern_core::nonbonded::exact::FORCE_BITS;
 use molkern_core::nonbonded::lj::LjForm;
 use molkern_core::{Part, Precision, Result, Switch, Want};
 
+use crate::clusters::MAX_CHUNK_TILES;
 use crate::gpu::Gpu;
-use crate::neighbors::MAX_CHUNK_TILES;
 use crate::program::Program;
 use crate::runtime::Kernel;
 

@@ -13,14 +13,14 @@ use bytemuck::{Pod, Zeroable};
 use molkern_core::alchemy::State;
 use molkern_core::backend::{ForcePlan, FrameStore, Outcome, Stage, SumStore, downcast};
 use molkern_core::charges::ChargeArray;
+use molkern_core::clusters::ClusterList;
 use molkern_core::lattice::Images;
-use molkern_core::neighbors::NeighborList;
 use molkern_core::nonbonded::{NonbondedPlan, NonbondedSpec};
 use molkern_core::{Cell, Part, Result};
 
+use crate::clusters::{SlotForces, prune_program};
 use crate::frame::{FrameView, GpuFrame};
 use crate::gpu::Gpu;
-use crate::neighbors::{SlotForces, prune_program};
 use crate::program::Program;
 use crate::runtime::{Kernel, Launch};
 use crate::sums::{GpuSums, SumsView};
@@ -145,11 +145,11 @@ impl ForcePlan for GpuNonbonded {
 }
 
 impl NonbondedPlan for GpuNonbonded {
-    fn list(&self) -> &dyn NeighborList {
+    fn list(&self) -> &dyn ClusterList {
         &self.walker.list
     }
 
-    fn list_mut(&mut self) -> &mut dyn NeighborList {
+    fn list_mut(&mut self) -> &mut dyn ClusterList {
         &mut self.walker.list
     }
 }

@@ -13,9 +13,9 @@ use molkern_core::{Part, Result};
 
 use super::formula::{PAIR_THREADS, Potential};
 use super::listed::{Listed, ListedView};
+use crate::clusters::{GpuList, LANES, ListAccess, ListView};
 use crate::frame::GpuFrame;
 use crate::gpu::{Address, Buffer, Gpu};
-use crate::neighbors::{GpuList, LANES, ListAccess, ListView};
 use crate::runtime::{Kernel, Launch};
 use crate::sums::GpuSums;
 use crate::transfer::plain;

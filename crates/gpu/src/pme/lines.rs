@@ -2,10 +2,10 @@
 
 use molkern_core::pme::fft::twiddles;
 use molkern_core::pme::splines::deconvolution_factors;
-use molkern_core::{Mesh, Result};
+use molkern_core::{PmeMesh, Result};
 
+use crate::clusters::LANES;
 use crate::gpu::{Address, Buffer, Gpu};
-use crate::neighbors::LANES;
 use crate::program::Program;
 
 pub const FILL_THREADS: usize = 256;
@@ -47,7 +47,7 @@ pub struct AxisTables {
 }
 
 impl AxisTables {
-    pub fn new(gpu: &Gpu, mesh: &Mesh) -> Result<Self> {
+    pub fn new(gpu: &Gpu, mesh: &PmeMesh) -> Result<Self> {
         const WHAT: &str = "the PME grid";
         let factors = |size| gpu.upload(&deconvolution_factors(mesh.order, size), WHAT);
         Ok(Self {

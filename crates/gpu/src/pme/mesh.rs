@@ -90,7 +90,7 @@ pub struct Mesh {
 impl Mesh {
     pub fn new(
         gpu: &Gpu,
-        mesh: &molkern_core::Mesh,
+        mesh: &molkern_core::PmeMesh,
         patch: Option<GridBox>,
         atoms: usize,
         layers: &Layers,

@@ -83,7 +83,7 @@ impl Launcher {
             "count_entries",
             "sum_sections",
             "scan_sections",
-            "place_atoms",
+            "place_selected",
             "count_pairs",
             "deliver_slots",
         ];

@@ -9,8 +9,8 @@ use molkern_core::backend::{Integers, RawTotals, Stage, Streaming, SumStore};
 use molkern_core::vector::Vector;
 use molkern_core::{Result, Want, fixed, lattice};
 
+use crate::clusters::SlotForces;
 use crate::gpu::{Address, Buffer, Gpu};
-use crate::neighbors::SlotForces;
 use crate::program::Program;
 use crate::runtime::{Batch, Branch, Kernel, Launch, Queue};
 pub use current::Current;

@@ -90,7 +90,7 @@ impl Atoms {
                 "sum_bins",
                 "scan_bins",
                 "note_arrivals",
-                "place_atoms",
+                "place_gaussians",
                 "sum_density",
                 "sum_colors",
             ],

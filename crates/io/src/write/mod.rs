@@ -11,7 +11,7 @@ mod stl;
 use std::fmt::Display;
 use std::io::Write;
 
-use molkern_core::{AffineGrid, Grid, TriangleMesh};
+use molkern_core::{AffineGrid, TriangleMesh};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
@@ -87,27 +87,29 @@ impl GridFormat {
         }
     }
 
-    /// Writes values, given in the grid's order, in large pieces, so `out` needs no buffer, and flushes it.
+    /// Writes the values of a [`Grid`](molkern_core::Grid) or an [`AffineGrid`], given in its order. It writes in large
+    /// pieces, so `out` needs no buffer, and flushes it.
     ///
     /// Nothing is written unless there is one finite value for each point.
-    pub fn write(self, grid: &Grid, values: &[f32], out: impl Write) -> std::result::Result<(), Error> {
-        self.write_titled(&(*grid).into(), values, "molkern density", out)
+    pub fn write(self, grid: impl Into<AffineGrid>, values: &[f32], out: impl Write) -> std::result::Result<(), Error> {
+        self.write_titled(grid, values, "molkern", out)
     }
 
     /// Fails if the format cannot describe a grid: MRC needs its first axis along x and its second in the xy plane.
+    #[doc(hidden)]
     pub fn check(self, grid: &AffineGrid) -> std::result::Result<(), Error> {
         if self == Self::Mrc { mrc::check_orientation(grid) } else { Ok(()) }
     }
 
-    /// As [`Self::write`], on a grid that may be skewed, and with a title such as the quantity and its unit: at most 80
-    /// characters of printable ASCII.
+    /// As [`Self::write`], with a title such as the quantity and its unit: at most 80 characters of printable ASCII.
     pub fn write_titled(
         self,
-        grid: &AffineGrid,
+        grid: impl Into<AffineGrid>,
         values: &[f32],
         title: &str,
         mut out: impl Write,
     ) -> std::result::Result<(), Error> {
+        let grid = &grid.into();
         check_title(title)?;
         self.check(grid)?;
         if values.len() != grid.points() {

@@ -24,7 +24,7 @@ fn mesh_file(format: MeshFormat, mesh: &TriangleMesh) -> Vec<u8> {
 /// A file whose values are their own indices.
 fn grid_file(format: GridFormat, origin: [f64; 3], shape: [usize; 3]) -> Vec<u8> {
     let (grid, mut bytes) = (Grid::new(origin, 0.3, shape).unwrap(), Vec::new());
-    format.write(&grid, &(0..grid.points()).map(|at| at as f32).collect::<Vec<_>>(), &mut bytes).unwrap();
+    format.write(grid, &(0..grid.points()).map(|at| at as f32).collect::<Vec<_>>(), &mut bytes).unwrap();
     bytes
 }
 
@@ -149,7 +149,7 @@ fn z_runs_fastest_in_a_dx_file_of_many_pieces() {
 fn a_skewed_grid_keeps_its_axes_and_its_title() {
     let steps = [[2.0, 0.0, 0.0], [-3.0, 3.0, 0.0], [0.0, 0.0, 0.5]];
     let write = |format: GridFormat, steps, title, out: &mut Vec<u8>| {
-        format.write_titled(&AffineGrid::new([-4.0, 6.0, -1.5], steps, [2, 1, 1]), &[0.0; 2], title, out)
+        format.write_titled(AffineGrid::new([-4.0, 6.0, -1.5], steps, [2, 1, 1]), &[0.0; 2], title, out)
     };
     let (mut mrc, mut dx) = (Vec::new(), Vec::new());
     write(GridFormat::Mrc, steps, "volts", &mut mrc).and(write(GridFormat::OpenDx, steps, "volts", &mut dx)).unwrap();
@@ -206,8 +206,8 @@ fn inconsistent_input_is_refused_before_anything_is_written() {
     refuse(|mesh| mesh.normals[1][2] = f32::INFINITY, "normal 1 is not finite");
     let grid = Grid::new([0.0; 3], 1.0, [2, 1, 1]).unwrap();
     for format in [GridFormat::Mrc, GridFormat::OpenDx] {
-        assert_unwritten(|out| format.write(&grid, &[0.0; 3], out), "there are 3 values for 2 grid points");
-        assert_unwritten(|out| format.write(&grid, &[0.0, f32::NAN], out), "value 1 is not finite");
+        assert_unwritten(|out| format.write(grid, &[0.0; 3], out), "there are 3 values for 2 grid points");
+        assert_unwritten(|out| format.write(grid, &[0.0, f32::NAN], out), "value 1 is not finite");
     }
 }
 

@@ -5,7 +5,7 @@ use molkern_core::zones::Bars;
 
 use super::{Model, Step, Subtotals, Zones};
 use crate::sums::Pending;
-use crate::{Device, Error, Frame, ListStatistics, Nonbonded, Result, Sums, Vectors};
+use crate::{Device, DeviceFrame, Error, ListStatistics, Nonbonded, Result, Sums, Vectors};
 
 /// One neighbour list of a domain, with its pair forces. [`Device::plan_zones`] makes it.
 ///
@@ -16,7 +16,7 @@ pub struct ZoneList {
     atoms: Vec<usize>,
     is_divided: bool,
     nonbonded: Nonbonded,
-    frame: Frame,
+    frame: DeviceFrame,
     sums: Sums,
     running: Option<Step>,
 }

@@ -28,7 +28,7 @@
 //!     }
 //! }
 //!
-//! let whole = device.plan(&topology, Some(&cell), &settings)?.compute(&positions, Some(&cell), Want::ENERGY)?;
+//! let whole = device.plan_energy(&topology, Some(&cell), &settings)?.compute(&positions, Some(&cell), Want::ENERGY)?;
 //! assert_eq!(step.totals(&subtotals)?.energy, whole.energy);
 //! assert_eq!(sums[0][0] as f64 * FORCE_UNIT, whole.forces[0][0]);
 //! # Ok::<(), molkern::Error>(())

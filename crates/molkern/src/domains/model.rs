@@ -12,7 +12,9 @@ use molkern_core::pme::{ChargeTerms, PmeSpec, units_per_charge};
 
 use super::Subtotals;
 use crate::alchemy::foreign_states;
-use crate::{AlchemicalTotals, Alchemy, Cell, Error, Precision, Resolved, Result, Settings, Topology, Totals, Want};
+use crate::{
+    AlchemicalTotals, Alchemy, Cell, Error, Precision, ResolvedSettings, Result, Settings, Topology, Totals, Want,
+};
 
 /// A periodic system and its settings, from which every part is planned. It holds nothing on a device, and clones are
 /// cheap.
@@ -21,7 +23,7 @@ pub struct Model(pub(super) Arc<Whole>);
 
 pub(super) struct Whole {
     pub topology: Arc<Topology>,
-    pub settings: Resolved,
+    pub settings: ResolvedSettings,
     /// The cell that the settings were resolved for.
     pub cell: Cell,
     /// Those of the PME density.
@@ -36,7 +38,7 @@ enum Terms {
 }
 
 impl Model {
-    /// Checks the settings. α and the grid are derived for `cell`, as in [`Device::plan`](crate::Device::plan).
+    /// Checks the settings. α and the grid are derived for `cell`, as in [`Device::plan_energy`](crate::Device::plan_energy).
     pub fn new(topology: impl Into<Arc<Topology>>, cell: &Cell, settings: &Settings) -> Result<Self> {
         let (topology, settings) = (topology.into(), settings.resolve(Some(cell))?);
         let tail = settings.tail_correction.then(|| Tail::new(&topology, &settings));
@@ -57,14 +59,14 @@ impl Model {
         Ok(Self::with_terms(topology, cell, settings, Terms::Alchemical(Arc::new(partitions), host)))
     }
 
-    fn with_terms(topology: Arc<Topology>, cell: &Cell, settings: Resolved, terms: Terms) -> Self {
+    fn with_terms(topology: Arc<Topology>, cell: &Cell, settings: ResolvedSettings, terms: Terms) -> Self {
         let largest = topology.charges().iter().fold(0.0f64, |largest, charge| largest.max(charge.abs()));
         let units_per_charge = units_per_charge(&[largest as f32]);
         Self(Arc::new(Whole { topology, settings, cell: *cell, units_per_charge, terms }))
     }
 
     /// Every value that the parts use, α and the grid among them.
-    pub fn settings(&self) -> &Resolved {
+    pub fn settings(&self) -> &ResolvedSettings {
         &self.0.settings
     }
 

@@ -70,7 +70,7 @@ impl Patch {
     }
 
     fn check_inside(&self, positions: &[[f64; 3]], cell: &Cell) -> Result<()> {
-        let (region, crate::Mesh { grid, order, .. }) = (self.spec.region, self.spec.pme.mesh);
+        let (region, crate::PmeMesh { grid, order, .. }) = (self.spec.region, self.spec.pme.mesh);
         let first_of = |atom: usize| {
             let fractions = fractions(cell, positions[atom]);
             [0, 1, 2].map(|axis| first_point(fractions[axis], grid[axis]).0)

@@ -5,6 +5,8 @@ use molkern_core::pme::parts::{Lines, Pass};
 use super::GridBox;
 use crate::{Error, Result};
 
+const MAX_PENCILS: usize = 1 << 20;
+
 /// The PME grid, cut along a and b into pencils that hold whole lines along c.
 ///
 /// With P pieces along a and Q along b, pencil p·Q + q has piece p of the one and piece q of the other. A piece may be
@@ -22,7 +24,7 @@ fn even_cuts(length: usize, pieces: usize) -> Vec<usize> {
 impl Pencils {
     /// Cuts a grid into so many pieces along a and b, as evenly as it can.
     pub fn even(grid: [usize; 3], pieces: [usize; 2]) -> Result<Self> {
-        if pieces.iter().any(|count| !(1..=1 << 20).contains(count)) || grid.iter().any(|&size| size > 1 << 20) {
+        if pieces.iter().any(|count| !(1..=MAX_PENCILS).contains(count)) || grid.iter().any(|&size| size > 1 << 20) {
             return Err(Error::invalid("pencils", format!("{pieces:?} pieces of {grid:?} must each be from 1 to 2²⁰")));
         }
         let along_b = even_cuts(grid[1].div_ceil(2), pieces[1]).into_iter().map(|pairs| grid[1].min(2 * pairs));
@@ -38,6 +40,10 @@ impl Pencils {
             if !(cuts.is_sorted() && cuts.first() == Some(&0) && cuts.last() == Some(&size) && size > 0) {
                 return refuse(format!("the cuts {cuts:?} must ascend from 0 to the grid's size, {size}"));
             }
+        }
+        let pencils = (cuts[0].len() - 1).saturating_mul(cuts[1].len() - 1);
+        if pencils > MAX_PENCILS {
+            return refuse(format!("{pencils} are above the limit of {MAX_PENCILS}"));
         }
         match cuts[1].iter().find(|&&cut| cut % 2 == 1 && cut != grid[1]) {
             Some(cut) => refuse(format!("the cut at {cut} along b must be even, such as {}", cut - 1)),

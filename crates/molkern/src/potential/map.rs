@@ -4,11 +4,13 @@ use std::array::from_fn;
 
 use molkern_core::lattice::MAX_COORDINATE;
 use molkern_core::vector::{Vector, sub};
+use molkern_cpu::{check_room, filled};
 use rayon::prelude::*;
 
+use super::WHAT;
 use super::layout::Layout;
 use super::table::{Table, spline};
-use crate::{AffineGrid, Cell};
+use crate::{AffineGrid, Cell, Result};
 
 /// The mean potential of the frames that were added to a [`Potential`](crate::Potential), in kcal/mol/e.
 #[derive(Clone)]
@@ -31,7 +33,7 @@ impl PotentialMap {
     }
 
     /// Computes the potential at each point of [`Self::grid`], in its order.
-    pub fn values(&self) -> Vec<f32> {
+    pub fn values(&self) -> Result<Vec<f32>> {
         let grid = self.grid();
         let (shape, first) = (grid.shape(), self.fractional(grid.origin()));
         // The grid runs along the cell's vectors, so a step changes only one fractional coordinate.
@@ -43,7 +45,8 @@ impl PotentialMap {
             let coordinate = |axis: usize, n: usize| grid.origin()[axis] + n as f64 * grid.steps()[axis][axis];
             from_fn(|axis| (0..shape[axis]).map(|n| region.stencil(axis, coordinate(axis, n))).collect::<Vec<_>>())
         });
-        let mut values = vec![0.0; grid.points()];
+        check_room((size_of::<f32>() * grid.points()) as u64, WHAT)?;
+        let mut values = filled(grid.points(), 0.0, WHAT)?;
         values.par_chunks_mut(shape[0] * shape[1]).enumerate().for_each(|(level, values)| {
             let mut plane = self.coefficients.plane(&xs, &ys, &zs[level]);
             if let Some([xs, ys, zs]) = &open_stencils {
@@ -52,7 +55,7 @@ impl PotentialMap {
             }
             values.iter_mut().zip(plane).for_each(|(value, wide)| *value = wide as f32);
         });
-        values
+        Ok(values)
     }
 
     /// The potential at a point, in Å, as accurate between the grid's points as on them.

@@ -11,13 +11,14 @@ use molkern_core::lattice::check_positions;
 use molkern_core::vector::sub;
 use molkern_cpu::check_room;
 
-use crate::{AffineGrid, Cell, Device, Error, Frame, Mesh, Pme, Result, Settings, Sums, Vectors, Want};
+use crate::{AffineGrid, Cell, Device, DeviceFrame, Error, Pme, PmeMesh, Result, Settings, Sums, Vectors, Want};
 use layout::Layout;
 pub use map::PotentialMap;
 pub use settings::PotentialSettings;
 pub use sum::{PotentialSum, SolvedFrame};
 use table::ORDER;
 
+const WHAT: &str = "the potential's grid";
 /// PME's settings need a cutoff, and every cell allows this one.
 const UNUSED_CUTOFF: f64 = 1e-3;
 
@@ -35,12 +36,12 @@ const UNUSED_CUTOFF: f64 = 1e-3;
 /// potential.add(&ion, None)?;
 /// let map = potential.result()?;
 /// assert!((map.at([0.0, 6.0, 8.0]).unwrap() - COULOMB_CONSTANT / 10.0).abs() < 0.01);
-/// assert_eq!((map.grid().shape(), map.values().len()), ([21; 3], 9261));
+/// assert_eq!((map.grid().shape(), map.values()?.len()), ([21; 3], 9261));
 /// # Ok::<(), molkern::Error>(())
 /// ```
 pub struct Potential {
     pme: Pme,
-    frame: Frame,
+    frame: DeviceFrame,
     sums: Sums,
     charges: Vec<f64>,
     sum: PotentialSum,
@@ -60,7 +61,7 @@ impl Potential {
         let layout = Layout::new(&around, cell, settings)?;
         let [mesh_points, grid_points] = [layout.mesh, layout.shape].map(|shape| shape.iter().product::<usize>());
         // The sums and their mean in f64, one frame's mesh, and the values.
-        check_room(20 * mesh_points as u64 + 4 * grid_points as u64, "the potential's grid")?;
+        check_room(20 * mesh_points as u64 + 4 * grid_points as u64, WHAT)?;
         let mesh = Settings::new(UNUSED_CUTOFF).alpha(settings.alpha).grid(layout.mesh).order(ORDER);
         let mesh = mesh.coulomb_constant(settings.coulomb_constant).precision(settings.precision);
         Ok(Self {
@@ -68,13 +69,13 @@ impl Potential {
             frame: device.frame(charges.len())?,
             sums: device.sums(charges.len())?,
             charges: charges.to_vec(),
-            sum: PotentialSum::new(layout, *settings),
+            sum: PotentialSum::new(layout, *settings)?,
         })
     }
 
     /// The PME mesh that the potential is solved on. It follows from α, and is not the result's grid.
     #[doc(hidden)]
-    pub fn mesh(&self) -> &Mesh {
+    pub fn mesh(&self) -> &PmeMesh {
         self.pme.mesh()
     }
 
@@ -102,7 +103,7 @@ impl Potential {
 
     /// A sum of no frames, for those that this plan and others like it solve.
     #[doc(hidden)]
-    pub fn empty_sum(&self) -> PotentialSum {
+    pub fn empty_sum(&self) -> Result<PotentialSum> {
         PotentialSum::new(self.sum.layout, self.sum.settings)
     }
 
@@ -125,5 +126,10 @@ impl Potential {
     /// The mean of the frames so far, of which there must be one. More can be added afterwards.
     pub fn result(&self) -> Result<PotentialMap> {
         self.sum.mean()
+    }
+
+    /// Forgets the frames so far, and keeps the memory.
+    pub fn reset(&mut self) {
+        self.sum.clear();
     }
 }

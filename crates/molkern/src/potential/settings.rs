@@ -23,10 +23,13 @@ impl Default for PotentialSettings {
 
 impl PotentialSettings {
     /// The α that [`Self::new`] starts from, in 1/Å.
+    #[doc(hidden)]
     pub const DEFAULT_ALPHA: f64 = 0.25;
     /// The spacing that it starts from, in Å.
+    #[doc(hidden)]
     pub const DEFAULT_SPACING: f64 = 1.0;
     /// The padding that it starts from, in Å.
+    #[doc(hidden)]
     pub const DEFAULT_PADDING: f64 = 10.0;
 
     /// Starts from the defaults.
@@ -41,16 +44,19 @@ impl PotentialSettings {
     }
 
     /// Sets the sharpness, from 0.01 to 10 per Å: each charge is spread as exp(−α²r²). Time and memory grow as α³.
+    /// The default is 0.25.
     pub fn alpha(self, alpha: f64) -> Self {
         Self { alpha, ..self }
     }
 
-    /// Sets the longest step of the result's grid, in Å. The accuracy of each value does not depend on it.
+    /// Sets the longest step of the result's grid, in Å. The accuracy of each value does not depend on it. The
+    /// default is 1.
     pub fn spacing(self, spacing: f64) -> Self {
         Self { spacing, ..self }
     }
 
-    /// Sets how far the grid of an open system reaches past the points that it is planned around, in Å.
+    /// Sets how far the grid of an open system reaches past the points that it is planned around, in Å. The default
+    /// is 10.
     pub fn padding(self, padding: f64) -> Self {
         Self { padding, ..self }
     }

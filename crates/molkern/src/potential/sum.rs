@@ -3,11 +3,12 @@
 use std::array::from_fn;
 
 use molkern_core::vector::Matrix;
+use molkern_cpu::{check_room, filled};
 
 use super::layout::Layout;
 use super::open::Region;
 use super::table::Table;
-use super::{PotentialMap, PotentialSettings};
+use super::{PotentialMap, PotentialSettings, WHAT};
 use crate::{Cell, Error, NUMERICS_VERSION, Precision, Result};
 
 /// One frame's potential.
@@ -32,9 +33,22 @@ pub struct PotentialSum {
 }
 
 impl PotentialSum {
-    pub(super) fn new(layout: Layout, settings: PotentialSettings) -> Self {
-        let coefficients = Table { shape: layout.mesh, entries: vec![0.0; layout.mesh.iter().product()] };
-        Self { layout, settings, frames: 0, coefficients, direct_sums: Region::table(), cell_changes: [[0.0; 3]; 3] }
+    pub(super) fn new(layout: Layout, settings: PotentialSettings) -> Result<Self> {
+        let coefficients = Table { shape: layout.mesh, entries: filled(layout.mesh.iter().product(), 0.0, WHAT)? };
+        Ok(Self {
+            layout,
+            settings,
+            frames: 0,
+            coefficients,
+            direct_sums: Region::table(),
+            cell_changes: [[0.0; 3]; 3],
+        })
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.coefficients.entries.fill(0.0);
+        self.direct_sums.entries.fill(0.0);
+        (self.frames, self.cell_changes) = (0, [[0.0; 3]; 3]);
     }
 
     /// Adds the next frame.
@@ -52,7 +66,9 @@ impl PotentialSum {
             return Err(Error::invalid("frames", "none has been added"));
         }
         let (count, planned) = (self.frames as f64, self.layout.cell.vectors());
-        let entries = self.coefficients.entries.iter().map(|sum| sum / count).collect();
+        check_room(size_of_val(&self.coefficients.entries[..]) as u64, WHAT)?;
+        let mut entries = filled(self.coefficients.entries.len(), 0.0, WHAT)?;
+        entries.iter_mut().zip(&self.coefficients.entries).for_each(|(mean, sum)| *mean = sum / count);
         let mut map = PotentialMap {
             layout: self.layout,
             cell: Cell::new(from_fn(|row| from_fn(|k| planned[row][k] + self.cell_changes[row][k] / count)))?,

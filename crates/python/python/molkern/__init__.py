@@ -15,8 +15,8 @@ from ._native import COULOMB_CONSTANT, NUMERICS_VERSION, VERSION, ClashError
 from ._neighbors import NeighborList, ase_neighbor_list, neighbors
 from ._rdf import Distribution, Rdf, rdf
 from ._settings import Settings
-from ._surface import Density, Grid, Measures, Mesh, Surface, SurfaceSettings, surface
-from ._topology import LennardJones, OneFour, Table, Topology
+from ._surface import Density, Grid, Measures, Surface, SurfaceSettings, TriangleMesh, surface
+from ._topology import LennardJones, OneFour, TabulatedPotential, Topology
 
 __version__ = VERSION
 
@@ -42,7 +42,6 @@ __all__ = [
     "GroupEnergies",
     "LennardJones",
     "Measures",
-    "Mesh",
     "NeighborList",
     "Nonbonded",
     "Notice",
@@ -56,9 +55,10 @@ __all__ = [
     "Surface",
     "SurfaceSettings",
     "System",
-    "Table",
+    "TabulatedPotential",
     "Topology",
     "Totals",
+    "TriangleMesh",
     "alchemy",
     "ase_neighbor_list",
     "atom_energies",

@@ -42,9 +42,9 @@ class System:
     An array of the atoms has NaN, or an empty name, where the files do not tell.
     """
 
-    def __init__(self, paths: list[Path], replaces_cell: bool, cell: Floats | None) -> None:
-        self._paths, self._cell_given = paths, (replaces_cell, cell)
-        self._run = _native.Run(paths, replaces_cell, cell)
+    def __init__(self, _paths: list[Path], _replaces_cell: bool, _cell: Floats | None) -> None:
+        self._paths, self._cell_given = _paths, (_replaces_cell, _cell)
+        self._run = _native.Run(_paths, _replaces_cell, _cell)
         self._noticed: set[str] = set()
         self._notice(self._run.notices, 4)
 
@@ -179,7 +179,7 @@ class System:
 
 
 def load(*paths: str | os.PathLike[str], cell: Array | EllipsisType | None = ...) -> System:
-    """Opens any mix of topology, parameter, structure and trajectory files, in any order and gzipped or not.
+    """Opens any mix of topology, parameter, structure and trajectory files, in any order and compressed or not.
 
     `cell` replaces that of every frame, and `None` makes the system open. What was assumed or left out comes as
     warnings of the class `Notice`.

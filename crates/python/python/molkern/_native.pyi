@@ -21,7 +21,7 @@ __all__ = [
     "Forces",
     "Frames",
     "GroupEnergies",
-    "PairSearch",
+    "NeighborList",
     "Rdf",
     "RdfPairs",
     "Run",
@@ -129,7 +129,7 @@ class AtomEnergies:
     ) -> int | None: ...
 
 @final
-class PairSearch:
+class NeighborList:
     def __new__(cls, device: Device, cutoff: float, full: bool, skin: float, letters: str) -> Self: ...
     def find(
         self,
@@ -154,6 +154,7 @@ class Rdf:
 @final
 class Surface:
     def __new__(cls, device: Device, radii: _Floats, colors: NDArray[np.uint8] | None, settings: object) -> Self: ...
+    def set_memory_limit(self, bytes: int | None) -> None: ...
     def compute(
         self, positions: _Handle, stream: int | None, allocate: Callable[[int, int], list[_Handle]] | None
     ) -> tuple[float, float, int | None]: ...

@@ -66,7 +66,7 @@ class NeighborList:
         self._forget()
 
     def _forget(self) -> None:
-        self._planned: tuple[tuple[object, ...], str, _native.PairSearch] | None = None
+        self._planned: tuple[tuple[object, ...], str, _native.NeighborList] | None = None
         self._reused: dict[tuple[str, str], NDArray[Any]] = {}
 
     def __getstate__(self) -> dict[str, object]:
@@ -119,7 +119,7 @@ class NeighborList:
         vectors = _no_boxes(flags.any(), counts.shape) if boxes is None else floats("boxes", boxes, len(counts), 3, 3)
         return self._find(points, (counts, vectors, flags), quantities, copy)
 
-    def _search(self, lent: Lent, letters: str) -> _native.PairSearch:
+    def _search(self, lent: Lent, letters: str) -> _native.NeighborList:
         place = lent.device
         key = (place, self.device, self.n_threads, self.cutoff, self.full_list, self.skin)
         if self._planned is not None and self._planned[0] == key:
@@ -132,7 +132,7 @@ class NeighborList:
         else:
             device = as_device(self.device)._native
         skin = _AUTOMATIC_SKIN_PER_CUTOFF * self.cutoff if self.skin < 0 else self.skin
-        self._planned = (key, letters + "ijP", _native.PairSearch(device, self.cutoff, self.full_list, skin, letters))
+        self._planned = (key, letters + "ijP", _native.NeighborList(device, self.cutoff, self.full_list, skin, letters))
         return self._planned[2]
 
     def _find(self, points: Array, systems: _Systems, quantities: str, copy: bool) -> tuple[Array, ...]:
@@ -230,8 +230,8 @@ def _padded_by_point(lent: Lent, found: dict[str, Array], width: int, quantities
 
 
 def neighbors(
-    points: Array,
-    box: Array | None,
+    positions: Array,
+    cell: Array | None,
     cutoff: float,
     *,
     periodic: Array | None = None,
@@ -239,9 +239,9 @@ def neighbors(
     quantities: str = "ijS",
     device: DeviceLike | None = None,
 ) -> tuple[Array, ...]:
-    """The pairs of one system, as `NeighborList.compute` gives them. Unless `periodic` is given, a box repeats."""
-    periodic = box is not None if periodic is None else periodic
-    return NeighborList(cutoff, full_list, device=device).compute(points, box, periodic, quantities)
+    """The pairs of one system, as `NeighborList.compute` gives them. Unless `periodic` is given, a cell repeats."""
+    periodic = cell is not None if periodic is None else periodic
+    return NeighborList(cutoff, full_list, device=device).compute(positions, cell, periodic, quantities)
 
 
 def ase_neighbor_list(

@@ -57,7 +57,6 @@ class SurfaceSettings:
     - `grid`: a grid of your own, in place of that. A surface that reaches its faces is capped there.
     - `gaussian_cutoff`: how many scaled radii an atom reaches along each axis. The default is 4, or more for an
       isovalue under 0.05.
-    - `memory_limit`: the bytes that the grid may take. A larger one goes through in slabs, with the same result.
     - `precision`: `exact` gives the same bits on every backend.
     """
 
@@ -66,7 +65,6 @@ class SurfaceSettings:
     spacing: float = 1.0
     grid: Grid | None = None
     gaussian_cutoff: float | None = None
-    memory_limit: int | None = None
     precision: Precision = "fast"
 
     def __post_init__(self) -> None:
@@ -74,8 +72,6 @@ class SurfaceSettings:
         check_choice("precision", self.precision, "fast", "exact")
         if self.grid is not None:
             check_class("grid", self.grid, Grid)
-        if self.memory_limit is not None:
-            count("memory limit", self.memory_limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +89,7 @@ class Measures:
 
 
 @dataclass(frozen=True, eq=False)
-class Mesh(Measures):
+class TriangleMesh(Measures):
     """A closed mesh. Its arrays have three columns, and the library and the device of the positions.
 
     - `vertices`: in Å, as float32.
@@ -183,7 +179,11 @@ class Surface(Plan):
         self._device, self._is_colored = as_device(device), colors is not None
         self._native = _native.Surface(self._device._native, radii, _colors(colors), settings)
 
-    def compute(self, positions: Array) -> Mesh:
+    def set_memory_limit(self, limit: int | None) -> None:
+        """Limits the bytes that the grid may take. A larger one goes through in slabs, with the same result."""
+        self._native.set_memory_limit(None if limit is None else count("memory limit", limit))
+
+    def compute(self, positions: Array) -> TriangleMesh:
         """The surface around positions of shape (atoms, 3). It is empty if no point is above the isovalue."""
         lent = lend("positions", positions)
         arrays: list[Array] = []
@@ -197,7 +197,7 @@ class Surface(Plan):
             return [handle for _, handle in made]
 
         measures = self._native.compute(lent.handle, lent.stream, allocate)
-        return Mesh(*measures, *map(lent.filled, arrays))
+        return TriangleMesh(*measures, *map(lent.filled, arrays))
 
     def measure(self, positions: Array) -> Measures:
         """Its area and its volume alone, which saves copying the mesh."""
@@ -220,7 +220,7 @@ def surface(
     *,
     colors: Array | None = None,
     device: DeviceLike | None = None,
-) -> Mesh:
+) -> TriangleMesh:
     """The surface of one set of atoms. For many frames, keep a `Surface`."""
     plan = Surface(radii, settings, colors=colors, device=lend("positions", positions).chosen(device))
     return plan.compute(positions)

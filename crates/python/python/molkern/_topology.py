@@ -100,7 +100,7 @@ class OneFour(_Frozen):
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Table(_Frozen):
+class TabulatedPotential(_Frozen):
     """A pair potential at evenly spaced distances. It must reach the cutoff, unless its last energy is zero.
 
     - `start`: the first distance, in Å. A closer pair is an error.
@@ -136,7 +136,7 @@ class Topology(_Frozen):
     lj: LennardJones | None
     exclusions: Indices
     one_four: OneFour | None
-    tables: Mapping[tuple[int, int], Table]
+    tables: Mapping[tuple[int, int], TabulatedPotential]
     fixed: Indices
 
     def __init__(
@@ -146,12 +146,12 @@ class Topology(_Frozen):
         *,
         exclusions: Array = (),
         one_four: OneFour | None = None,
-        tables: Mapping[tuple[int, int], Table] | None = None,
+        tables: Mapping[tuple[int, int], TabulatedPotential] | None = None,
         fixed: Array = (),
     ) -> None:
         tables = {(count("LJ type", a), count("LJ type", b)): table for (a, b), table in (tables or {}).items()}
         parts = [("lj", lj, LennardJones), ("one_four", one_four, OneFour)]
-        for name, part, kind in [*parts, *(("tables", table, Table) for table in tables.values())]:
+        for name, part, kind in [*parts, *(("tables", table, TabulatedPotential) for table in tables.values())]:
             if part is not None and not isinstance(part, kind):
                 raise TypeError(f"invalid {name}: it has a {type(part).__name__}, but needs a molkern.{kind.__name__}")
         self._keep(charges=floats("charges", charges, "atoms"), lj=lj, one_four=one_four)

@@ -1,6 +1,6 @@
 //! Energies by atom.
 
-use molkern::Frame;
+use molkern::DeviceFrame;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -15,7 +15,7 @@ use crate::topology::Topology;
 struct State {
     delivery: Delivery,
     plan: molkern::AtomEnergies,
-    frame: Frame,
+    frame: DeviceFrame,
 }
 
 #[pyclass(frozen, module = "molkern._native")]

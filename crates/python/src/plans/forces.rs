@@ -1,7 +1,8 @@
 //! Forces, energies and virials: of the whole, of pairs or PME alone, and along an alchemical path.
 
 use molkern::{
-    AlchemicalEvaluator, AlchemicalTotals, Alchemy, Cell, Evaluator, Frame, Pme, Resolved, Sums, Totals, Want,
+    AlchemicalEvaluator, AlchemicalTotals, Alchemy, Cell, DeviceFrame, Evaluator, Pme, ResolvedSettings, Sums, Totals,
+    Want,
 };
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -46,7 +47,7 @@ impl GivenWant<'_> {
 struct MeshAlone {
     delivery: Delivery,
     pme: Pme,
-    frame: Frame,
+    frame: DeviceFrame,
     sums: Sums,
 }
 
@@ -77,8 +78,7 @@ impl Kind {
         forces.fill_rows(positions, |forces| match self {
             Self::Plain(plan) => Ok(widened(plan.compute_into(&*positions.rows()?, cell.as_ref(), want, forces)?)),
             Self::Alchemical(plan) => {
-                let totals = plan.compute(&*positions.rows()?, cell.as_ref(), lambda, want)?;
-                Ok(plan.read_forces(forces).map(|()| totals)?)
+                Ok(plan.compute_into(&*positions.rows()?, cell.as_ref(), lambda, want, forces)?)
             }
             Self::Mesh(mesh) => {
                 let totals = mesh.evaluate(positions, cell.as_ref(), want, order)?;
@@ -189,7 +189,7 @@ fn totals_to_python<'py>(py: Python<'py>, totals: &AlchemicalTotals) -> PyResult
 #[pyclass(frozen, module = "molkern._native")]
 pub struct Forces {
     plan: Planned<State>,
-    settings: Resolved,
+    settings: ResolvedSettings,
 }
 
 #[pymethods]
@@ -224,7 +224,7 @@ impl Forces {
                     let (frame, sums) = (device.frame(topology.atoms())?, device.sums(topology.atoms())?);
                     Kind::Mesh(MeshAlone { delivery: Delivery::new(on), pme, frame, sums }.into())
                 }
-                _ => Kind::Plain(device.plan(topology, cell, &settings)?.into()),
+                _ => Kind::Plain(device.plan_energy(topology, cell, &settings)?.into()),
             };
             Ok(State { kind, totals: None, is_enqueued: false })
         })?;

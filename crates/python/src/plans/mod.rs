@@ -3,22 +3,22 @@
 mod atoms;
 mod forces;
 mod groups;
-mod pairs;
+mod neighbors;
 mod rdf;
 mod surface;
 
-use molkern::{Cell, Frame};
+use molkern::{Cell, DeviceFrame};
 
 use crate::arrays::{Array, Order};
 use crate::errors::Result;
 pub use atoms::AtomEnergies;
 pub use forces::Forces;
 pub use groups::GroupEnergies;
-pub use pairs::PairSearch;
+pub use neighbors::NeighborList;
 pub use rdf::{Rdf, RdfPairs};
 pub use surface::Surface;
 
-fn load(frame: &mut Frame, positions: &Array, cell: Option<&Cell>, order: Order) -> Result<()> {
+fn load(frame: &mut DeviceFrame, positions: &Array, cell: Option<&Cell>, order: Order) -> Result<()> {
     if positions.is_on_host() {
         Ok(frame.set(&*positions.rows()?, cell)?)
     } else {

@@ -1,11 +1,10 @@
 //! Gaussian densities and their surfaces.
 
-use molkern::{Frame, Grid, MeshAddresses, SurfaceSettings};
+use molkern::{Grid, MeshAddresses, SurfaceSettings};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::load;
 use crate::arguments::{precision_of, rows_of, rows_to_numpy, values_of};
 use crate::arrays::{Array, Delivery, Element, Order, Source};
 use crate::device::Device;
@@ -28,7 +27,6 @@ struct GivenSettings {
     spacing: f64,
     grid: Option<GivenGrid>,
     gaussian_cutoff: Option<f64>,
-    memory_limit: Option<u64>,
     precision: String,
 }
 
@@ -45,30 +43,6 @@ impl GivenSettings {
 struct State {
     delivery: Delivery,
     surface: molkern::Surface,
-    atoms: usize,
-    /// For positions on a GPU.
-    frame: Option<Frame>,
-}
-
-impl State {
-    /// Readies the plan for a call. It returns a frame with the positions, unless they are the host's.
-    fn receive(
-        &mut self,
-        on: &Device,
-        positions: &Array,
-        order: Order,
-    ) -> Result<(&mut molkern::Surface, Option<&Frame>)> {
-        self.delivery.wait()?;
-        if positions.is_on_host() {
-            return Ok((&mut self.surface, None));
-        }
-        let frame = match &mut self.frame {
-            Some(frame) => frame,
-            none => none.insert(on.inner.frame(self.atoms)?),
-        };
-        load(frame, positions, None, order)?;
-        Ok((&mut self.surface, Some(frame)))
-    }
 }
 
 #[pyclass(frozen, module = "molkern._native")]
@@ -87,11 +61,14 @@ impl Surface {
         let (radii, colors) = (values_of(&radii), colors.as_ref().map(rows_of));
         let plan = |device: &Device| {
             let mut surface = device.inner.plan_surface(&radii, &settings.build()?)?;
-            surface.set_memory_limit(settings.memory_limit);
             surface.set_colors(colors.as_deref())?;
-            Ok(State { delivery: Delivery::new(device), surface, atoms: radii.len(), frame: None })
+            Ok(State { delivery: Delivery::new(device), surface })
         };
         Planned::new(py, device, plan).map(Self)
+    }
+
+    fn set_memory_limit(&self, bytes: Option<u64>) -> Result<()> {
+        self.0.lock().map(|mut state| state.surface.set_memory_limit(bytes))
     }
 
     /// Returns the area, the volume and the numerics version.
@@ -109,9 +86,10 @@ impl Surface {
         engine.check_reach(&positions)?;
         let must_download = allocate.is_some() && positions.place != engine.device.place;
         let (measures, (vertices, triangles), at, downloaded) = engine.run(py, || {
-            let mesh = match state.receive(&engine.device, &positions, order)? {
-                (surface, Some(frame)) => surface.compute_frame(frame)?,
-                (surface, None) => surface.compute(&*positions.rows()?)?,
+            state.delivery.wait()?;
+            let mesh = match positions.is_on_host() {
+                true => state.surface.compute(&*positions.rows()?)?,
+                false => state.surface.compute_on_device(positions.readable_on_device()?, order.stream)?,
             };
             let (measures, counts) =
                 ((mesh.area(), mesh.volume(), mesh.numerics_version()), (mesh.vertex_count(), mesh.triangle_count()));
@@ -138,11 +116,13 @@ impl Surface {
     fn density<'py>(&self, positions: &Bound<'py, PyAny>, stream: Option<usize>) -> Result<Bound<'py, PyTuple>> {
         let (py, positions, engine) = (positions.py(), Array::vectors("positions", positions)?, &self.0.engine);
         engine.check_reach(&positions)?;
-        let density =
-            self.0.run(py, |state| match state.receive(&engine.device, &positions, Order::new(stream))? {
-                (surface, Some(frame)) => Ok(surface.density_of_frame(frame)?),
-                (surface, None) => Ok(surface.density(&*positions.rows()?)?),
-            })?;
+        let density = self.0.run(py, |State { delivery, surface }| {
+            delivery.wait()?;
+            Ok(match positions.is_on_host() {
+                true => surface.density(&*positions.rows()?)?,
+                false => surface.density_on_device(positions.readable_on_device()?, Order::new(stream).stream)?,
+            })
+        })?;
         let grid = (density.grid.origin(), density.grid.spacing(), density.grid.shape());
         let colors = density.colors.map(|colors| rows_to_numpy(py, colors)).transpose()?;
         Ok((grid, PyArray1::from_vec(py, density.values), colors, density.numerics_version).into_pyobject(py)?)

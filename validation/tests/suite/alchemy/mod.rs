@@ -138,10 +138,10 @@ impl Mutation {
     /// Also asserts that the totals have what was asked for, and agree with each other.
     #[track_caller]
     fn run(&self, plan: &mut AlchemicalEvaluator, lambda: f64, want: Want) -> Result<Outcome> {
-        let totals = plan.compute(&self.system.positions, self.system.cell.as_ref(), lambda, want | self.part)?;
         // NaNs show any row that is left unwritten.
         let mut forces = vec![[f64::NAN; 3]; self.system.atoms()];
-        plan.read_forces(&mut forces)?;
+        let System { positions, cell, .. } = &self.system;
+        let totals = plan.compute_into(positions, cell.as_ref(), lambda, want | self.part, &mut forces)?;
         let has = [totals.energy.is_some(), totals.du_dlambda.is_some(), totals.virial.is_some()];
         assert_eq!(has, [want.energy(), want.energy(), want.virial()]);
         assert_eq!(totals.foreign.len(), if want.energy() { self.foreign.len() } else { 0 });

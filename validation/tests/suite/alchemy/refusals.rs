@@ -3,7 +3,7 @@
 use molkern::{Alchemy, Precision, Stream, Want};
 use molkern_crosscheck::caller::CallerArray;
 
-use super::Mutation;
+use super::{Mutation, Outcome};
 use crate::compare::{assert_invalid, assert_refused};
 use crate::engine::{changed, switched, switched_without_mesh, with_table};
 use crate::exact::reference;
@@ -23,6 +23,7 @@ fn alchemy_refuses_bad_plans(target: &Target) {
     assert_invalid(plan(Alchemy::new().appearing([3, 100])), &["100", "range"]);
     assert_invalid(plan(good().vanishing([usize::MAX])), &[&usize::MAX.to_string(), "range"]);
     assert_invalid(plan(Alchemy::new()), &["atom"]);
+    assert_invalid(plan_for(&System::fluid(1, 0, triclinic()), Alchemy::new()), &["atom"]);
     assert_invalid(plan(Alchemy::new().appearing([]).vanishing([]).decouple(true)), &["atom"]);
     for bad in [-0.25, 1.0, f64::NAN] {
         assert_invalid(plan(good().electrostatic_start(bad)), &["electrostatic", &bad.to_string()]);
@@ -65,5 +66,11 @@ fn alchemy_refuses_bad_calls_and_stays_usable(target: &Target) {
 
     let expected = mutation.once(&reference(), Precision::Exact, 0.7);
     mutation.run(&mut plan, 0.7, everything()).unwrap().assert_same_bits(&expected, "after the refusals");
-    assert_refused(plan.read_forces(&mut vec![[0.0; 3]; 149]), &["150", "149"]);
+    let got = plan.compute(positions, cell.as_ref(), 0.7, everything()).unwrap();
+    let Outcome { forces, totals } = expected;
+    assert!((got.forces, got.energy, got.virial) == (forces, totals.energy, totals.virial));
+    assert_eq!((got.du_dlambda, got.foreign), (totals.du_dlambda, totals.foreign));
+    assert_eq!(got.numerics_version, totals.numerics_version);
+    let too_few = plan.compute_into(positions, cell.as_ref(), 0.7, everything(), &mut vec![[0.0; 3]; 149]);
+    assert_refused(too_few, &["150", "149"]);
 }

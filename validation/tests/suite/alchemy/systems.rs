@@ -18,6 +18,7 @@ crate::cases![
     large_slow_alchemy_parts_add_up_to_the_whole,
     alchemy_in_wide_clusters,
     alchemy_of_few_atoms,
+    alchemy_of_atoms_in_other_cells_and_on_faces,
     alchemy_of_most_atoms_in_several_blocks,
     large_alchemy_matches_the_cpu: Gpu,
 ];
@@ -101,14 +102,24 @@ fn alchemy_in_wide_clusters(target: &Target) {
 fn alchemy_of_few_atoms(target: &Target) {
     for (atoms, decouple) in [1, 2, 3, 31, 32, 33, 63, 64, 65].into_iter().zip([false, true].repeat(5)) {
         let partitions = [vec![atoms - 1], (0..atoms - 1).step_by(5).collect()];
-        let mutation = Mutation::of(System::droplet(7, atoms, None).snapped(), partitions, decouple);
-        let mutation = mutation.scheduled(0.1, 1.0, 5.0).with(switched_without_mesh());
-        mutation.check(target, &[0.6], &format!("{atoms} atoms"));
+        let mutation =
+            Mutation::of(System::droplet(7, atoms, None).snapped(), partitions, decouple).scheduled(0.1, 1.0, 5.0);
+        mutation.with(switched_without_mesh()).check(target, &[0.6], &format!("{atoms} atoms"));
+        let periodic = Mutation { system: System { cell: Some(cube(24.0)), ..mutation.system }, ..mutation };
+        periodic.check(target, &[0.6], &format!("{atoms} atoms, with PME"));
     }
     // One ion and no environment. Its energy is that with its images and the background, times e.
     let ion = System::new(Topology::builder([1.0]), [[1.0, 2.0, 3.0]], Some(cube(13.0)));
     let got = Mutation::of(ion, [vec![0], Vec::new()], false).check(target, &[0.75], "an ion").remove(0);
     assert_small("an ion", got.energy() + 0.5 * 471.08 / 13.0, 18.0, 1e-3);
+}
+
+fn alchemy_of_atoms_in_other_cells_and_on_faces(target: &Target) {
+    let mutation = |system| Mutation::of(system, [vec![0, 7], vec![1, 13]], false).scheduled(0.1, 1.0, 5.0);
+    for system in System::fluid(11, 60, triclinic()).in_other_cells() {
+        mutation(system).check(target, &[0.6], "far away");
+    }
+    mutation(System::on_faces(11)).with(switched_without_mesh().reaction_field(80.0)).check(target, &[0.6], "faces");
 }
 
 fn alchemy_of_most_atoms_in_several_blocks(target: &Target) {

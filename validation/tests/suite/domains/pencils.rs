@@ -131,6 +131,10 @@ fn pencils_of_any_shape_equal_the_whole_grid(target: &Target) {
     // Uneven, empty and thinner than the order.
     let uneven = Pencils::new(MIXED_GRID, [vec![0, 0, 1, 17, 24], vec![0, 2, 20, 21, 21]]).unwrap();
     check(target.device(), &system, exact(), &uneven, &[0, 1, 2]);
+    let fast = exact().precision(molkern::Precision::Fast);
+    let model = model_of(&system, fast);
+    let got = Engine::new(target.device(), &model, &system, &uneven, &[0, 1, 2]).run(&model, &system, everything());
+    assert_matches(&got, &Rig::of(Parts::Mesh, target.device(), &system, fast).expected(&system).0, "fast");
     check(target.device(), &system, exact(), &Pencils::even(MIXED_GRID, [1, 1]).unwrap(), &[]);
     // More pieces than the spectrum has waves along c.
     check(target.device(), &system, exact(), &Pencils::even(MIXED_GRID, [1, 13]).unwrap(), &[1]);
@@ -167,6 +171,7 @@ fn pencils_refuse_what_would_be_wrong(target: &Target) {
         assert_invalid(Pencils::new(MIXED_GRID, [cuts, vec![0, 21]]), &["ascend", "24"]);
     }
     assert_invalid(Pencils::even(MIXED_GRID, [0, 1]), &["pencils"]);
+    assert_invalid(Pencils::even(MIXED_GRID, [1 << 20; 2]), &["pencils", "limit"]);
 
     let (device, cell, topology) = (target.device(), cube(24.0), Topology::builder([0.5, 0.0, -1.0]).build().unwrap());
     let (model, pencils) =

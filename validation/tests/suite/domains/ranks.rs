@@ -100,10 +100,8 @@ fn ranks_weigh_alchemical_grids_and_pairs(target: &Target) {
     let mut undivided = reference().plan_alchemy(&system.topology, Some(cell), &settings, &alchemy).unwrap();
     undivided.set_foreign_lambdas(&foreign).unwrap();
     let expected = frames.map(|(system, lambda, want)| {
-        let (totals, mut forces) =
-            (undivided.compute(&system.positions, Some(cell), lambda, want), vec![[0.0; 3]; 150]);
-        undivided.read_forces(&mut forces).unwrap();
-        (totals.unwrap(), forces)
+        let mut forces = vec![[0.0; 3]; 150];
+        (undivided.compute_into(&system.positions, Some(cell), lambda, want, &mut forces).unwrap(), forces)
     });
     let model = Model::with_alchemy(system.topology.clone(), cell, &settings, &alchemy).unwrap();
     assert_invalid(model.step(cell, Want::FORCES), &["step_at"]);

@@ -48,12 +48,13 @@ fn listed_pairs(device: &Device, model: &Model, system: &System) -> ZoneList {
     device.plan_zones(model, &everything, system.topology.exclusions()).unwrap()
 }
 
-/// Starts all lists, and finishes them on other threads in the opposite order. Checks their pairs, and adds them up.
+/// Starts every other list and then the rest, and finishes them on other threads, last first. Checks their pairs, and adds them up.
 #[track_caller]
 fn check(lists: &mut [ZoneList], model: &Model, system: &System, context: &str) -> Answer {
     let step = model.step(cell_of(system), everything()).unwrap();
     let (mut sums, mut subtotals, mut pairs) = (ForceSums::new(system), step.subtotals(), Vec::new());
-    for list in lists.iter_mut() {
+    for index in (1..lists.len()).step_by(2).chain((0..lists.len()).step_by(2)) {
+        let list = &mut lists[index];
         list.start(&list.atoms().iter().map(|&atom| system.positions[atom]).collect::<Vec<_>>(), &step).unwrap();
     }
     for list in lists.iter_mut().rev() {

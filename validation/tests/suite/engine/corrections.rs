@@ -30,7 +30,7 @@ fn a_reaction_field_of_any_permittivity(target: &Target) {
         Topology::builder([1.0, -1.0]).lennard_jones([0; 2], LjTable::lorentz_berthelot(&[(0.0, 0.0); 4]).unwrap());
     let system = with_table(&System::new(ions, [[0.5, 0.0, 0.0], [13.5, 0.0, 0.0]], Some(cube(16.0))));
     let settings = switched_without_mesh().reaction_field(4.0);
-    let mut evaluator = target.device().plan(&system.topology, system.cell.as_ref(), &settings).unwrap();
+    let mut evaluator = target.device().plan_energy(&system.topology, system.cell.as_ref(), &settings).unwrap();
     let energy = evaluator.compute(&system.positions, system.cell.as_ref(), Want::ENERGY).unwrap().energy.unwrap();
     assert_small("energy", energy.total() + COULOMB_CONSTANT / 8.0, 41.5, 1e-6);
     assert_refused(evaluator.compute(&system.positions, None, Want::FORCES), &["periodic", "no cell"]);

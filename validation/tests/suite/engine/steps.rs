@@ -70,7 +70,7 @@ impl Step {
 }
 
 pub fn plan(device: &Device, system: &System, settings: Settings) -> Evaluator {
-    device.plan(&system.topology, system.cell.as_ref(), &settings.precision(Precision::Exact)).unwrap()
+    device.plan_energy(&system.topology, system.cell.as_ref(), &settings.precision(Precision::Exact)).unwrap()
 }
 
 /// The first error of enqueuing all steps and finishing. The steps after it are not enqueued.
@@ -89,7 +89,8 @@ fn check_layout<T: Real + Pod + PartialEq>(target: &Target, strides: [usize; 2],
         elements
     };
     let mut arrays = [(); 2].map(|()| CallerArray::new(target.device(), laid_out(&system.positions)).unwrap());
-    let mut evaluator = target.device().plan(&system.topology, system.cell.as_ref(), &system.settings()).unwrap();
+    let mut evaluator =
+        target.device().plan_energy(&system.topology, system.cell.as_ref(), &system.settings()).unwrap();
     let (positions, forces, cell) =
         (arrays[0].vectors(101, strides), arrays[1].vectors_mut(101, strides), system.cell.as_ref());
     let totals = evaluator.compute_on_device(positions, cell, everything(), forces, Stream::DEFAULT).unwrap();

@@ -1,7 +1,7 @@
 //! A caller with kernels of its own on a stream of its own, which only a real card has.
 
 use bytemuck::{Pod, Zeroable};
-use molkern::{PairSettings, PairSystem, Precision, Want};
+use molkern::{NeighborSettings, NeighborSystem, Precision, Want};
 use molkern_core::backend::Stage;
 use molkern_crosscheck::caller::{CallerArray, runtime_of};
 use molkern_gpu::runtime::Launch;
@@ -45,7 +45,7 @@ fn steps_keep_their_place_in_the_callers_stream(target: &Target) {
     let (input, output) = (positions.vectors(300, [3, 1]), forces.vectors_mut(300, [3, 1]));
 
     let settings = ewald(CUTOFF).precision(Precision::Exact);
-    let mut evaluator = device.plan(&frames[0].topology, frames[0].cell.as_ref(), &settings).unwrap();
+    let mut evaluator = device.plan_energy(&frames[0].topology, frames[0].cell.as_ref(), &settings).unwrap();
     for (step, frame) in frames.iter().enumerate() {
         queue.append(&copy(source.first().wrapping_add(step * count), positions.first(), 20_000)).unwrap();
         match step % 8 {
@@ -65,9 +65,9 @@ fn steps_keep_their_place_in_the_callers_stream(target: &Target) {
     }
 
     let boundary = molkern::Boundary::of_cell(frames[0].cell.as_ref()).unwrap();
-    let mut search = device.plan_pairs(&PairSettings::new(5.0).vectors(true)).unwrap();
-    let expected = search.find(&frames[0].positions, &boundary).unwrap().download().unwrap();
+    let mut search = device.plan_neighbors(&NeighborSettings::new(5.0).vectors(true)).unwrap();
+    let expected = search.compute(&frames[0].positions, &boundary).unwrap().download().unwrap();
     queue.append(&copy(source.first(), positions.first(), 200_000)).unwrap();
-    let got = search.find_on_device(input, &[PairSystem::new(300, boundary)], queue.stream()).unwrap();
+    let got = search.compute_on_device(input, &[NeighborSystem::new(300, boundary)], queue.stream()).unwrap();
     assert!(got.download().unwrap() == expected);
 }

@@ -1,6 +1,6 @@
 //! Tabulated pair potentials.
 
-use molkern::demo::SaltWater;
+use molkern::demo::{SaltWater, salt_water};
 use molkern::{Error, LjTable, Precision, Settings, TabulatedPotential, Topology, Want};
 use molkern_core::lattice::STEP;
 use rand::Rng;
@@ -65,7 +65,7 @@ fn a_table_of_lj_gives_the_analytic_forces(target: &Target) {
 }
 
 fn large_table_of_lj_in_water(target: &Target) {
-    let SaltWater { topology, positions, cell, .. } = SaltWater::tiled(3000).unwrap();
+    let SaltWater { topology, positions, cell, .. } = salt_water(3000).unwrap();
     compare_with_analytic(target, &System { topology, positions, cell: Some(cell) }, [ewald(10.0); 2], 10.0);
 }
 

@@ -7,6 +7,7 @@ use molkern_core::shipment::{Conversion, Shipment};
 use molkern_crosscheck::caller::{CallerArray, runtime_of};
 use molkern_gpu::{Courier, GpuBackend};
 
+use crate::compare::assert_refused;
 use crate::rdf::{Scene, assert_same, bins, reference};
 use crate::system::*;
 use crate::targets::Target;
@@ -33,7 +34,12 @@ fn transfers_fill_a_frame_as_the_host_does(target: &Target) {
         (device.plan_pme(system.topology.charges(), &triclinic(), &ewald(CUTOFF)).unwrap(), device.sums(300).unwrap());
     let mut surface = device.plan_surface(&[1.0; 300], &SurfaceSettings::new().spacing(3.0)).unwrap();
     let totals = sums.enqueue(&frame, [&mut pme], Want::ENERGY).unwrap().finish().unwrap();
-    assert_eq!(surface.density_of_frame(&frame), surface.density(&narrow));
+    let resident = array.vectors(300, [1, 300]);
+    assert_eq!(surface.density_on_device(resident, Stream::DEFAULT), surface.density(&narrow));
+    let mesh = surface.compute_on_device(resident, Stream::DEFAULT).unwrap().download().unwrap();
+    assert!(!mesh.triangles.is_empty() && mesh == surface.compute(&narrow).unwrap().download().unwrap());
+    surface.set_radii(&[1.0; 299]).unwrap();
+    assert_refused(surface.compute_on_device(resident, Stream::DEFAULT), &["299", "300"]);
     frame.set(&narrow, cell).unwrap();
     assert_eq!(sums.enqueue(&frame, [&mut pme], Want::ENERGY).unwrap().finish(), Ok(totals));
 
@@ -149,7 +155,7 @@ fn transfers_of_charges_and_atoms_give_the_hosts_bits(target: &Target) {
         CallerArray::new(device, (0..300).map(|atom| if atom < 280 { 0.0 } else { 2e3f32 }).collect()).unwrap();
     let (given, refused) = (array.vectors(300, [2, 0]), bad.vectors(300, [1, 0]));
 
-    let mut plans = [(); 2].map(|()| device.plan(&topology, cell, &settings).unwrap());
+    let mut plans = [(); 2].map(|()| device.plan_energy(&topology, cell, &settings).unwrap());
     plans[0].set_charges(&charges).unwrap();
     plans[1].set_charges_on_gpu(given, Stream::DEFAULT).unwrap();
     let error = plans[1].set_charges_on_gpu(refused, Stream::DEFAULT);

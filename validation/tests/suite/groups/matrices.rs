@@ -20,6 +20,7 @@ crate::cases![
     large_groups_with_every_lj_form,
     groups_in_wide_clusters,
     groups_of_few_atoms,
+    groups_of_atoms_in_other_cells_and_on_faces,
     large_groups_match_the_cpu: Gpu,
 ];
 
@@ -153,6 +154,22 @@ fn groups_of_few_atoms(target: &Target) {
         let (system, context) = (with_table(&System::droplet(10, atoms, None)), format!("{atoms} atoms"));
         check_matrix(target, &system, switched_without_mesh(), [&dealt(atoms, 2), &dealt(atoms, 3)], &context);
         check_atoms(target, &system, switched_without_mesh(), &context);
+        let system = with_table(&System::fluid(10, atoms, triclinic()));
+        check_matrix(target, &system, switched(), [&dealt(atoms, 1), &dealt(atoms, 3)], &context);
+        check_atoms(target, &system, switched(), &context);
+    }
+}
+
+fn groups_of_atoms_in_other_cells_and_on_faces(target: &Target) {
+    let moved = System::fluid(12, 60, triclinic())
+        .in_other_cells()
+        .map(|system| (system, switched().coulomb_constant(332.0522)));
+    for (system, settings) in
+        moved.into_iter().chain([(System::on_faces(12), switched_without_mesh().reaction_field(80.0))])
+    {
+        let (system, atoms) = (with_table(&system), system.atoms());
+        check_matrix(target, &system, settings, [&dealt(atoms, 1), &dealt(atoms, 3)], "far away");
+        check_atoms(target, &system, settings, "far away");
     }
 }
 

@@ -30,8 +30,9 @@ pub fn matrix(
     [rows, columns]: [&Groups; 2],
 ) -> Result<EnergyMatrix> {
     let System { topology, positions, cell } = system;
-    let got =
-        device.plan_groups(topology, cell.as_ref(), &settings, rows, columns)?.compute(positions, cell.as_ref())?;
+    let got = device
+        .plan_group_energies(topology, cell.as_ref(), &settings, rows, columns)?
+        .compute(positions, cell.as_ref())?;
     assert_eq!([got.rows, got.columns], [rows.len(), columns.len()]);
     assert_eq!([got.lj.len(), got.electrostatic.len()], [got.rows * got.columns; 2]);
     Ok(got)

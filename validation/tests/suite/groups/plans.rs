@@ -1,6 +1,7 @@
 //! One plan through changes and errors, and what `exact` must not depend on.
 
-use molkern::Error;
+use molkern::{Error, Stream};
+use molkern_crosscheck::caller::CallerArray;
 use rand::seq::SliceRandom;
 
 use super::*;
@@ -20,7 +21,8 @@ crate::cases![
 fn groups_after_any_change_equal_a_fresh_plan(target: &Target) {
     let (first, device) = (with_table(&System::fluid(1, 150, triclinic())), target.device());
     let (settings, rows, columns) = (exact(switched().tail_correction(true)), dealt(100, 2), dealt(150, 5));
-    let mut groups = device.plan_groups(&first.topology, first.cell.as_ref(), &settings, &rows, &columns).unwrap();
+    let mut groups =
+        device.plan_group_energies(&first.topology, first.cell.as_ref(), &settings, &rows, &columns).unwrap();
     let mut atoms = device.plan_atom_energies(&first.topology, first.cell.as_ref(), &settings).unwrap();
     assert_eq!([groups.settings(), atoms.settings()], [&settings.resolve(first.cell.as_ref()).unwrap(); 2]);
     groups.compute(&first.positions, first.cell.as_ref()).unwrap();
@@ -38,12 +40,18 @@ fn groups_after_any_change_equal_a_fresh_plan(target: &Target) {
     assert_same_matrix(&groups.compute_frame(&frame).unwrap(), &expected, "other charges, positions and cell");
     let expected = per_atom(&reference(), &second, settings).unwrap();
     assert_same_atoms(&atoms.compute_frame(&frame).unwrap(), &expected, "other charges, positions and cell");
+
+    let mut array = CallerArray::new(device, second.positions.as_flattened().to_vec()).unwrap();
+    let (resident, cell) = (array.vectors(150, [3, 1]), second.cell.as_ref());
+    assert_same_atoms(&atoms.compute_on_device(resident, cell, Stream::DEFAULT).unwrap(), &expected, "on the device");
+    let got = groups.compute_on_device(resident, cell, Stream::DEFAULT).unwrap();
+    assert_same_matrix(&got, &groups.compute_frame(&frame).unwrap(), "on the device");
 }
 
 fn groups_count_once_when_the_list_grows(target: &Target) {
     let dense = with_table(&System::droplet(5, 900, None));
     let (settings, groups) = (exact(Settings::new(20.0).switch(SWITCHES[2])), dealt(900, 9));
-    let mut plan = target.device().plan_groups(&dense.topology, None, &settings, &groups, &groups).unwrap();
+    let mut plan = target.device().plan_group_energies(&dense.topology, None, &settings, &groups, &groups).unwrap();
     plan.compute(&dense.transformed(&scaling([8.0; 3])).positions, None).unwrap();
     let expected = matrix(&reference(), &dense, settings, [&groups; 2]).unwrap();
     assert_same_matrix(&plan.compute(&dense.positions, None).unwrap(), &expected, "after the atoms crowded");
@@ -57,7 +65,7 @@ fn groups_in_exact_ignore_threads_order_and_skin(target: &Target) {
 
     let (mut rng, cell) = (seeded(2), system.cell.as_ref());
     let pruned = settings.skin(1.5).inner_skin(0.3);
-    let mut plan = device(1).plan_groups(&system.topology, cell, &pruned, &groups[0], &groups[1]).unwrap();
+    let mut plan = device(1).plan_group_energies(&system.topology, cell, &pruned, &groups[0], &groups[1]).unwrap();
     plan.compute(&system.shaken(&mut rng, 0.5).positions, cell).unwrap();
     assert_same_matrix(&plan.compute(&system.positions, cell).unwrap(), &expected, "one thread and an older list");
 
@@ -84,7 +92,7 @@ fn groups_name_a_clash_and_stay_usable(target: &Target) {
     let brought = |[i, j]: [usize; 2], r: f64| {
         system.moved(|atom, at| if atom == j { add(system.positions[i], [r, 0.0, 0.0]) } else { at })
     };
-    let mut plan = target.device().plan_groups(topology, None, &settings, &groups, &groups).unwrap();
+    let mut plan = target.device().plan_group_energies(topology, None, &settings, &groups, &groups).unwrap();
     let mut atoms = target.device().plan_atom_energies(topology, None, &settings).unwrap();
     let mut errors =
         |system: System| [plan.compute(&system.positions, None).err(), atoms.compute(&system.positions, None).err()];
@@ -112,7 +120,7 @@ fn groups_name_a_clash_and_stay_usable(target: &Target) {
 fn groups_refuse_bad_input(target: &Target) {
     let (system, device) = (System::fluid(4, 100, triclinic()), target.device());
     let plan = |rows: &Groups, columns: &Groups| {
-        device.plan_groups(&system.topology, system.cell.as_ref(), &switched(), rows, columns)
+        device.plan_group_energies(&system.topology, system.cell.as_ref(), &switched(), rows, columns)
     };
     let (good, mut overlapping) = (dealt(100, 2), dealt(100, 9));
     overlapping[8].push(61);

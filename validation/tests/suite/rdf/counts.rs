@@ -77,6 +77,12 @@ fn rdf_of_distances_on_edges(target: &Target) {
     assert_eq!(per_atom(bins(0.0, 4.0, 4)), (vec![0, 0, 18, 8], vec![0.0, 0.0, 18.0, 26.0]));
     assert_eq!(per_atom(bins(2.0, 4.25, 9)).0, [6, 0, 0, 12, 0, 8, 0, 0, 6]);
     assert_eq!(per_atom(bins(3.0, 4.0, 1)), (vec![8], vec![26.0]));
+    // Widths that are powers of two keep an edge at 2 Å, where the 6 nearest atoms are.
+    for (count, width) in [(63, 1.0 / 32.0), (65, 1.0 / 32.0), (1025, 1.0 / 512.0), (100_000, 1.0 / 65536.0)] {
+        let counts = per_atom(bins(1.0, 1.0 + count as f64 * width, count)).0;
+        assert_eq!(counts.iter().position(|&count| count > 0), Some((1.0 / width) as usize));
+        assert_eq!(counts.iter().sum::<u64>(), if count == 100_000 { 6 } else { 18 });
+    }
 }
 
 /// The guess in f32 cannot tell these apart, so each needs the integers.

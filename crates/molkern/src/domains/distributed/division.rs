@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::domains::fractions::FRACTION_UNITS;
-use crate::{Cell, Error, Resolved, Result};
+use crate::{Cell, Error, ResolvedSettings, Result};
 
 /// In Å; far more than snapping moves an atom.
 const ROUNDING: f64 = 1e-4;
@@ -40,7 +40,7 @@ pub struct Division {
 
 impl Division {
     /// Without `pieces`, it takes those with the least halo.
-    pub fn new(ranks: usize, pieces: Option<[usize; 3]>, cell: &Cell, settings: &Resolved) -> Result<Self> {
+    pub fn new(ranks: usize, pieces: Option<[usize; 3]>, cell: &Cell, settings: &ResolvedSettings) -> Result<Self> {
         if let Some(pieces) =
             pieces.filter(|pieces| pieces.iter().map(|&count| count as f64).product::<f64>() != ranks as f64)
         {
@@ -60,7 +60,7 @@ impl Division {
     }
 
     /// Fails if the cell is too small for it.
-    pub fn check(&self, cell: &Cell, settings: &Resolved) -> Result<()> {
+    pub fn check(&self, cell: &Cell, settings: &ResolvedSettings) -> Result<()> {
         match self.pieces.iter().zip(most_pieces(cell, settings.cutoff)).all(|(&pieces, most)| pieces <= most) {
             true => Ok(()),
             false => Err(too_fine(self.pieces.iter().product(), Some(self.pieces), cell, settings)),
@@ -109,7 +109,7 @@ impl Division {
     }
 }
 
-fn best(ranks: usize, cell: &Cell, settings: &Resolved) -> Option<[usize; 3]> {
+fn best(ranks: usize, cell: &Cell, settings: &ResolvedSettings) -> Option<[usize; 3]> {
     let depths = depths(cell, settings.cutoff);
     let with_halo = |way: &[usize; 3]| {
         let edge = |axis: usize| if way[axis] > 1 { 1.0 + depths[axis] * way[axis] as f64 } else { 1.0 };
@@ -119,7 +119,7 @@ fn best(ranks: usize, cell: &Cell, settings: &Resolved) -> Option<[usize; 3]> {
     ways(ranks, most_pieces(cell, settings.cutoff)).min_by_key(with_halo)
 }
 
-fn too_fine(ranks: usize, pieces: Option<[usize; 3]>, cell: &Cell, settings: &Resolved) -> Error {
+fn too_fine(ranks: usize, pieces: Option<[usize; 3]>, cell: &Cell, settings: &ResolvedSettings) -> Error {
     let (cutoff, most) = (settings.cutoff, describe(most_pieces(cell, settings.cutoff)));
     let what = pieces.map_or(format!("every way to cut the cell for {ranks} ranks"), describe);
     let (fewer, way) =

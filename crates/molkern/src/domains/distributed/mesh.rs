@@ -13,7 +13,7 @@ use crate::domains::fractions::fractions;
 use crate::domains::overlap::Overlap;
 use crate::domains::{GridBox, Model, Patch, Pencil, Pencils, Step, Subtotals};
 use crate::messages::Messages;
-use crate::{Cell, Device, Mesh, Result};
+use crate::{Cell, Device, PmeMesh, Result};
 
 const PATCHES: Kind = |traffic| &mut traffic.patches;
 const TRANSPOSES: Kind = |traffic| &mut traffic.transposes;
@@ -26,7 +26,7 @@ struct Overlaps {
 }
 
 pub struct LocalMesh {
-    mesh: Mesh,
+    mesh: PmeMesh,
     pencil: Pencil,
     all_pencils: Vec<GridBox>,
     rank: usize,
@@ -67,7 +67,7 @@ impl LocalMesh {
 
     /// The least box that holds the points of some atoms, with the margins. There is at least one atom.
     fn region_around(&self, positions: &[Vector], cell: &Cell) -> GridBox {
-        let Mesh { grid, order, .. } = self.mesh;
+        let PmeMesh { grid, order, .. } = self.mesh;
         let mut is_first = grid.map(|size| vec![false; size]);
         for fractions in positions.iter().map(|&position| fractions(cell, position)) {
             (0..3).for_each(|axis| is_first[axis][first_point(fractions[axis], grid[axis]).0] = true);

@@ -6,7 +6,7 @@ import numpy as np
 import openmm
 
 from .._settings import Settings
-from .._topology import LennardJones, Table
+from .._topology import LennardJones, TabulatedPotential
 from .._values import Floats, Indices
 from ._common import ANGSTROMS_PER_NM, label, plain, refusal
 from ._sampling import Sampler
@@ -78,7 +78,7 @@ def combine(
     customs: list[openmm.CustomNonbondedForce],
     excluded: Indices,
     settings: Settings,
-) -> tuple[LennardJones, dict[tuple[int, int], Table], Settings]:
+) -> tuple[LennardJones, dict[tuple[int, int], TabulatedPotential], Settings]:
     """What is not Lennard-Jones becomes tables. The settings gain the switch and the tail correction."""
     for force in customs:
         _check(force, standard, settings.cutoff, excluded)
@@ -121,7 +121,10 @@ def combine(
         if end.switch_distance is not None:
             t = np.clip((r - end.switch_distance) / (settings.cutoff - end.switch_distance), 0, 1)
             energies *= 1 - t**3 * (10 - 15 * t + 6 * t**2)
-        tables = {(i, j): Table(r[0], r[-1], row) for (i, j), row in zip(pairs[rest].tolist(), energies, strict=True)}
+        tables = {
+            (i, j): TabulatedPotential(r[0], r[-1], row)
+            for (i, j), row in zip(pairs[rest].tolist(), energies, strict=True)
+        }
 
     squares = np.zeros((2, len(examples), len(examples)))
     squares[:, pairs[:, 0], pairs[:, 1]] = squares[:, pairs[:, 1], pairs[:, 0]] = np.nan_to_num([a, b])
