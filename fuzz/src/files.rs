@@ -4,6 +4,7 @@
 
 use std::path::PathBuf;
 
+use libfuzzer_sys::Corpus;
 use molkern_core::lattice::check_positions;
 use molkern_fuzz::write;
 use molkern_io::{Error, Run, Snapshot};
@@ -16,22 +17,22 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, see
     molkern_fuzz::mutate(data, size, max_size, seed)
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+// Only inputs that are read whole are mutated further. Refused ones would crowd them out, and reach no deep check.
+libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
     let files = split(input);
     let paths = write(&files);
-    if files.len() > 1 {
-        match molkern_io::open_system(&paths) {
-            Ok(system) => assert_eq!(system.topology.charges().len(), system.run.atoms().len()),
-            Err(error) => check_error(&error, &paths),
-        }
-    }
+    let has_bad_force_field = files.len() > 1 && !check_force_field(&paths);
     match molkern_io::open(&paths).and_then(|run| Ok((read(&run, ":")?, run))) {
         Ok((frames, run)) => {
             check_labels(&run);
             check_skipping(&run, &frames);
             check_as_stream(&files, &frames);
+            if has_bad_force_field { Corpus::Reject } else { Corpus::Keep }
         }
-        Err(error) => check_error(&error, &paths),
+        Err(error) => {
+            check_error(&error, &paths);
+            Corpus::Reject
+        }
     }
 });
 
@@ -60,6 +61,20 @@ fn check_error(error: &Error, paths: &[PathBuf]) {
     let message = error.to_string();
     let names_file = paths.iter().any(|path| message.contains(path.to_str().unwrap()));
     assert!(names_file || matches!(error, Error::Inputs { .. }), "{message}");
+}
+
+/// Returns whether the files have a sound force field, or none.
+fn check_force_field(paths: &[PathBuf]) -> bool {
+    match molkern_io::open_system(paths) {
+        Ok(system) => {
+            assert_eq!(system.topology.charges().len(), system.run.atoms().len());
+            true
+        }
+        Err(error) => {
+            check_error(&error, paths);
+            matches!(error, Error::Inputs { .. })
+        }
+    }
 }
 
 fn check_labels(run: &Run) {

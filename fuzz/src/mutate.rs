@@ -16,7 +16,7 @@ const INTEGERS: [u32; 10] = [0, 1, 3, 10, 1 << 24, 1 << 30, i32::MAX as u32, 1 <
 /// Changes the first `size` bytes of `data`, and returns their new number.
 pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let random = &mut SmallRng::seed_from_u64(seed.into());
-    if size == 0 || random.random_bool(0.5) {
+    if size == 0 || random.random_bool(0.3) {
         return libfuzzer_sys::fuzzer_mutate(data, size, max_size);
     }
     let input = &data[..size];
@@ -28,8 +28,10 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
     };
     let edge = *WORDS.split('|').collect::<Vec<_>>().choose(random).unwrap();
     let integer = *INTEGERS.choose(random).unwrap();
-    let aligned = at / 4 * 4..size.min(at / 4 * 4 + 4);
-    let (old, new): (_, Vec<u8>) = match random.random_range(0..8) {
+    let aligned = |length| at / 4 * 4..size.min(at / 4 * 4 + length);
+    let digit = (at..size).find(|&at| input[at].is_ascii_digit()).unwrap_or(at);
+    let nudged = |at: usize| vec![input[at].wrapping_add_signed([-2, -1, 1, 2][seed as usize % 4])];
+    let (old, new): (_, Vec<u8>) = match random.random_range(0..12) {
         0 => (word(at), edge.into()),
         // This keeps fixed columns in their places.
         1 => (word(at), format!("{edge:>0$}", word(at).len()).into()),
@@ -37,8 +39,12 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize
         3 => (word(at), input[word(elsewhere)].into()),
         4 => (line(at), Vec::new()),
         5 => (line(at).start..line(at).start, input[line(elsewhere)].into()),
-        6 => (aligned, integer.to_be_bytes().into()),
-        _ => (aligned, integer.to_le_bytes().into()),
+        6 => (digit..digit + 1, nudged(digit)),
+        7 => (word(digit), edge.into()),
+        8 => (at..at + 1, nudged(at)),
+        9 => (aligned(8), (u64::MAX >> (seed % 3)).to_be_bytes().into()),
+        10 => (aligned(4), integer.to_be_bytes().into()),
+        _ => (aligned(4), integer.to_le_bytes().into()),
     };
     let changed = [&input[..old.start], &new, &input[old.end..]].concat();
     let size = changed.len().min(max_size);
