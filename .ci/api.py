@@ -76,9 +76,9 @@ def python_class(name: str, item: type) -> Iterator[str]:
     bases = [base.__name__ for base in item.__bases__ if base is not object and "._" not in base.__module__]
     yield f"class {name}({', '.join(bases)})"
     fields = [field.name for field in dataclasses.fields(item)] if dataclasses.is_dataclass(item) else []
-    members = {own for owner in filter(is_ours, item.__mro__) for own in vars(owner)}
+    members = {own for owner in filter(is_ours, item.__mro__) for own in vars(owner) | inspect.get_annotations(owner)}
     for own in sorted(members | set(fields)):
-        member = None if own in fields else inspect.getattr_static(item, own)
+        member = None if own in fields else inspect.getattr_static(item, own, None)
         is_function = inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
         line = own + (signature(getattr(item, own)) if is_function else "")
         # A constructor with private parameters is molkern's own.

@@ -10,7 +10,8 @@ trap 'rm -rf "$work"' EXIT
 install() {
     cargo install -q --root "$work/$1" --target-dir "${CARGO_TARGET_DIR:-$work/target}" "${@:2}"
     "$work/$1/bin/molkern" demo --backend cpu -o "$1.png" >"$1.txt"
-    [ -s "$1.png" ] && [ -s "$1.txt" ]
+    test -s "$1.png"
+    test -s "$1.txt"
     echo "$1: demo ran"
 }
 

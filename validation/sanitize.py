@@ -72,6 +72,7 @@ def main() -> None:
                 sources = "".join(file.read_text() for file in ROOT.glob("kernels/shared/*/*"))
                 kernels = set(re.findall(r"^(?:BUDGETED_)?KERNEL\((\w+)", sources, re.MULTILINE))
                 faults = [f"no test launches {name}" for name in sorted(kernels - launched_kernels(suite, pool))]
+                faults += [] if kernels else ["the sources have no kernels"]
                 summary = f"{len(kernels) - len(faults)} of {len(kernels)} are launched"
             else:
                 prefix = ["compute-sanitizer", "--error-exitcode=1", f"--tool={check}", *TOOLS[check]]

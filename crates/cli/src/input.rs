@@ -54,7 +54,7 @@ impl Options {
         let stream = self.stream(&mut run, readers)?;
         let first = stream.first();
         let first = Frame { index: first.index, positions: first.positions.clone(), cell: first.cell };
-        let (topology, defaults) = (topology.into(), force_field.default_settings());
+        let (topology, defaults) = (topology.into(), force_field.periodic_settings());
         Ok((Input { topology, first, defaults, run: Some(run) }, stream))
     }
 

@@ -2,7 +2,7 @@
 
 /// What to compute. Forces always come; combine the others with `|`.
 ///
-/// For multiple time steps, [`Self::FAST`] or [`Self::SLOW`] keeps the forces, the energies and the virial to that part.
+/// For multiple time steps, [`Self::FAST_PART`] or [`Self::SLOW_PART`] keeps the forces, the energies and the virial to that part.
 /// The two parts add up to the whole, which is what neither or both give.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Want {
@@ -30,9 +30,9 @@ impl Want {
     pub const VIRIAL: Self = Self { virial: true, ..Self::FORCES };
     /// Only what changes quickly: Lennard-Jones, tables, 1-4 pairs, and k·qᵢqⱼ·(1/r − (3 − r²/c²)/2c), which falls to
     /// zero with its force at the cutoff c.
-    pub const FAST: Self = Self { fast: true, ..Self::FORCES };
+    pub const FAST_PART: Self = Self { fast: true, ..Self::FORCES };
     /// Only the smooth rest of the electrostatics, PME included.
-    pub const SLOW: Self = Self { slow: true, ..Self::FORCES };
+    pub const SLOW_PART: Self = Self { slow: true, ..Self::FORCES };
 
     /// Whether energies are asked for.
     pub fn energy(self) -> bool {

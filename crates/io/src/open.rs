@@ -32,16 +32,17 @@ pub struct OpenSystem {
 pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::result::Result<Run, Error> {
     let files = Files::sort(paths)?;
     files.check(false)?;
+    let mut notices = Vec::new();
     let labels = files.topologies.first().map(|(format, origin)| {
         let source = read(origin)?;
         let (atoms, charges, boundary) = match format {
-            Format::Prmtop => amber::prmtop::labels(&source)?,
+            Format::Prmtop => amber::prmtop::labels(&source, &mut notices)?,
             _ => charmm::labels(&source).map(|(atoms, charges)| (atoms, charges, Boundary::Unstated))?,
         };
         Ok((Labels { path: origin.path().clone(), atoms, boundary }, charges))
     });
     let labels = labels.transpose()?;
-    coordinates::survey(files.coordinates, labels, Vec::new())
+    coordinates::survey(files.coordinates, labels, notices)
 }
 
 /// Opens files as [`open`] does, but needs a topology among them, with its parameter files if it is a PSF.

@@ -33,7 +33,14 @@ pub enum ForceField {
 
 impl ForceField {
     /// The family's usual cutoff: 9 Å with no switch for Amber, 12 Å with a force switch from 10 Å for CHARMM.
-    pub fn default_settings(self) -> Settings {
+    ///
+    /// An open system has no PME to cover the rest, so there all pairs interact.
+    pub fn default_settings(self, cell: Option<&Cell>) -> Settings {
+        if cell.is_some() { self.periodic_settings() } else { Settings::new(f64::INFINITY) }
+    }
+
+    #[doc(hidden)]
+    pub fn periodic_settings(self) -> Settings {
         match self {
             Self::Amber => Settings::new(9.0),
             Self::Charmm => Settings::new(12.0).switch(Switch::Force(10.0)),

@@ -77,7 +77,7 @@ fn main() -> Result<(), Failure> {
     let (device, system) = (Device::open(backend)?, io::load(files)?);
     let (topology, positions, cell) = (&system.topology, &system.frames[0].positions, system.frames[0].cell.as_ref());
     let (settings, atoms): (Settings, _) =
-        (system.force_field.default_settings().precision(precision), positions.len());
+        (system.force_field.default_settings(system.frames[0].cell.as_ref()).precision(precision), positions.len());
     let select = |text: &str| Ok::<_, Failure>(Selection::parse(text)?.select(&system.atoms, positions, cell)?);
     let (protein, water, all) = (select("protein")?, select("water")?, Vec::from_iter(0..atoms));
     let residues: Vec<_> =

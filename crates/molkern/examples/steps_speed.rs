@@ -95,8 +95,8 @@ fn time_variant(device: &Device, system: &SaltWater, engine: &mut Engine, cutoff
         match word.split_once('=').unwrap_or((word, "")) {
             ("plain", "") => {}
             ("waits", "") => waits = true,
-            ("fast", "") => want = want | Want::FAST,
-            ("slow", "") => want = want | Want::SLOW,
+            ("fast", "") => want = want | Want::FAST_PART,
+            ("slow", "") => want = want | Want::SLOW_PART,
             ("field", "") => settings = settings.reaction_field(78.3),
             ("tables", "") => topology = tabulated(&topology, cutoff)?,
             // Whole tiles of the box.

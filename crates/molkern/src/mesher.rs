@@ -99,6 +99,7 @@ impl DeviceMesh<'_> {
     }
 
     /// The number of slabs that the grid went through in. The mesh does not depend on it.
+    #[doc(hidden)]
     pub fn slabs(&self) -> usize {
         self.slabs.for_mesh().len()
     }

@@ -185,12 +185,13 @@ impl Nonbonded {
     }
 
     /// How many times the neighbour list has been built.
+    #[doc(hidden)]
     pub fn list_builds(&self) -> u64 {
         self.plan.list().builds()
     }
 
     /// Counts the list's entries and the pairs of the last evaluation, which takes longer than an evaluation does.
-    pub fn list_statistics(&self) -> Result<ListStatistics> {
+    pub fn list_statistics(&mut self) -> Result<ListStatistics> {
         self.plan.list().statistics()
     }
 

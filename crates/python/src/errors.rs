@@ -81,7 +81,8 @@ fn of_computing(error: &Error) -> PyErr {
 fn of_files(error: &io::Error) -> PyErr {
     match error {
         io::Error::Read { cause, .. } | io::Error::Write { cause, .. } => os_error(cause, error.to_string()),
-        _ => PyValueError::new_err(error.to_string()),
+        // The readers' advice names the program's option.
+        _ => PyValueError::new_err(error.to_string().replace("--cell none", "cell=None").replace("--cell", "cell=")),
     }
 }
 

@@ -140,10 +140,14 @@ impl Drop for Frames {
     }
 }
 
-/// The topology's parts, the force field's usual settings, and the notices.
+/// The topology's parts, the force field's usual settings for such a cell, and the notices.
 #[pyfunction]
-pub fn read_force_field(py: Python<'_>, paths: Vec<PathBuf>) -> Result<(Bound<'_, PyTuple>, Truncation, Vec<String>)> {
+pub fn read_force_field<'py>(
+    py: Python<'py>,
+    paths: Vec<PathBuf>,
+    cell: CellArray<'py>,
+) -> Result<(Bound<'py, PyTuple>, Truncation, Vec<String>)> {
     let system = on_cpu(py, || Ok(io::open_system(paths)?))?;
-    let usual = truncation_of(&system.force_field.default_settings().resolve(None)?);
+    let usual = truncation_of(&system.force_field.default_settings(cell_of(cell)?.as_ref()).resolve(None)?);
     Ok((parts(py, &system.topology)?, usual, system.run.notices().to_vec()))
 }

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import molkern
-from support import data, relative_rms
+from support import REPOSITORY, data, relative_rms
 
 XYZ = '3\nLattice="9 0 0 0 9 0 0 0 {0}"\nO 0 0 0\nH {0} 1 0\nNa 4 4 4\n'
 
@@ -78,3 +78,19 @@ def test_a_reference_surface(device):
     settings = molkern.SurfaceSettings(spacing=expected["spacing"])
     mesh = molkern.surface(system.positions[atoms], system.radii[atoms], settings, device=device)
     assert (mesh.area, mesh.volume) == pytest.approx((expected["area"], expected["volume"]), rel=3e-3)
+
+
+def test_an_open_system_gets_all_pairs_as_in_the_program(tmp_path):
+    ions = tmp_path / "ions.xyz"
+    ions.write_text("2\n\nNa 0 0 0\nCl 20 0 0\n")
+    prmtop = REPOSITORY / "crates/cli/tests/program/fixtures/ions.prmtop"
+    system = molkern.load(prmtop, ions, cell=None)
+    energy = molkern.energy(system.topology, system.positions, None, system.settings, device="cpu").energy
+    assert energy.electrostatic == pytest.approx(-molkern.COULOMB_CONSTANT / 20, rel=1e-5)
+    assert molkern.load(prmtop, ions, cell=[50] * 3).settings == molkern.Settings(9)
+
+
+def test_a_slab_is_refused_with_advice_in_python_terms(tmp_path):
+    (tmp_path / "slab.xyz").write_text('1\nLattice="9 0 0 0 9 0 0 0 9" pbc="T T F"\nC 0 0 0\n')
+    with pytest.raises(ValueError, match=r"open along c.*\(cell=\).*\(cell=None\)"):
+        _ = molkern.load(tmp_path / "slab.xyz").positions

@@ -127,7 +127,7 @@ def test_a_table_and_fixed_atoms_reach_the_library():
         molkern.TabulatedPotential(1, 7, (7 - r) ** 2),
         molkern.TabulatedPotential(1, 7, (7 - r) ** 2, 2 * (7 - r)),
     ):
-        topology = molkern.Topology([0, 0], tables={(0, 0): table})
+        topology = molkern.Topology([0, 0], tabulated={(0, 0): table})
         result = molkern.energy(topology, pair, None, settings, device="cpu")
         assert (result.energy.total, result.forces[1, 0]) == pytest.approx((4.655**2, 9.31), rel=1e-5)
     assert molkern.energy(replace(topology, fixed=[0, 1]), pair, None, settings, device="cpu").energy.total == 0
@@ -137,7 +137,7 @@ def test_a_topology_keeps_its_own_arrays_and_can_be_copied():
     original, positions = dimers()
     charges = original.charges.copy()
     topology = replace(
-        original, charges=charges, tables={(0, 1): molkern.TabulatedPotential(0.5, 7, [1, 0.5, 0.2, 0.1, 0])}
+        original, charges=charges, tabulated={(0, 1): molkern.TabulatedPotential(0.5, 7, [1, 0.5, 0.2, 0.1, 0])}
     )
     charges[:] = 0
     with pytest.raises(ValueError, match="read-only"):

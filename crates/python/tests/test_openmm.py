@@ -81,7 +81,7 @@ def test_charmm_with_its_custom_forces():
     topology, positions = villin(False)
     system = app.ForceField("charmm36.xml").createSystem(topology, app.CutoffNonPeriodic, 1.2, switchDistance=1.0)
     assert {"CustomNonbondedForce", "CustomBondForce"} <= {type(force).__name__ for force in system.getForces()}
-    assert not assert_same_energy(system, positions).topology.tables
+    assert not assert_same_energy(system, positions).topology.tabulated
 
 
 def unpacked(path, folder):
@@ -97,7 +97,7 @@ def test_a_psf_with_nbfix(tmp_path):
     imported = assert_same_energy(
         with_grid(system), app.PDBFile(pdb).getPositions(asNumpy=True), tail_tolerance=10 / 2776
     )
-    assert not imported.topology.tables
+    assert not imported.topology.tabulated
 
 
 def test_a_prmtop_that_breaks_the_mixing_rule(tmp_path):
@@ -142,7 +142,7 @@ def ions(expression=None):
 
 @pytest.mark.parametrize(("expression", "tables"), [("-strength*z1*z2/r^4", 3), ("c*(s^2-s); s=(0.3/r)^6; c=z1+z2", 0)])
 def test_other_potentials_become_tables(expression, tables):
-    assert len(assert_same_energy(*ions(expression)).topology.tables) == tables
+    assert len(assert_same_energy(*ions(expression)).topology.tabulated) == tables
 
 
 def test_a_custom_force_needs_no_nonbonded_force():

@@ -15,7 +15,9 @@ def counted(positions, a, b, groups):
 
 def test_counts_are_those_of_a_double_loop(library):
     a, b, groups = np.arange(0, 60, 2), np.arange(20, 400), np.arange(1200) // 5
-    got = molkern.rdf(library(FRAMES), [20] * 3, 9, 8, r_min=1, a=library(a), b=b, groups=groups, device=library.device)
+    got = molkern.rdf(
+        library(FRAMES), [20] * 3, 9, 8, r_min=1, a=library(a), b=b, exclude=groups, device=library.device
+    )
     assert got.counts.tolist() == sum(counted(frame, a, b, groups) for frame in FRAMES).tolist()
     assert (got.frames, got.r[0], got.edges[-1]) == (3, 1.5, 9)
 
@@ -44,10 +46,10 @@ def test_a_plan_takes_other_atoms_and_selections_and_starts_again():
         plan.add(FRAMES[0, :atoms], [20] * 3)
     assert plan.result().g == pytest.approx(1, abs=0.03)
     plan.reset()
-    plan.select([0], [1, 2], groups=["x", "y", "x"])
+    plan.select([0], [1, 2], exclude=["x", "y", "x"])
     plan.add([[0, 0, 0], [4, 0, 0], [1, 0, 0]], None)
     assert plan.result().counts.tolist() == [0, 1, 0]
     with pytest.raises(ValueError, match="needs a volume"):
         _ = plan.result().g
-    with pytest.raises(ValueError, match="groups for 1200 atoms, but got 3"):
+    with pytest.raises(ValueError, match="exclude by for 1200 atoms, but got 3"):
         plan.add(FRAMES[0], None)

@@ -16,7 +16,7 @@ def inputs():
     lj = molkern.LennardJones.lorentz_berthelot(sigma=[2, 2, 2.5, 1], epsilon=[0.1, 0.1, 0.2, 0.3])
     table = molkern.TabulatedPotential(0.5, 6, [3, 1, 0.4, 0.1, 0])
     return {
-        "topology": molkern.Topology([0.5, -0.5, 1, -1], lj, exclusions=[[0, 1]], tables={(2, 2): table}),
+        "topology": molkern.Topology([0.5, -0.5, 1, -1], lj, exclusions=[[0, 1]], tabulated={(2, 2): table}),
         "settings": molkern.Settings(5, switch="force", switch_distance=4, precision="exact"),
         "alchemy": molkern.Alchemy(vanishing=[0], decouple=True),
         "surface": molkern.SurfaceSettings(grid=molkern.Grid((-3, -3, -3), 2.5, (4, 4, 3)), precision="exact"),

@@ -161,8 +161,8 @@ impl Rig {
         self.nonbonded.as_ref().unwrap().list_builds()
     }
 
-    pub fn statistics(&self) -> ListStatistics {
-        self.nonbonded.as_ref().unwrap().list_statistics().unwrap()
+    pub fn statistics(&mut self) -> ListStatistics {
+        self.nonbonded.as_mut().unwrap().list_statistics().unwrap()
     }
 
     pub fn set_charges(&mut self, charges: &[f64]) -> Result<()> {

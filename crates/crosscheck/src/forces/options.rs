@@ -14,8 +14,8 @@ pub fn all() -> Result<Vec<System>> {
     let ewald = common.alpha(0.65).grid([30, 35, 32]).order(8);
     let choices = [
         ("options", ewald, Want::FORCES),
-        ("options_fast", ewald, Want::FAST),
-        ("options_slow", ewald, Want::SLOW),
+        ("options_fast", ewald, Want::FAST_PART),
+        ("options_slow", ewald, Want::SLOW_PART),
         ("options_field", common.reaction_field(78.5), Want::FORCES),
     ];
     choices.into_iter().map(|(name, settings, part)| system(name, settings, part)).collect()

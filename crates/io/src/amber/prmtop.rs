@@ -34,7 +34,7 @@ pub fn read(source: &Source, notices: &mut Vec<String>) -> Result<Structure> {
     let sections = Sections::split(source)?;
     refuse_foreign_physics(source, &sections)?;
     let prmtop = Prmtop::new(source, sections)?;
-    let atoms = prmtop.atoms()?;
+    let atoms = prmtop.atoms(notices)?;
     let topology = prmtop.topology(&atoms)?;
     notices.extend(prmtop.check_extra_points(&atoms, &topology)?);
     let force_field = if prmtop.is_chamber { ForceField::Charmm } else { ForceField::Amber };
@@ -42,9 +42,9 @@ pub fn read(source: &Source, notices: &mut Vec<String>) -> Result<Structure> {
 }
 
 /// Reads only the atoms and the box, which any kind of force field has, and the charges if they are all its electrostatics.
-pub fn labels(source: &Source) -> Result<(Vec<Atom>, Vec<f64>, Boundary)> {
+pub fn labels(source: &Source, notices: &mut Vec<String>) -> Result<(Vec<Atom>, Vec<f64>, Boundary)> {
     let prmtop = Prmtop::new(source, Sections::split(source)?)?;
-    let atoms = prmtop.atoms()?;
+    let atoms = prmtop.atoms(notices)?;
     let has_charges = prmtop.sections.get("CHARGE").is_some() && !has_foreign_electrostatics(&prmtop.sections);
     let charges = if has_charges { prmtop.charges()? } else { Vec::new() };
     Ok((atoms, charges, prmtop.boundary()?))
@@ -147,7 +147,7 @@ impl<'a> Prmtop<'a> {
         Ok(Self { source, sections, counts, is_chamber })
     }
 
-    fn atoms(&self) -> Result<Vec<Atom>> {
+    fn atoms(&self, notices: &mut Vec<String>) -> Result<Vec<Atom>> {
         let Counts { atoms: count, residues, .. } = self.counts;
         let names = self.sections.require("ATOM_NAME")?.labels(count)?;
         let masses = self.sections.require("MASS")?.reals(count)?;
@@ -159,8 +159,10 @@ impl<'a> Prmtop<'a> {
         }
         starts.push(count + 1);
         let type_names = self.sections.require("AMBER_ATOM_TYPE")?.labels(count)?;
-        // Tools that know the original PDB file add its chains.
-        let chains = self.sections.get("RESIDUE_CHAINID").map(|section| section.sparse_labels(residues)).transpose()?;
+        // Tools that know the original PDB file add its chains, and some leave out the solvent's.
+        let chains = self.sections.get("RESIDUE_CHAINID").map(|section| section.sparse_labels(residues)).transpose();
+        let chains =
+            chains.inspect_err(|error| notices.push(format!("the chains are left out: {error}"))).ok().flatten();
         let numbers = ["ATOMIC_NUMBER", "AMOEBA_ATOMIC_NUMBER"].into_iter().find_map(|name| self.sections.get(name));
         let numbers = numbers.map(|section| section.integers(count)).transpose()?;
         let element = |atom: usize| Element::from_atomic_number(numbers.as_ref()?[atom].try_into().ok()?);

@@ -32,8 +32,9 @@ pub fn fill_elements(atoms: &mut [Atom]) {
         let is_alone = residue.len() == 1;
         let has_lettered_carbons = residue.iter().any(|atom| is_lettered_carbon(&atom.name));
         for atom in residue.iter_mut().filter(|atom| atom.element.is_none()) {
-            let is_carbon = has_lettered_carbons && matches!(letters(&atom.name), "Ca" | "Cd" | "Ce");
-            let named = if is_carbon { Some(Element::CARBON) } else { from_names(atom, is_alone) };
+            // Beside `Cb`, `Ca` is a carbon in a polymer, but calcium in a carbonate.
+            let is_ambiguous = has_lettered_carbons && matches!(letters(&atom.name), "Ca" | "Cd" | "Ce");
+            let named = if is_ambiguous { None } else { from_names(atom, is_alone) };
             atom.element = match atom.mass {
                 None => named,
                 // Some force fields make hydrogens virtual sites.

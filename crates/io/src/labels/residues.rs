@@ -53,7 +53,7 @@ const ION_ALIASES: &[(&str, &str)] = &[
 
 /// Molecules and groups that a model may make one bead of, and whose names read as a symbol and a charge.
 const FORMULAS: &[&str] =
-    &["CO2", "CO3", "CS2", "CF4", "NH3", "NH4", "NO2", "NO3", "PO3", "PO4", "SC1", "SC2", "SC3", "SC4"];
+    &["CO2", "CO3", "CS2", "CF4", "NH3", "NH3+", "NH4", "NH4+", "NO2", "NO3", "PO3", "PO4", "SC1", "SC2", "SC3", "SC4"];
 
 /// Symbols that name an organic atom or a centre of mass more often than an ion, unless the residue says otherwise.
 const ORGANIC_NAMES: &[&str] = &["CA", "CD", "CE", "CM", "CO", "HG", "HO", "NB", "ND", "OS", "PA", "PB", "PO", "SC"];
@@ -68,7 +68,8 @@ pub fn is_water(name: &str) -> bool {
 
 /// The element of an ion's name, such as `NA`, `Cl-`, `ZN2` or `SOD`.
 pub fn ion(name: &str) -> Option<Element> {
-    if FORMULAS.contains(&name.trim_end_matches(['+', '-'])) {
+    // With a plus, CO2+ and SC3+ are metals.
+    if FORMULAS.contains(&name.trim_end_matches('-')) {
         return None;
     }
     let letters = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '+' || c == '-');

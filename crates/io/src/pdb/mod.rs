@@ -69,6 +69,8 @@ pub struct Pdb {
     /// The latest CRYST1, which holds until the next.
     cell: Option<Cell>,
     scale: Scale,
+    /// Whether END has come since, so that it holds only until the next CRYST1.
+    scale_has_ended: bool,
     /// Only the first model is searched for them.
     has_tabs: Option<bool>,
     /// Whether the next model has had a CRYST1 of its own.
@@ -127,6 +129,7 @@ impl TextFormat for Pdb {
         self.cell_came_last = open.cell_came_last;
         let has_tabs = *self.has_tabs.get_or_insert_with(|| lines.passed().contains('\t'));
         let cell = open.cell.map(|cell| self.scale.orient(cell, lines, notices));
+        self.scale_has_ended |= Record::of(last_line(lines)) == Record::End;
         let restored = has_tabs.then(|| tabs::restore(lines, X_COLUMN));
         Ok(Split::Frame(Model { is_pqr: self.is_pqr, restored, cell }))
     }
@@ -175,7 +178,10 @@ impl Pdb {
                 Record::Crystal => (self.next_has_cell, self.expects_atoms) = (true, true),
                 Record::Scale => self.read_scale(lines),
                 Record::Model | Record::Title => (self.expects_atoms, expects_end) = (true, true),
-                Record::EndModel | Record::End => (self.expects_atoms, expects_end) = (false, false),
+                end @ (Record::EndModel | Record::End) => {
+                    (self.expects_atoms, expects_end) = (false, false);
+                    self.scale_has_ended |= end == Record::End;
+                }
                 _ => self.expects_atoms |= could_start_frame && lines.is_open_ended(),
             }
         }
@@ -256,6 +262,7 @@ impl Pdb {
             && let [Some(x), Some(y), Some(z)] = [(); 3].map(|()| words.next().and_then(real))
         {
             (self.scale.rows[row - 1], self.scale.line) = ([x, y, z], lines.number());
+            self.scale_has_ended = false;
         }
     }
 
@@ -271,6 +278,9 @@ impl Pdb {
             return Ok(false);
         }
         let values = values.ok_or_else(|| lines.malformed("CRYST1 needs three lengths and three angles"))?;
+        if self.scale_has_ended {
+            self.scale = Scale::default();
+        }
         let (numbers, space_group) = (std::array::from_fn(|at| values[at]), columns(line, 55..66));
         self.cell = Crystal { record: ("CRYST1", lines.number()), numbers, space_group }.cell(lines, notices)?;
         Ok(true)

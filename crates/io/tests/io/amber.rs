@@ -23,7 +23,10 @@ fn a_prmtop_gives_charges_types_exclusions_and_labels() {
 
 #[test]
 fn each_force_field_has_its_usual_cutoff() {
-    let resolved = [ForceField::Amber, ForceField::Charmm].map(|kind| kind.default_settings().resolve(None).unwrap());
+    assert_eq!(ForceField::Charmm.default_settings(None), molkern_core::Settings::new(f64::INFINITY));
+    let cell = molkern_core::Cell::orthorhombic([30.0; 3]).ok();
+    let resolved =
+        [ForceField::Amber, ForceField::Charmm].map(|kind| kind.default_settings(cell.as_ref()).resolve(None).unwrap());
     assert_eq!(resolved.map(|r| (r.cutoff, r.switch)), [(9.0, Switch::None), (12.0, Switch::Force(10.0))]);
 }
 
@@ -157,18 +160,25 @@ fn wrong_counts_and_indices_are_named() {
 }
 
 #[test]
-fn chains_may_be_blank_but_not_too_few_or_too_many() {
+fn chains_may_be_blank_and_too_few_or_too_many_are_left_out() {
     let singles = Prmtop::new().pointer(11, 6).integers("RESIDUE_POINTER", &[1, 2, 3, 4, 5, 6]);
     let head = singles.labels("RESIDUE_LABEL", &["MOL"; 6]).text() + "%FLAG RESIDUE_CHAINID\n%FORMAT(2a4)\n";
     let chains = |lines: &str| {
         let atoms = open_atoms(&[format!("{head}{lines}"), inpcrd(6, &[])])?;
-        Ok(atoms.iter().map(|atom| atom.chain.as_str()).collect::<Vec<_>>().join(","))
+        Ok::<_, molkern_io::Error>(atoms.iter().map(|atom| atom.chain.as_str()).collect::<Vec<_>>().join(","))
     };
     for lines in ["A       \n        \n    B   \n", "A\n\n    B\n"] {
         assert_eq!(chains(lines).unwrap(), "A,,,,,B");
     }
-    assert_refused(chains("A   A   \nA   A   \nB   \n"), "RESIDUE_CHAINID has 5 values, but should have 6");
-    assert_refused(chains("A   A   \nA   A   \nB   B   \nC   \n"), "RESIDUE_CHAINID has 7 values");
+    for (lines, words) in
+        [("A   A   \nA   A   \nB   \n", "has 5 values"), ("A   A   \nA   A   \nB   B   \nC   \n", "has 7 values")]
+    {
+        assert_eq!(chains(lines).unwrap(), ",,,,,");
+        let folder = tempfile::tempdir().unwrap();
+        let run =
+            molkern_io::open(crate::fixtures::write(&folder, &[format!("{head}{lines}"), inpcrd(6, &[])])).unwrap();
+        assert!(run.notices().iter().any(|notice| notice.contains("chains are left out") && notice.contains(words)));
+    }
 }
 
 #[test]

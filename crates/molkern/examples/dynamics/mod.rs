@@ -20,7 +20,7 @@ const BOND: (f64, f64) = (450.0, 0.9572);
 const ANGLE: (f64, f64) = (55.0, 104.52_f64.to_radians());
 
 /// The forces from the fastest to the slowest: the bonded ones, and then molkern's two parts.
-const PARTS: [Option<Want>; 3] = [None, Some(Want::FAST), Some(Want::SLOW)];
+const PARTS: [Option<Want>; 3] = [None, Some(Want::FAST_PART), Some(Want::SLOW_PART)];
 /// The steps of the fastest forces, in fs.
 const BONDED_STEP_FS: f64 = 0.25;
 const BONDED_PER_FAST: usize = 4;

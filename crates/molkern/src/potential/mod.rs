@@ -124,12 +124,13 @@ impl Potential {
     }
 
     /// The mean of the frames so far, of which there must be one. More can be added afterwards.
-    pub fn result(&self) -> Result<PotentialMap> {
+    pub fn result(&mut self) -> Result<PotentialMap> {
         self.sum.mean()
     }
 
     /// Forgets the frames so far, and keeps the memory.
-    pub fn reset(&mut self) {
+    pub fn reset(&mut self) -> Result<()> {
         self.sum.clear();
+        Ok(())
     }
 }

@@ -67,7 +67,7 @@ class System:
 
     @cached_property
     def _force_field(self) -> tuple[Topology, Settings]:
-        parts, (cutoff, switch, start), notices = _native.read_force_field(self._paths)
+        parts, (cutoff, switch, start), notices = _native.read_force_field(self._paths, self.cell)
         self._notice(notices, 5)
         return from_parts(parts), Settings(cutoff, switch=switch, switch_distance=start)
 
@@ -78,7 +78,7 @@ class System:
 
     @property
     def settings(self) -> Settings:
-        """Its usual settings: 9 Å for Amber, and 12 Å with a force switch from 10 Å for CHARMM."""
+        """The usual ones: 9 Å for Amber, 12 Å with a force switch from 10 Å for CHARMM, and all pairs with no cell."""
         return self._force_field[1]
 
     @cached_property

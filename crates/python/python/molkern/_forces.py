@@ -115,14 +115,8 @@ class ForcePlan(EnergyPlan[_native.Forces]):
         return lent.filled(forces), totals
 
 
-class Evaluator(ForcePlan):
-    """Computes all nonbonded forces of one system: pair forces and, with a cell and no reaction field, PME.
-
-    Planning checks the settings, compiles kernels and allocates, so keep the evaluator for every step or frame. A cell
-    is three vectors as rows, three lengths, or three lengths and three angles in degrees; `None` is an open system.
-    """
-
-    _TERMS = "all"
+class TopologyPlan(ForcePlan):
+    _TERMS: str
 
     def __init__(
         self, topology: Topology, cell: Array | None, settings: Settings, *, device: DeviceLike = "auto"
@@ -168,8 +162,18 @@ class Evaluator(ForcePlan):
         return Totals(*self._native.finish()[:3])
 
 
-class Nonbonded(Evaluator):
-    """An `Evaluator` of the pair forces alone. With a cell they are the direct part of an Ewald sum."""
+class Evaluator(TopologyPlan):
+    """Computes all nonbonded forces of one system: pair forces and, with a cell and no reaction field, PME.
+
+    Planning checks the settings, compiles kernels and allocates, so keep the evaluator for every step or frame. A cell
+    is three vectors as rows, three lengths, or three lengths and three angles in degrees; `None` is an open system.
+    """
+
+    _TERMS = "all"
+
+
+class Nonbonded(TopologyPlan):
+    """As an `Evaluator`, but of the pair forces alone. With a cell they are the direct part of an Ewald sum."""
 
     _TERMS = "pairs"
 

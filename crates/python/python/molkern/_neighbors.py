@@ -38,6 +38,16 @@ class NeighborList:
     - `device` is where to search. The default is where the points are.
     """
 
+    cutoff: float
+    full_list: bool
+    sorted: bool
+    padded_to: int | None
+    fixed_n_pairs: int | None
+    skin: float
+    algorithm: str
+    n_threads: int
+    device: DeviceLike | None
+
     def __init__(
         self,
         cutoff: float,
@@ -235,13 +245,13 @@ def neighbors(
     cutoff: float,
     *,
     periodic: Array | None = None,
-    full_list: bool = False,
+    full: bool = False,
     quantities: str = "ijS",
     device: DeviceLike | None = None,
 ) -> tuple[Array, ...]:
     """The pairs of one system, as `NeighborList.compute` gives them. Unless `periodic` is given, a cell repeats."""
     periodic = cell is not None if periodic is None else periodic
-    return NeighborList(cutoff, full_list, device=device).compute(positions, cell, periodic, quantities)
+    return NeighborList(cutoff, full, device=device).compute(positions, cell, periodic, quantities)
 
 
 def ase_neighbor_list(

@@ -56,26 +56,26 @@ class Rdf(Plan):
         r_min: float = 0.0,
         a: Array | None = None,
         b: Array | None = None,
-        groups: Array | None = None,
+        exclude: Array | None = None,
         device: DeviceLike = "auto",
     ) -> None:
         self._device = as_device(device)
         self._native = _native.Rdf(self._device._native, r_min, r_max, count("bins", bins))
-        self.select(a, b, groups=groups)
+        self.select(a, b, exclude=exclude)
 
-    def select(self, a: Array | None = None, b: Array | None = None, *, groups: Array | None = None) -> None:
+    def select(self, a: Array | None = None, b: Array | None = None, *, exclude: Array | None = None) -> None:
         """Chooses the atoms of the frames that follow, by their indices. `a` defaults to all, and `b` to `a`.
 
-        `groups` has a label for every atom, such as its molecule's. Pairs within a group are left out.
+        `exclude` has a label for every atom, such as its molecule's. Pairs with the same label are left out.
         """
         self._a, self._b = (None if atoms is None else indices("selection", atoms) for atoms in (a, b))
-        self._groups = None if groups is None else _numbered(groups)
+        self._groups = None if exclude is None else _numbered(exclude)
         # For so many atoms, which matters only if `a` is all of them.
         self._pairs: tuple[int, _native.RdfPairs] | None = None
 
     def _pairs_of(self, atoms: int) -> _native.RdfPairs:
         if self._groups is not None and len(self._groups) != atoms:
-            raise ValueError(f"expected groups for {atoms} atoms, but got {len(self._groups)}")
+            raise ValueError(f"expected labels to exclude by for {atoms} atoms, but got {len(self._groups)}")
         if self._pairs is None or (self._a is None and self._pairs[0] != atoms):
             a = np.arange(atoms) if self._a is None else self._a
             self._pairs = atoms, _native.RdfPairs(a, a if self._b is None else self._b, self._groups)
@@ -96,10 +96,10 @@ class Rdf(Plan):
         self._native.reset()
 
 
-def _numbered(groups: Array) -> Indices:
-    labels = on_host("groups", groups)
+def _numbered(exclude: Array) -> Indices:
+    labels = on_host("exclude", exclude)
     if labels.ndim != 1 or labels.dtype.kind not in "iuSUO":
-        raise ValueError("invalid groups: they must be one integer or one name for each atom")
+        raise ValueError("invalid exclude: it must have one integer or one name for each atom")
     return np.unique(labels, return_inverse=True)[1].astype(np.int64)
 
 
@@ -112,7 +112,7 @@ def rdf(
     r_min: float = 0.0,
     a: Array | None = None,
     b: Array | None = None,
-    groups: Array | None = None,
+    exclude: Array | None = None,
     device: DeviceLike | None = None,
 ) -> Distribution:
     """The distribution of one frame, or of an array of shape (frames, atoms, 3). The rest is as in `Rdf`.
@@ -122,7 +122,7 @@ def rdf(
     lent = lend("positions", positions)
     frames = lent.array if lent.array.ndim == 3 else lent.array[None]
     each = _cells(as_cell(cell), len(frames))
-    plan = Rdf(r_max, bins, r_min=r_min, a=a, b=b, groups=groups, device=lent.chosen(device))
+    plan = Rdf(r_max, bins, r_min=r_min, a=a, b=b, exclude=exclude, device=lent.chosen(device))
     for frame, own in zip(frames, each, strict=True):
         plan.add(frame, own)
     return plan.result()

@@ -128,7 +128,7 @@ class Topology(_Frozen):
     - `lj`: `None` is no Lennard-Jones, and one type for all atoms.
     - `exclusions`: pairs that do not interact, of shape (pairs, 2). Order and repeats do not matter.
     - `one_four`: these pairs are excluded from the ordinary sums too.
-    - `tables`: what takes the place of Lennard-Jones between two types, with no switch and no tail correction.
+    - `tabulated`: what takes the place of Lennard-Jones between two types, with no switch and no tail correction.
     - `fixed`: atoms that the caller holds still. Their pairs with each other are skipped, so the virial is incomplete.
     """
 
@@ -136,7 +136,7 @@ class Topology(_Frozen):
     lj: LennardJones | None
     exclusions: Indices
     one_four: OneFour | None
-    tables: Mapping[tuple[int, int], TabulatedPotential]
+    tabulated: Mapping[tuple[int, int], TabulatedPotential]
     fixed: Indices
 
     def __init__(
@@ -146,18 +146,18 @@ class Topology(_Frozen):
         *,
         exclusions: Array = (),
         one_four: OneFour | None = None,
-        tables: Mapping[tuple[int, int], TabulatedPotential] | None = None,
+        tabulated: Mapping[tuple[int, int], TabulatedPotential] | None = None,
         fixed: Array = (),
     ) -> None:
-        tables = {(count("LJ type", a), count("LJ type", b)): table for (a, b), table in (tables or {}).items()}
+        tabulated = {(count("LJ type", a), count("LJ type", b)): table for (a, b), table in (tabulated or {}).items()}
         parts = [("lj", lj, LennardJones), ("one_four", one_four, OneFour)]
-        for name, part, kind in [*parts, *(("tables", table, TabulatedPotential) for table in tables.values())]:
+        for name, part, kind in [*parts, *(("tabulated", table, TabulatedPotential) for table in tabulated.values())]:
             if part is not None and not isinstance(part, kind):
                 raise TypeError(f"invalid {name}: it has a {type(part).__name__}, but needs a molkern.{kind.__name__}")
         self._keep(charges=floats("charges", charges, "atoms"), lj=lj, one_four=one_four)
         self._keep(exclusions=indices("exclusions", exclusions, 2), fixed=indices("fixed atoms", fixed))
-        self._keep(tables=MappingProxyType(tables))
-        self._keep(_checked=_native.Topology(self, tables))
+        self._keep(tabulated=MappingProxyType(tabulated))
+        self._keep(_checked=_native.Topology(self, tabulated))
 
     @property
     def atoms(self) -> int:

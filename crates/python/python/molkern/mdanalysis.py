@@ -59,7 +59,7 @@ class InterRDF(AnalysisBase):
     def _single_frame(self) -> None:
         selected = [self.g1.ix, self.g2.ix]
         if self._selected is None or not all(map(np.array_equal, selected, self._selected)):
-            self._plan.select(*selected, groups=self._groups)
+            self._plan.select(*selected, exclude=self._groups)
             self._selected = [atoms.copy() for atoms in selected]
         self._plan.add(self._ts.positions, self._ts.dimensions)
 

@@ -35,8 +35,8 @@ impl GivenWant<'_> {
     fn build(&self) -> Result<Want> {
         let part = match self.2.as_ref().map(ToString::to_string).as_deref() {
             None => Want::FORCES,
-            Some("fast") => Want::FAST,
-            Some("slow") => Want::SLOW,
+            Some("fast") => Want::FAST_PART,
+            Some("slow") => Want::SLOW_PART,
             Some(name) => return Err(invalid("part", format!("{name:?} is not fast or slow"))),
         };
         let when = |is_wanted, want| if is_wanted { want } else { Want::FORCES };

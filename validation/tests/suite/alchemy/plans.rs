@@ -92,7 +92,7 @@ fn wandering(start: &Mutation, steps: usize) -> Vec<Mutation> {
 
 fn alchemy_steps_run_ahead_with_changing_lambda(target: &Target) {
     let steps = wandering(&Mutation::in_fluid(3, [9, 7], false), 8);
-    let (slow, fast) = (Want::FORCES, Want::FAST);
+    let (slow, fast) = (Want::FORCES, Want::FAST_PART);
     let wants = [slow, fast, fast | Want::ENERGY, slow, fast, fast, slow, everything()];
     let lambdas = [0.0, 0.9, 0.3, 0.5, 1.0, 0.1, 0.7, 0.2];
     let array = |values: Vec<f64>| CallerArray::new(target.device(), values).unwrap();

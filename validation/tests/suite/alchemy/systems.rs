@@ -71,7 +71,7 @@ fn alchemy_with_many_and_distant_listed_pairs(target: &Target) {
 }
 
 fn alchemy_of_the_fast_part(target: &Target) {
-    let mutation = Mutation { part: Want::FAST, ..Mutation::in_fluid(4, [9, 7], true).scheduled(0.2, 1.0, 5.0) };
+    let mutation = Mutation { part: Want::FAST_PART, ..Mutation::in_fluid(4, [9, 7], true).scheduled(0.2, 1.0, 5.0) };
     mutation.with(switched().tail_correction(true)).check(target, &[0.4], "the fast part");
 }
 
@@ -79,7 +79,7 @@ fn large_slow_alchemy_parts_add_up_to_the_whole(target: &Target) {
     let field = switched_without_mesh().reaction_field(20.0);
     for (settings, decouple) in [(switched().tail_correction(true), true), (switched(), false), (field, false)] {
         let mutation = Mutation::in_fluid(5, [9, 7], decouple).scheduled(0.2, 1.0, 5.0).with(settings);
-        let [fast, slow, whole] = [Want::FAST, Want::SLOW, Want::FAST | Want::SLOW]
+        let [fast, slow, whole] = [Want::FAST_PART, Want::SLOW_PART, Want::FAST_PART | Want::SLOW_PART]
             .map(|part| Mutation { part, ..mutation.clone() }.check(target, &[0.4], &format!("{part:?}")).remove(0));
         let mut sum = fast.answer();
         sum.add_weighted(&slow.answer(), 1.0);

@@ -117,7 +117,7 @@ fn check(device: &Device, system: &System, settings: Settings, pencils: &Pencils
     for (system, want) in [
         (system, everything()),
         (&stretched, Want::FORCES),
-        (system, everything() | Want::FAST),
+        (system, everything() | Want::FAST_PART),
         (system, Want::ENERGY),
     ] {
         let expected = whole(Parts::Mesh, system, settings, want);

@@ -44,7 +44,7 @@ fn ranks_follow_moving_atoms_and_cells(target: &Target) {
     let near = first.shaken(&mut rng, 0.3).rewrapped(&mut rng, 1).transformed(&scaling([0.999, 1.0, 1.002]));
     let far = near.shaken(&mut rng, 1.5);
     let shrunk = far.transformed(&scaling([0.8; 3]));
-    let parts = [everything() | Want::FAST, everything() | Want::SLOW];
+    let parts = [everything() | Want::FAST_PART, everything() | Want::SLOW_PART];
     let frames =
         [(&first, Want::FORCES), (&near, parts[0]), (&near, parts[1]), (&far, Want::VIRIAL), (&shrunk, Want::ENERGY)];
     assert_eq!(check(target, exact().skin(1.0), (4, Some([1, 2, 2])), &frames), 3);

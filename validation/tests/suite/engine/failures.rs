@@ -51,7 +51,7 @@ fn steps_report_a_late_failure_and_recover(target: &Target) {
 fn steps_explain_a_failure_in_its_own_cell(target: &Target) {
     let ends = Topology::builder([0.0; 2]).tabulated([0, 0], soft_table());
     let in_cube = |edge: f64| System::new(ends.clone(), [[0.25, 1.0, 1.0], [19.25, 1.0, 1.0]], Some(cube(edge)));
-    let mut steps = [20.1, 19.98, 20.3].map(|edge| Step::new(target.device(), &in_cube(edge), Want::FAST));
+    let mut steps = [20.1, 19.98, 20.3].map(|edge| Step::new(target.device(), &in_cube(edge), Want::FAST_PART));
     let mut evaluator = plan(target.device(), &in_cube(20.0), switched());
     assert_refused(run(&mut evaluator, &mut steps), &["0 and 1 are 0.980000 Å apart"]);
 }

@@ -23,7 +23,7 @@ crate::cases![
 #[track_caller]
 fn check_parts(target: &Target, system: &System, settings: Settings) {
     let mut rig = Rig::new(target.device(), system, settings);
-    let [fast, slow] = [Want::FAST, Want::SLOW].map(|part| {
+    let [fast, slow] = [Want::FAST_PART, Want::SLOW_PART].map(|part| {
         rig.part = part;
         rig.check(system, &format!("{part:?}, {settings:?}"))
     });
@@ -37,7 +37,7 @@ fn check_parts(target: &Target, system: &System, settings: Settings) {
     sum.energy.direct += fast.energy.direct;
     let rows = sum.forces.iter_mut().zip(&slow.forces).chain(sum.virial.iter_mut().zip(&slow.virial));
     rows.for_each(|(sum, &part)| *sum = add(*sum, part));
-    rig.part = Want::FAST | Want::SLOW;
+    rig.part = Want::FAST_PART | Want::SLOW_PART;
     let whole = Answer { squares: rig.expected(system).0.squares, ..rig.check(system, "both parts") };
     assert_matches(&sum, &whole, &format!("the sum of the parts, {settings:?}"));
     assert_eq!(rig.builds(), 1);
@@ -49,7 +49,7 @@ fn fast_and_slow_add_up_to_the_whole(target: &Target) {
     // Sparse atoms take the wide kernels.
     let sparse = with_table(&System::dipoles(1, 40, cube(90.0)));
     let mut rig = Rig::of(crate::rig::Parts::Pairs, target.device(), &sparse, switched());
-    for part in [Want::FAST, Want::SLOW] {
+    for part in [Want::FAST_PART, Want::SLOW_PART] {
         rig.part = part;
         rig.check(&sparse, &format!("sparse, {part:?}"));
     }
@@ -68,7 +68,7 @@ fn large_parts_of_every_kind_of_electrostatics(target: &Target) {
 fn each_part_is_the_gradient_of_its_energy(target: &Target) {
     let (system, mut rng) = (with_table(&System::fluid(3, 150, triclinic())), seeded(3));
     let mut rig = Rig::new(target.device(), &system, switched());
-    for part in [Want::FAST, Want::SLOW] {
+    for part in [Want::FAST_PART, Want::SLOW_PART] {
         rig.part = part;
         let Answer { forces, virial, .. } = rig.run(&system, everything()).unwrap();
         let direction: Vec<_> = (0..system.atoms()).map(|_| of_length(&mut rng, 1.0)).collect();
@@ -88,11 +88,11 @@ fn the_fast_coulomb_ends_smoothly_at_the_cutoff(target: &Target) {
     let ions = || Topology::builder([1.0, 1.0]).lennard_jones([0, 0], table.clone());
     let apart = |r: f64| with_table(&System::new(ions(), [[0.0; 3], [r, 0.0, 0.0]], Some(cube(16.0))));
     let mut rig = Rig::new(target.device(), &apart(3.0), switched());
-    let at_half = rig.run(&apart(3.0), Want::FAST | Want::ENERGY).unwrap();
+    let at_half = rig.run(&apart(3.0), Want::FAST_PART | Want::ENERGY).unwrap();
     // At half the cutoff c, the energy is 5k/8c and the force 7k/2c².
     assert_small("energy", at_half.energy.total() - COULOMB_CONSTANT * 5.0 / 48.0, 35.0, 1e-6);
     assert_small("force", at_half.forces[1][0] - COULOMB_CONSTANT * 7.0 / 72.0, 32.0, 1e-6);
-    let near_end = rig.run(&apart(CUTOFF - 1e-3), Want::FAST | Want::ENERGY).unwrap();
+    let near_end = rig.run(&apart(CUTOFF - 1e-3), Want::FAST_PART | Want::ENERGY).unwrap();
     assert!(near_end.energy.total().abs() < 2e-5 && near_end.forces[1][0].abs() < 5e-3, "{near_end:?}");
 }
 
@@ -102,7 +102,7 @@ fn every_mix_of_options_gives_the_same_forces(target: &Target) {
         let settings = switched().precision(precision);
         let mut rigs =
             [settings, settings.inner_skin(0.2)].map(|settings| Rig::new(target.device(), &system, settings));
-        for part in [Want::FORCES, Want::FAST, Want::SLOW] {
+        for part in [Want::FORCES, Want::FAST_PART, Want::SLOW_PART] {
             let [plain, pruned] = rigs.each_mut().map(|rig| {
                 rig.part = part;
                 let full = rig.run(&system, everything()).unwrap();

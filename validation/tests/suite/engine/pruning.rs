@@ -17,7 +17,7 @@ crate::cases![
     bad_inner_skins_are_refused: Cpu,
 ];
 
-fn counts(rig: &Rig) -> [u64; 2] {
+fn counts(rig: &mut Rig) -> [u64; 2] {
     let statistics = rig.statistics();
     [statistics.builds, statistics.prunings]
 }
@@ -30,7 +30,7 @@ fn pruning_follows_a_random_walk(target: &Target) {
             rig.check(&system, &format!("step {step}"));
             system = system.shaken(&mut rng, 0.15).rewrapped(&mut rng, 1);
         }
-        let [builds, prunings] = counts(&rig);
+        let [builds, prunings] = counts(&mut rig);
         assert!((2..=3).contains(&builds) && (7..=9).contains(&prunings), "{builds} builds and {prunings} prunings");
     }
 }
@@ -44,7 +44,7 @@ fn pruning_never_misses_two_atoms_that_approach(target: &Target) {
             let mut rig = Rig::of(Parts::Pairs, target.device(), &apart(start), settings);
             rig.check(&apart(start), "apart");
             rig.check(&apart(end), &format!("from {start} to {end}"));
-            assert_eq!((rig.pairs(), counts(&rig)), (vec![[0, 1]], [1, prunings]), "from {start} to {end}");
+            assert_eq!((rig.pairs(), counts(&mut rig)), (vec![[0, 1]], [1, prunings]), "from {start} to {end}");
         }
     }
 }
@@ -57,7 +57,7 @@ fn pruning_follows_a_shrinking_cell(target: &Target) {
     for step in 0..11 {
         rig.check(&in_cube(20.0 - 0.15 * f64::from(step)), &format!("step {step}"));
     }
-    assert_eq!(counts(&rig), [1, 6]);
+    assert_eq!(counts(&mut rig), [1, 6]);
 }
 
 fn pruning_in_a_narrow_cell_keeps_its_shorter_skin(target: &Target) {
@@ -68,7 +68,7 @@ fn pruning_in_a_narrow_cell_keeps_its_shorter_skin(target: &Target) {
         });
     let mut rig = Rig::of(Parts::Pairs, target.device(), &frames[0], ewald(5.0).skin(3.5).inner_skin(3.5));
     frames.iter().for_each(|frame| _ = rig.check(frame, "a narrow cell"));
-    assert_eq!((rig.pairs(), counts(&rig)), (vec![[0, 1]], [1, 1]));
+    assert_eq!((rig.pairs(), counts(&mut rig)), (vec![[0, 1]], [1, 1]));
 }
 
 fn pruning_of_long_lists_wide_clusters_and_few_atoms(target: &Target) {

@@ -111,7 +111,11 @@ pub fn trajectory(device: &Device, steps: usize) -> (Vec<Step>, Settings) {
     let (mut system, mut rng) = (with_table(&System::fluid(2, 120, triclinic())), seeded(2));
     let step = |index: usize| {
         system = system.shaken(&mut rng, 0.15).transformed(&scaling([[1.002, 0.997, 1.0][index % 3]; 3]));
-        Step::new(device, &system, [Want::FAST, Want::SLOW, Want::FAST | Want::VIRIAL, everything()][index % 4])
+        Step::new(
+            device,
+            &system,
+            [Want::FAST_PART, Want::SLOW_PART, Want::FAST_PART | Want::VIRIAL, everything()][index % 4],
+        )
     };
     ((0..steps).map(step).collect(), switched().skin(1.0).inner_skin(0.4).tail_correction(true))
 }
@@ -124,7 +128,7 @@ fn steps_run_ahead_through_builds_prunings_and_cell_changes(target: &Target) {
     assert_eq!(totals, expected[15]);
     let mut twin = plan(&Device::cpu(), &steps[0].system, settings);
     for Step { system, .. } in &steps {
-        twin.compute(&system.positions, system.cell.as_ref(), Want::FAST).unwrap();
+        twin.compute(&system.positions, system.cell.as_ref(), Want::FAST_PART).unwrap();
     }
     let [got, expected] = [&mut evaluator, &mut twin].map(|evaluator| {
         evaluator.list_statistics().map(|list| [list.builds, list.prunings, list.pairs_in_range]).unwrap()

@@ -109,7 +109,7 @@ fn a_pair_below_its_table_is_named(target: &Target) {
     let apart = |r: f64| system.moved(|atom, at| if atom == j { add(system.positions[i], [0.0, r, 0.0]) } else { at });
     for precision in [Precision::Fast, Precision::Exact] {
         let mut rig = Rig::new(target.device(), &system, switched().precision(precision));
-        for (r, want) in [(0.99999, Want::FORCES), (0.5, everything()), (0.0, Want::FAST)] {
+        for (r, want) in [(0.99999, Want::FORCES), (0.5, everything()), (0.0, Want::FAST_PART)] {
             let error = rig.run(&apart(r), want).unwrap_err();
             let Error::BelowTable { atoms, distance, start, .. } = error else { panic!("r = {r}: {error}") };
             assert!(atoms == [i.min(j), i.max(j)] && (distance - r).abs() < 1e-9 && start == 1.0, "{error}");

@@ -82,7 +82,7 @@ fn alone_100000_steps_leak_nothing(target: &Target) {
 
     let settings = switched().skin(1.5).inner_skin(0.3);
     let mut evaluator = device.plan_energy(&first.topology, first.cell.as_ref(), &settings).unwrap();
-    let wants = [everything(), Want::FORCES, Want::FAST].into_iter().cycle();
+    let wants = [everything(), Want::FORCES, Want::FAST_PART].into_iter().cycle();
     let mut steps: Vec<_> = frames.iter().zip(wants).map(|(frame, want)| Step::new(&device, frame, want)).collect();
     assert_no_leak(target, &device, "an engine's step", 100_000, |step| {
         steps[step % 10].enqueue(&mut evaluator).unwrap();

@@ -121,7 +121,7 @@ impl Algorithm {
                 let settings = PotentialSettings::new().spacing(4.0).precision(Precision::Exact);
                 let mut plan = device.plan_potential(system.topology.charges(), &[[0.0; 3]], cell, &settings)?;
                 Box::new(move |system| {
-                    plan.reset();
+                    plan.reset()?;
                     plan.add(&system.positions, system.cell.as_ref())?;
                     Ok(bits(&plan.result()?.values()?))
                 })
@@ -162,6 +162,8 @@ impl Algorithm {
     }
 
     fn expected(self, system: &System) -> Bits {
-        self.once(&reference(), system).unwrap()
+        let bits = self.once(&reference(), system).unwrap();
+        assert!(bits.iter().filter(|&&word| word != 0).count() > 10, "{self:?} has next to nothing to compare");
+        bits
     }
 }

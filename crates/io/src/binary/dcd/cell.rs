@@ -95,6 +95,12 @@ impl CellRecord {
         if self.off_diagonal().iter().all(|value| value.abs() <= 1e-6) {
             return None;
         }
+        let [_, gamma, b, beta, alpha, _] = self.numbers;
+        if self.writer.version < FIRST_SHAPE_VERSION && [b, beta, alpha] == [90.0; 3] && gamma != 90.0 {
+            return Some(
+                "the cell could be a rectangular one in NAMD's order, but is read as a, b, c and three angles, as its version says",
+            );
+        }
         match (is_shape, self.may_be_cosines()) {
             (true, true) => {
                 Some("the cell could hold cosines, but is read as a shape matrix, which this file's program writes")

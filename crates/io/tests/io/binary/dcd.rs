@@ -166,6 +166,8 @@ fn the_cells_of_cpptraj_are_read_though_it_poses_as_charmm() {
         with(35, [40.0, 0.0, 41.0, 0.0, 0.0, 42.0]).clean().frames[1].cell,
         Cell::orthorhombic([40.0, 41.0, 42.0]).ok()
     );
+    let doubtful = with(21, [40.0, 90.0, 50.0, 90.0, 90.0, 60.0]).noting(&["NAMD's order"]);
+    assert_close(doubtful.frames[1].cell.unwrap().lengths(), [40.0, 90.0, 50.0]);
     let shape = with(35, [40.0, -8.0, 40.0, -8.0, -8.0, 40.0]).noting(&["without turning the atoms"]);
     assert_eq!(shape.frames[1].cell.unwrap().vectors()[0], [40.0, -8.0, -8.0]);
 }

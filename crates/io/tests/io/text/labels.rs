@@ -64,7 +64,10 @@ fn a_name_gives_the_element_that_suits_its_residue() {
         ("CO2 CO2", "C"),
         ("NH4 NH4", "N"),
         ("LIG CD1", "C"),
-        ("PA Ch1 Ca2 Hn3 Cl4", "C C H Cl"),
+        ("CO2+ CO2+", "Co"),
+        ("SC3+ SC3+", "Sc"),
+        ("NH4+ NH4+", "N"),
+        ("PO4- PO4-", "P"),
         ("MMT Ca Si Ob", "Ca Si O"),
         ("AR AR", "Ar"),
         ("SOL OW HW1 MW", "O H -"),
@@ -113,6 +116,15 @@ fn masses_settle_what_names_leave_open() {
     let run = of_psf("PSF", &cases.map(|(name, mass, _)| (1, "LIG", name, mass)), None);
     assert_eq!(elements(&run.atoms), cases.map(|case| case.2).join(" "));
     assert!(unknown_elements(&run.atoms).unwrap().ends_with("1 of 16 atoms: C1A of LIG 1"));
+}
+
+#[test]
+fn a_name_that_could_be_carbon_or_calcium_is_reported() {
+    for residue in ["PA Ch1 Ca2 Hn3 Cl4", "CAL1 Cc Ca Oc"] {
+        let atoms = of_residues(&[residue]).atoms;
+        assert_eq!((atoms[0].element, atoms[1].element), (Element::from_symbol("C"), None), "{residue}");
+        assert!(unknown_elements(&atoms).unwrap().contains("unknown for 1 of"), "{residue}");
+    }
 }
 
 #[test]

@@ -186,3 +186,20 @@ fn both_crd_layouts_give_labels() {
         assert_eq!((run.atoms[1].segment.as_str(), run.molecules()), ("A", vec![0, 1]));
     }
 }
+
+#[test]
+fn a_turned_cell_holds_for_later_models_but_not_for_the_next_structure() {
+    let (cell, atom) =
+        ("CRYST1   20.000   40.000   20.000  90.00  90.00  90.00 P 1\n", pdb_atom("1", " C   MOL A   1", [1.0; 3]));
+    let scale = "SCALE1 0 0.05 0 0\nSCALE2 -0.025 0 0 0\nSCALE3 0 0 0.05 0\n";
+    for (end, first_vector) in
+        [("ENDMDL", [0.0, 20.0, 0.0]), ("END", [20.0, 0.0, 0.0]), ("ENDMDL\nEND", [20.0, 0.0, 0.0])]
+    {
+        let frames = read(&format!("{cell}{scale}{atom}{end}\n{cell}{atom}{end}\n")).frames;
+        assert_eq!(
+            [0, 1].map(|frame| frames[frame].cell.unwrap().vectors()[0]),
+            [[0.0, 20.0, 0.0], first_vector],
+            "{end}"
+        );
+    }
+}

@@ -30,6 +30,7 @@ use partition::Partition;
 /// `Device::plan_distributed` makes it, under the feature `mpi`.
 ///
 /// All ranks must call [`Self::compute`] together. If it fails on one, it fails on all, and can be called again.
+#[cfg_attr(not(feature = "mpi"), doc(hidden))]
 pub struct Distributed<'a> {
     device: Device,
     model: Model,

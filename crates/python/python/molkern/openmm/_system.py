@@ -66,7 +66,7 @@ def from_system(system: openmm.System, *, ignore: Iterable[str] = ()) -> Nonbond
     customs = forces["CustomNonbondedForce"]
     lj, tables, settings = _pair_potentials.combine(standard, particles[:, 1:], customs, pairs, settings)
     one_four = _one_four(standard, particles[:, 0], pairs, exceptions, forces["CustomBondForce"])
-    topology = Topology(particles[:, 0], lj, exclusions=pairs, one_four=one_four, tables=tables)
+    topology = Topology(particles[:, 0], lj, exclusions=pairs, one_four=one_four, tabulated=tables)
 
     cell = None
     if standard.usesPeriodicBoundaryConditions():
