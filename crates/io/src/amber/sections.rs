@@ -55,7 +55,7 @@ impl<'a> Sections<'a> {
                 if starts_with(line, "%FORMAT") && line.contains(')') {
                     section.layout = Layout::parse(&line["%FORMAT".len()..]);
                     section.body = body;
-                } else if starts_with(line, "%COMMENT") && text[source.offset(section.body)..at].trim().is_empty() {
+                } else if starts_with(line, "%COMMENT") && text[source.offset(section.body)..at].trim_end().is_empty() {
                     section.body = body;
                 } else if section.layout.is_none() && !source.after(line).is_empty() {
                     return Err(source.expected(format!("%FORMAT or %COMMENT after %FLAG {}", section.name), line));
