@@ -6,6 +6,8 @@ use crate::source::Source;
 
 /// No atom has more neighbours in a metal cluster. The limit keeps a damaged file from making every pair excluded.
 const MAX_BONDS: usize = 64;
+/// Bonds that join atoms at random would do the same. In a close-packed metal, 146 atoms are within three bonds of one.
+const MAX_PARTNERS: usize = 1000;
 
 #[derive(Default)]
 pub struct Pairs {
@@ -67,9 +69,15 @@ pub fn find(source: &Source, psf: &Psf, nbxmod: i32) -> Result<Pairs> {
         queue.clear();
         queue.push((host[atom], 0));
         reached_from[host[atom]] = atom;
-        let mut next = 0;
+        let (mut next, mut reached) = (0, 0);
         while let Some(&(other, distance)) = queue.get(next) {
             next += 1;
+            reached += sites.of(other).len();
+            // The atom reaches itself too.
+            if reached > MAX_PARTNERS + 1 {
+                let what = format!("more than {MAX_PARTNERS} atoms within {reach} bonds of {}", psf.atoms[atom]);
+                return Err(source.unsupported_at(psf.types[atom], format!("{what}: check the bonds")));
+            }
             for &site in sites.of(other).iter().filter(|&&site| site > atom) {
                 let special = has_one_four && distance == 3 && explicit.of(atom).binary_search(&site).is_err();
                 (if special { &mut pairs.one_four } else { &mut pairs.excluded }).push([atom, site]);

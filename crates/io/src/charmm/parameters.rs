@@ -1,5 +1,7 @@
 //! Collects the nonbonded parameters of CHARMM parameter, topology and stream files, in the order given.
 
+use std::collections::HashSet;
+
 use super::script::{self, Block, SECTIONS, Statement, abbreviate};
 use crate::error::Result;
 use crate::fields::real;
@@ -43,7 +45,7 @@ pub struct Parameters<'a> {
     nbxmod: Option<f64>,
     e14fac: Option<f64>,
     /// The names of EQUIVALENCE groups.
-    groups: Vec<String>,
+    groups: HashSet<String>,
     /// The keyword of the section being read.
     section: String,
     notices: Vec<String>,
@@ -91,7 +93,7 @@ impl<'a> Parameters<'a> {
                 }
                 "NONB" => self.nonbonded.push(self.entry(statement, 1)?),
                 "NBFI" => self.nbfix.push(self.entry(statement, 2)?),
-                "EQUI" => self.groups.push(statement.word(0).to_owned()),
+                "EQUI" => drop(self.groups.insert(statement.word(0).to_owned())),
                 _ => {}
             }
         }
@@ -99,7 +101,7 @@ impl<'a> Parameters<'a> {
     }
 
     fn entry(&self, statement: Statement<'a>, types: usize) -> Result<Entry<'a>> {
-        if let Some(group) = statement.words.iter().take(types).find(|word| self.groups.contains(word)) {
+        if let Some(group) = statement.words.iter().take(types).find(|&word| self.groups.contains(word)) {
             return Err(statement.unsupported(format!("EQUIVALENCE groups such as {group} in nonbonded parameters")));
         }
         let parse = |word: &String| {

@@ -1,6 +1,6 @@
 //! The part of CHARMM's command language that parameter, topology and stream files use.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::error::{Error, Result};
 use crate::fields::{self, is_integer, real};
@@ -11,6 +11,9 @@ pub const SECTIONS: &[&str] = &[
     "ATOM", "BOND", "ANGL", "THET", "DIHE", "PHI", "IMPR", "IMPH", "CMAP", "NONB", "NBON", "NBFI", "HBON", "NBTH",
     "THOL", "EQUI",
 ];
+
+/// Each use of a variable copies its value, so a long one would multiply the size of the file.
+const MAX_WORD_BYTES: usize = 256;
 
 /// One statement in upper case, without its comments and with its continued lines joined.
 pub struct Statement<'a> {
@@ -78,7 +81,7 @@ pub fn abbreviate(word: &str) -> &str {
 }
 
 /// The kind of data between `read` and `END`.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Block {
     Topology,
     Parameters,
@@ -130,6 +133,9 @@ pub fn run<'a>(
     let (mut is_stream, mut has_ended) = (false, false);
     for mut statement in statements(source) {
         script.substitute(&mut statement.words);
+        if statement.words.iter().any(|word| word.len() > MAX_WORD_BYTES) {
+            return Err(statement.unsupported(format!("words longer than {MAX_WORD_BYTES} bytes outside comments")));
+        }
         if block.is_none() {
             block = statement.opens(is_stream || has_ended);
             if block.is_some() && has_ended {
@@ -175,17 +181,23 @@ fn both(one: Truth, other: Truth) -> Truth {
 #[derive(Default)]
 struct Script {
     variables: HashMap<String, String>,
-    /// The conditions of the open IF blocks.
-    branches: Vec<Truth>,
+    /// For each open IF block, whether the blocks around it run, and its own condition.
+    branches: Vec<(Truth, Truth)>,
     /// The label of each pending GOTO, and whether the lines before it run. A RETURN in doubt has an empty label.
-    jumps: Vec<(String, Truth)>,
+    ///
+    /// Either all are in doubt or there is only one: a certain jump follows no other, and skips any that follow it.
+    jumps: BTreeMap<String, Truth>,
     has_returned: bool,
 }
 
 impl Script {
+    fn branch_runs(&self) -> Truth {
+        self.branches.last().map_or(Some(true), |&(outer, own)| both(outer, own))
+    }
+
     /// Whether the current line runs.
     fn runs(&self) -> Truth {
-        self.branches.iter().copied().chain(self.jumps.iter().map(|jump| jump.1)).fold(Some(true), both)
+        both(self.branch_runs(), self.jumps.values().next().copied().unwrap_or(Some(true)))
     }
 
     fn substitute(&self, words: &mut [String]) {
@@ -209,7 +221,7 @@ impl Script {
         }
         words.drain(..first);
         if first > 0 && words == ["THEN"] {
-            self.branches.push(condition);
+            self.branches.push((self.branch_runs(), condition));
             return Ok(None);
         }
         // An assignment may be written with or without blanks around its sign.
@@ -220,11 +232,11 @@ impl Script {
         let unmatched = || statement.malformed(format!("{} has no IF", word(0)));
         match (abbreviate(word(0)), abbreviate(word(1))) {
             ("ELSE", _) => {
-                let branch = self.branches.last_mut().ok_or_else(unmatched)?;
+                let (_, branch) = self.branches.last_mut().ok_or_else(unmatched)?;
                 *branch = branch.map(|holds| !holds);
             }
             ("ENDI", _) => drop(self.branches.pop().ok_or_else(unmatched)?),
-            ("LABE", _) => self.jumps.retain(|jump| jump.0 != word(1)),
+            ("LABE", _) => drop(self.jumps.remove(word(1))),
             ("READ", kind @ ("RTF" | "PARA")) => {
                 let elsewhere = words.contains(&"NAME") || words.windows(2).any(|w| w[0] == "UNIT" && w[1] != "5");
                 if elsewhere {
@@ -238,11 +250,11 @@ impl Script {
             _ if runs == Some(false) => {}
             ("SET", _) if runs.is_some() => drop(self.variables.insert(word(1).to_owned(), word(2).to_owned())),
             ("SET" | "CALC" | "INCR" | "DECR", _) => drop(self.variables.remove(word(1))),
-            ("GOTO", _) => self.jumps.push((word(1).to_owned(), runs.map(|jumps| !jumps))),
+            ("GOTO", _) => drop(self.jumps.insert(word(1).to_owned(), runs.map(|jumps| !jumps))),
             ("RETU" | "STOP", _) if runs.is_some() || (condition.is_some() && self.branches.is_empty()) => {
-                self.has_returned = self.jumps.iter().all(|jump| jump.0.is_empty());
+                self.has_returned = self.jumps.keys().all(String::is_empty);
             }
-            ("RETU" | "STOP", _) => self.jumps.push((String::new(), None)),
+            ("RETU" | "STOP", _) => drop(self.jumps.insert(String::new(), None)),
             ("STRE", _) => {
                 notices.push(statement.notice("the file that this line streams is not opened: give it as an input"));
             }

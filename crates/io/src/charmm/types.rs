@@ -16,6 +16,8 @@ const WILDCARDS: [char; 4] = ['*', '%', '#', '+'];
 const MASS_TOLERANCE: f64 = 0.1;
 /// The most mass that repartitioning or an isotope adds to a hydrogen.
 const MAX_HYDROGEN_GAIN: f64 = 3.1;
+/// The characters that wildcards may compare and the pairs that they may set. One `X X` line fits the most types.
+const MAX_WILDCARD_STEPS: usize = 20_000_000;
 
 /// The types in use.
 pub struct Types<'a> {
@@ -53,15 +55,18 @@ pub fn resolve<'a>(
     parameters: &'a Parameters<'a>,
     notices: &mut Vec<String>,
 ) -> Result<Types<'a>> {
-    let classes = Classes::new(&psf.types);
-    let names = name_types(source, psf, &classes, parameters)?;
+    let classes = name_types(source, psf, parameters)?;
+    let names: Vec<String> = classes.first.iter().map(|&atom| psf.atoms[atom].type_name.to_ascii_uppercase()).collect();
+    let kinds: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
     // A name such as C* or NA+ that some type really has is not a pattern.
-    let real_names: HashSet<&str> =
-        names.iter().map(String::as_str).chain(parameters.masses.iter().map(Mass::name)).collect();
-    let matching = |pattern: &str, any: bool| -> Vec<usize> {
-        let is_literal = real_names.contains(pattern) || !(any || pattern.contains(WILDCARDS));
-        let fits = |name: &str| if is_literal { name == pattern } else { any || matches(pattern, name) };
-        (0..names.len()).filter(|&kind| fits(&names[kind])).collect()
+    let real_names: HashSet<&str> = kinds.keys().copied().chain(parameters.masses.iter().map(Mass::name)).collect();
+    let is_pattern = |word: &str, any: bool| (any || word.contains(WILDCARDS)) && !real_names.contains(word);
+    check_wildcard_steps(parameters, &names, is_pattern)?;
+    let matching = |word: &str, any: bool| -> Vec<usize> {
+        match is_pattern(word, any) {
+            true => (0..names.len()).filter(|&kind| any || matches(word, &names[kind])).collect(),
+            false => kinds.get(word).copied().into_iter().collect(),
+        }
     };
 
     let mut own = vec![None; names.len()];
@@ -91,9 +96,35 @@ pub fn resolve<'a>(
             notices.extend(replacement_notice(earlier, entry, || format!("{} with {}", names[i], names[j])));
         }
     }
-    let is_used = |entry: &&Entry| own.iter().chain(fixed.values()).any(|&used| std::ptr::eq(used, *entry));
+    let used: HashSet<*const Entry> = own.iter().chain(fixed.values()).copied().map(std::ptr::from_ref).collect();
+    let is_used = |entry: &&Entry| used.contains(&std::ptr::from_ref(*entry));
     parameters.nonbonded.iter().chain(&parameters.nbfix).filter(is_used).try_for_each(check)?;
     Ok(Types { classes, own, fixed, is_geometric: parameters.is_geometric })
+}
+
+/// Fails, before any is tried, if the lines with wildcards could take too long to apply to these types.
+fn check_wildcard_steps(
+    parameters: &Parameters,
+    names: &[String],
+    is_pattern: impl Fn(&str, bool) -> bool,
+) -> Result<()> {
+    let name_bytes: usize = names.iter().map(String::len).sum();
+    let mut steps = 0_usize;
+    for (entries, types) in [(&parameters.nonbonded, 1), (&parameters.nbfix, 2)] {
+        for Entry { statement, .. } in entries {
+            let words = &statement.words[..types];
+            let patterns = words.iter().filter(|&word| is_pattern(word, types == 2 && word == "X")).count();
+            if patterns > 0 {
+                let compared = name_bytes.saturating_mul(words.iter().map(String::len).sum());
+                steps = steps.saturating_add(compared).saturating_add(names.len().saturating_pow(patterns as u32));
+            }
+            if steps > MAX_WILDCARD_STEPS {
+                let what = format!("wildcards that take more than {MAX_WILDCARD_STEPS} steps to match");
+                return Err(statement.unsupported(format!("{what} with the PSF's types: write the names out")));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn check(Entry { statement, wells }: &Entry) -> Result<()> {
@@ -121,14 +152,16 @@ fn missing(source: &Source, type_name: &str, reason: String) -> Error {
     Error::MissingParameter { path: path.to_path_buf(), line, type_name: type_name.to_owned(), reason }
 }
 
-/// The name of each type in upper case. A PSF in CHARMM's own format has numbers, which MASS lines translate.
-fn name_types(source: &Source, psf: &mut Psf, classes: &Classes, parameters: &Parameters) -> Result<Vec<String>> {
+/// Sorts the atoms by their types' names. A PSF in CHARMM's own format has numbers, which MASS lines translate.
+fn name_types(source: &Source, psf: &mut Psf, parameters: &Parameters) -> Result<Classes> {
+    let classes = Classes::new(&psf.types);
+    let known: HashSet<&str> = parameters.nonbonded.iter().map(|entry| entry.statement.word(0)).collect();
+    let numbers = Numbers::new(&parameters.masses);
     let mut definitions = Vec::new();
     for &atom in &classes.first {
         let label = psf.types[atom];
-        let is_name = || parameters.nonbonded.iter().any(|entry| entry.statement.word(0) == label);
         definitions.push(match label.parse() {
-            Ok(number) if !is_name() => Some(definition(number, parameters)?.ok_or_else(|| {
+            Ok(number) if !known.contains(label) => Some(numbers.definition(number)?.ok_or_else(|| {
                 let reason = format!(
                     "{} has the numeric type {label}, but no MASS line has that number: add the topology (.rtf) \
                      that the PSF was made with, or use a PSF with type names (XPLOR)",
@@ -162,22 +195,39 @@ fn name_types(source: &Source, psf: &mut Psf, classes: &Classes, parameters: &Pa
         }
     }
     numbered().for_each(|(atom, line)| line.name().clone_into(&mut psf.atoms[atom].type_name));
-    Ok(classes.first.iter().map(|&atom| psf.atoms[atom].type_name.to_ascii_uppercase()).collect())
+    // Several numbers or spellings may stand for one name.
+    let named = Classes::new(classes.first.iter().map(|&atom| psf.atoms[atom].type_name.to_ascii_uppercase()));
+    Ok(Classes {
+        of: classes.of.iter().map(|&label| named.of[label]).collect(),
+        first: named.first.iter().map(|&label| classes.first[label]).collect(),
+    })
 }
 
-/// The MASS line with this number. CHARMM numbers a PSF by its topology files, so theirs outrank a parameter file's.
-fn definition<'a>(number: i64, parameters: &'a Parameters) -> Result<Option<&'a Mass<'a>>> {
-    for block in [Block::Topology, Block::Parameters] {
-        let mut lines = parameters.masses.iter().filter(|line| line.number == number && line.block == block);
-        let Some(first) = lines.next() else { continue };
-        if let Some(other) = lines.find(|other| other.name() != first.name()) {
+/// For each number and kind of block, the first MASS line, and the first that gives another name.
+struct Numbers<'a>(HashMap<(i64, Block), (&'a Mass<'a>, Option<&'a Mass<'a>>)>);
+
+impl<'a> Numbers<'a> {
+    fn new(masses: &'a [Mass<'a>]) -> Self {
+        let mut lines = HashMap::new();
+        for line in masses {
+            let (first, other) = lines.entry((line.number, line.block)).or_insert((line, None));
+            if line.name() != first.name() {
+                other.get_or_insert(line);
+            }
+        }
+        Self(lines)
+    }
+
+    /// The line with this number. CHARMM numbers a PSF by its topology files, so theirs outrank a parameter file's.
+    fn definition(&self, number: i64) -> Result<Option<&'a Mass<'a>>> {
+        let lines = [Block::Topology, Block::Parameters].into_iter().find_map(|block| self.0.get(&(number, block)));
+        if let Some((first, Some(other))) = lines {
             let (name, place) = (first.name(), first.statement.place());
             let reason = format!("type number {number} is {} here, but {name} in {place}", other.name());
             return Err(other.statement.malformed(reason));
         }
-        return Ok(Some(first));
+        Ok(lines.map(|&(first, _)| first))
     }
-    Ok(None)
 }
 
 /// CHARMM's wildcards: `*` is any characters, `%` is one, `#` is any digits, and `+` is one.

@@ -11,4 +11,5 @@ mod selections;
 mod streams;
 mod text;
 mod topology_forms;
+mod topology_sizes;
 mod writers;
