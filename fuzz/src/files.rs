@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use libfuzzer_sys::Corpus;
 use molkern_core::lattice::check_positions;
 use molkern_fuzz::write;
-use molkern_io::{Error, Run, Snapshot};
+use molkern_io::{Error, Frame, Run};
 
 /// Stands between the files of one input.
 const SEPARATOR: &[u8] = b"\n====\n";
@@ -48,8 +48,8 @@ fn split(mut input: &[u8]) -> Vec<&[u8]> {
     files
 }
 
-fn read(run: &Run, slice: &str) -> Result<Vec<Snapshot>, Error> {
-    let check = |frame: &Snapshot| {
+fn read(run: &Run, slice: &str) -> Result<Vec<Frame>, Error> {
+    let check = |frame: &Frame| {
         check_positions(&frame.positions).unwrap();
         assert_eq!(frame.positions.len(), frame.atoms.as_deref().unwrap_or(run.atoms()).len());
         assert!(frame.cell.is_none_or(|cell| cell.max_cutoff() > 0.0));
@@ -65,7 +65,7 @@ fn check_error(error: &Error, paths: &[PathBuf]) {
 
 /// Returns whether the files have a sound force field, or none.
 fn check_force_field(paths: &[PathBuf]) -> bool {
-    match molkern_io::open_system(paths) {
+    match molkern_io::open_with_force_field(paths) {
         Ok(system) => {
             assert_eq!(system.topology.charges().len(), system.run.atoms().len());
             true
@@ -88,7 +88,7 @@ fn check_labels(run: &Run) {
     assert!(places.flatten().all(|place| place < atoms.len()));
 }
 
-fn check_skipping(run: &Run, frames: &[Snapshot]) {
+fn check_skipping(run: &Run, frames: &[Frame]) {
     assert_eq!(run.count_frames().unwrap(), frames.len());
     if frames.len() > 1 {
         assert!(read(run, "::-2").unwrap().iter().eq(frames.iter().rev().step_by(2)));
@@ -96,7 +96,7 @@ fn check_skipping(run: &Run, frames: &[Snapshot]) {
 }
 
 /// Compressed data takes the path of a pipe, in which nothing can be read out of order.
-fn check_as_stream(files: &[&[u8]], frames: &[Snapshot]) {
+fn check_as_stream(files: &[&[u8]], frames: &[Frame]) {
     let [file] = files else { return };
     if file.len() > u16::MAX.into() || file.starts_with(b"\x1f\x8b") || file.starts_with(b"BZh") {
         return;

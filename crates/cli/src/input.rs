@@ -29,7 +29,7 @@ pub struct Options {
     cell: Option<CellChoice>,
 }
 
-pub struct Frame {
+pub struct FirstFrame {
     /// Its place in the input, from zero.
     pub index: usize,
     pub positions: Vec<[f64; 3]>,
@@ -39,7 +39,7 @@ pub struct Frame {
 /// A force field, and the frame to plan for.
 pub struct Input {
     pub topology: Arc<Topology>,
-    pub first: Frame,
+    pub first: FirstFrame,
     /// What the force field is usually run with.
     pub defaults: Settings,
     /// `None` if the atoms have no names.
@@ -48,12 +48,12 @@ pub struct Input {
 
 impl Options {
     /// Reads a topology, its parameters and the first chosen frame.
-    pub fn open_system(&self, files: &[PathBuf], readers: Readers) -> Result<(Input, Stream)> {
-        let io::OpenSystem { topology, force_field, mut run, .. } = io::open_system(files)?;
+    pub fn open_with_force_field(&self, files: &[PathBuf], readers: Readers) -> Result<(Input, Stream)> {
+        let io::RunWithForceField { topology, force_field, mut run, .. } = io::open_with_force_field(files)?;
         team::check_same_input(|hasher| topology.hash_into(hasher))?;
         let stream = self.stream(&mut run, readers)?;
         let first = stream.first();
-        let first = Frame { index: first.index, positions: first.positions.clone(), cell: first.cell };
+        let first = FirstFrame { index: first.index, positions: first.positions.clone(), cell: first.cell };
         let (topology, defaults) = (topology.into(), force_field.periodic_settings());
         Ok((Input { topology, first, defaults, run: Some(run) }, stream))
     }
@@ -94,7 +94,7 @@ impl Options {
 impl Input {
     /// One frame of nameless atoms.
     pub fn plain(topology: Topology, positions: Vec<[f64; 3]>, cell: Cell) -> Self {
-        let first = Frame { index: 0, positions, cell: Some(cell) };
+        let first = FirstFrame { index: 0, positions, cell: Some(cell) };
         Self { topology: topology.into(), first, defaults: Settings::new(PLAIN_CUTOFF), run: None }
     }
 

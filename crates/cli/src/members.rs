@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use molkern::Cell;
-use molkern::io::{Atom, Run, Selection, Selector, Snapshot};
+use molkern::io::{Atom, Frame, Run, Selection, Selector};
 
 use crate::console::{self, with_commas};
 use crate::usage;
@@ -71,12 +71,12 @@ impl<'a> Members<'a> {
         Ok(Self { option, selection, run_atoms, selector, current, is_settled: false, total: 0, empty_frames: 0 })
     }
 
-    pub fn advance(&mut self, frame: &Snapshot) -> Result<()> {
+    pub fn advance(&mut self, frame: &Frame) -> Result<()> {
         self.advance_in(frame, frame.cell.as_ref())
     }
 
     /// The same, with distances measured in another cell than the frame's.
-    pub fn advance_in(&mut self, frame: &Snapshot, cell: Option<&Cell>) -> Result<()> {
+    pub fn advance_in(&mut self, frame: &Frame, cell: Option<&Cell>) -> Result<()> {
         if !self.is_settled || frame.atoms.is_some() {
             let select = |selector: &Selector| selector.select(&frame.positions, cell);
             let selected = match &frame.atoms {

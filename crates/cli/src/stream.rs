@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use anyhow::{Result, anyhow, bail};
-use molkern::io::{Error, FrameSlice, Frames, Run, Snapshot};
+use molkern::io::{Error, Frame, FrameSlice, Frames, Run};
 
 use crate::progress::Progress;
 use crate::{console, team};
@@ -24,7 +24,7 @@ impl Readers {
 pub struct Stream {
     pub frames: Frames,
     /// The first frame, and the next if that has been read ahead.
-    pub ahead: Vec<Snapshot>,
+    pub ahead: Vec<Frame>,
     pub cells: CellRule,
     pub threads: usize,
     slice: FrameSlice,
@@ -39,15 +39,15 @@ pub struct CellRule {
 }
 
 impl CellRule {
-    pub fn check(self, frame: &Snapshot) -> Result<()> {
+    pub fn check(self, frame: &Frame) -> Result<()> {
         let Some(periodic) = self.is_periodic.filter(|&periodic| periodic != repeats(frame)) else { return Ok(()) };
         let (with, without) = if periodic { (self.first_index, frame.index) } else { (frame.index, self.first_index) };
         bail!("frame {with} has a cell, but frame {without} has none; choose with --cell or --frames");
     }
 }
 
-fn repeats(frame: &Snapshot) -> bool {
-    frame.cell.is_some() || frame.partial_box.is_some()
+fn repeats(frame: &Frame) -> bool {
+    frame.cell.is_some() || frame.partial_cell.is_some()
 }
 
 impl Stream {
@@ -71,7 +71,7 @@ impl Stream {
         self.cells.is_periodic = None;
     }
 
-    pub fn first(&self) -> &Snapshot {
+    pub fn first(&self) -> &Frame {
         &self.ahead[0]
     }
 
@@ -96,7 +96,7 @@ impl Stream {
     }
 
     /// Visits every frame on this thread, the first included, and returns their number.
-    pub fn for_each(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<usize> {
+    pub fn for_each(self, mut visit: impl FnMut(&Frame, &Progress) -> Result<()>) -> Result<usize> {
         let Self { mut frames, ahead, cells, .. } = self;
         let (progress, mut ahead, mut count) = (Progress::new(frames.progress().is_some()), ahead.into_iter(), 0);
         while let Some(frame) =
@@ -114,7 +114,7 @@ impl Stream {
     /// The same for ranks that work on each frame together. It makes sure that they have all read the same one.
     ///
     /// It succeeds only if all have come to the end.
-    pub fn for_each_on_all_ranks(self, mut visit: impl FnMut(&Snapshot, &Progress) -> Result<()>) -> Result<usize> {
+    pub fn for_each_on_all_ranks(self, mut visit: impl FnMut(&Frame, &Progress) -> Result<()>) -> Result<usize> {
         let count = self.for_each(|frame, progress| {
             team::check_same_input(|hasher| team::describe_frame(frame, hasher))?;
             visit(frame, progress)
@@ -123,7 +123,7 @@ impl Stream {
     }
 }
 
-fn next_frame(frames: &mut Frames, progress: &Progress) -> Result<Option<Snapshot>> {
+fn next_frame(frames: &mut Frames, progress: &Progress) -> Result<Option<Frame>> {
     let next = frames.next();
     frames.take_notices().iter().for_each(|notice| progress.notice(notice));
     next.transpose().map_err(explain)

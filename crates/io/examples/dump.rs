@@ -23,13 +23,13 @@ fn main() -> io::Result<()> {
 
 fn read(paths: &[String], with_force_field: bool, record: &mut Value, positions: &mut Vec<u8>) -> Result<(), Error> {
     let mut run = if with_force_field {
-        let system = molkern_io::open_system(paths)?;
+        let system = molkern_io::open_with_force_field(paths)?;
         record["force_field"] = force_field(&system.topology);
         system.run
     } else {
         molkern_io::open(paths)?
     };
-    run.allow_partial_boxes();
+    run.allow_partial_cells();
     record["atoms"] = labels(run.atoms());
     record["columns"] = json!({"charges": run.charges(), "radii": run.radii(), "b_factors": run.b_factors()});
     let (mut stream, mut frames) = (run.frames(FrameSlice::ALL, 0), Vec::new());
@@ -39,7 +39,7 @@ fn read(paths: &[String], with_force_field: bool, record: &mut Value, positions:
         frames.push(json!({
             "count": frame.positions.len(),
             "cell": frame.cell.map(|cell| cell.vectors()),
-            "is_partly_periodic": frame.partial_box.is_some(),
+            "is_partly_periodic": frame.partial_cell.is_some(),
             "atoms": frame.atoms.as_deref().map(labels),
         }));
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use crate::source::Source;
-use crate::stream::Frame;
+use crate::stream::Draft;
 
 /// What an atom's record says of its identity.
 pub struct Site<'a, R> {
@@ -23,7 +23,7 @@ pub struct Site<'a, R> {
 /// `labelled` lists, in order, the atoms that have a label. `site` is asked only about their residues.
 pub fn keep_first<'a, R: Copy + Eq + Hash>(
     source: &Source,
-    frame: &mut Frame,
+    frame: &mut Draft,
     breaks: &mut [usize],
     labelled: &[usize],
     site: impl Fn(usize) -> Site<'a, R>,

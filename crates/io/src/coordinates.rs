@@ -12,12 +12,12 @@ use crate::format::Format;
 use crate::limits;
 use crate::pdb::Pdb;
 use crate::run::Run;
-use crate::stream::{Columns, Frame, Input, Notices, Origin, Split, Splitter, Wanted, text_splitter};
-use crate::system::{Atom, Boundary};
+use crate::stream::{Columns, Draft, Input, Notices, Origin, Split, Splitter, Wanted, text_splitter};
+use crate::system::{Atom, Periodicity};
 use crate::text::{WholeFile, dump::Dump, fingerprint::Hash, gro::Gro, xyz::Xyz};
 
 /// Starts the reader of a coordinate file.
-fn splitter(format: Format, input: Input, boundary: Boundary) -> Result<Box<dyn Splitter>> {
+fn splitter(format: Format, input: Input, periodicity: Periodicity) -> Result<Box<dyn Splitter>> {
     Ok(match format {
         Format::Binary(binary) => return binary.splitter(input),
         Format::Pdb => text_splitter(input, Pdb::default()),
@@ -27,7 +27,7 @@ fn splitter(format: Format, input: Input, boundary: Boundary) -> Result<Box<dyn 
         Format::Xyz => text_splitter(input, Xyz::default()),
         Format::Dump => text_splitter(input, Dump::default()),
         Format::Crd => text_splitter(input, WholeFile::Crd),
-        _ => text_splitter(input, WholeFile::Inpcrd(boundary)),
+        _ => text_splitter(input, WholeFile::Inpcrd(periodicity)),
     })
 }
 
@@ -36,7 +36,7 @@ fn splitter(format: Format, input: Input, boundary: Boundary) -> Result<Box<dyn 
 pub struct Labels {
     pub path: Arc<Path>,
     pub atoms: Vec<Atom>,
-    pub boundary: Boundary,
+    pub periodicity: Periodicity,
 }
 
 /// A file that gives frames.
@@ -62,7 +62,7 @@ pub struct Contents {
     spare_box: Option<(Arc<Path>, molkern_core::Boundary)>,
     /// What the caller has put in place of every frame's cell.
     pub given_cell: Option<Option<Cell>>,
-    pub allows_partial_boxes: bool,
+    pub allows_partial_cells: bool,
 }
 
 /// What the start of a coordinate file shows.
@@ -73,7 +73,7 @@ struct Preview {
     atom_count: usize,
     line: Option<usize>,
     cell: Option<Cell>,
-    partial_box: Option<molkern_core::Boundary>,
+    partial_cell: Option<molkern_core::Boundary>,
     columns: Columns,
     notices: Vec<String>,
 }
@@ -88,17 +88,17 @@ pub fn survey(
     mut notices: Vec<String>,
 ) -> Result<Run> {
     let (topology, charges) = topology.unzip();
-    let boundary = topology.as_ref().map_or(Boundary::Unstated, |labels| labels.boundary);
+    let periodicity = topology.as_ref().map_or(Periodicity::Unstated, |labels| labels.periodicity);
     let (mut labels, mut previews) = (topology, Vec::<Preview>::new());
     let mut labelled_by: Option<usize> = None;
     for (format, origin) in files {
         let (preview, atoms) =
-            preview(Part { origin, format, may_relabel: false, identity: None }, boundary, &previews)?;
+            preview(Part { origin, format, may_relabel: false, identity: None }, periodicity, &previews)?;
         let is_better = labelled_by.is_some_and(|at| previews[at].is_trajectory && !preview.is_trajectory);
         match (atoms, &labels) {
             (Some(atoms), Some(labels)) if !is_better => notices.extend(compare_names(&preview, &atoms, labels)),
             (Some(atoms), _) => {
-                labels = Some(Labels { path: preview.path().clone(), atoms, boundary });
+                labels = Some(Labels { path: preview.path().clone(), atoms, periodicity });
                 labelled_by = Some(previews.len());
             }
             (None, _) => {}
@@ -114,7 +114,7 @@ pub fn survey(
         Some(charges) => compare_charges(&previews, charges),
         None => compare_columns(&previews, "charges", |columns| &columns.charges),
     });
-    let labels = labels.map_or_else(|| previews[0].blank_labels(boundary), Ok)?;
+    let labels = labels.map_or_else(|| previews[0].blank_labels(periodicity), Ok)?;
 
     let label_format = labelled_by.map(|at| previews[at].part.format).filter(|format| format.has_changing_atoms());
     let has_trajectory = previews.iter().any(|preview| preview.is_trajectory);
@@ -125,7 +125,7 @@ pub fn survey(
         spare_cell: None,
         spare_box: None,
         given_cell: None,
-        allows_partial_boxes: false,
+        allows_partial_cells: false,
     };
     for (at, mut preview) in previews.into_iter().enumerate() {
         let gives_frames = preview.is_trajectory || !has_trajectory;
@@ -142,7 +142,7 @@ pub fn survey(
         let role = if labelled_by == Some(at) { "gives only the atoms' labels" } else { "gives no frame" };
         notices.push(format!("{}: beside a trajectory, this file {role}", path.display()));
         notices.append(&mut preview.notices);
-        contents.spare_box = contents.spare_box.or(preview.partial_box.map(|partial| (path.clone(), partial)));
+        contents.spare_box = contents.spare_box.or(preview.partial_cell.map(|partial| (path.clone(), partial)));
         contents.spare_cell = contents.spare_cell.or(preview.cell.map(|cell| (path, cell)));
     }
     Ok(Run { contents: Arc::new(contents), notices })
@@ -165,8 +165,8 @@ fn settle_role(previews: &mut [Preview], labelled_by: usize) -> Option<String> {
     file.is_trajectory.then(|| format!("{}: {text}", file.path().display()))
 }
 
-fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Preview, Option<Vec<Atom>>)> {
-    let mut splitter = splitter(part.format, part.origin.preview()?, boundary)?;
+fn preview(part: Part, periodicity: Periodicity, earlier: &[Preview]) -> Result<(Preview, Option<Vec<Atom>>)> {
+    let mut splitter = splitter(part.format, part.origin.preview()?, periodicity)?;
     let mut notices = Vec::new();
     // Only the first trajectory's place in the run is known as yet.
     let is_first = !earlier.iter().any(|preview| preview.is_trajectory);
@@ -188,7 +188,7 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
         limits::check_atoms(part.origin.path(), None, count)?;
         splitter.input().check_density(count)?;
     }
-    let mut frame = Frame::new(Wanted::Labels);
+    let mut frame = Draft::new(Wanted::Labels);
     let atom_count = match first.atom_count() {
         Some(count) if is_trajectory => count,
         _ => first.decode(&mut frame).map(|()| frame.positions.len()).map_err(|error| locate(error, is_trajectory))?,
@@ -204,7 +204,7 @@ fn preview(part: Part, boundary: Boundary, earlier: &[Preview]) -> Result<(Previ
             atom_count,
             line: frame.line,
             cell: frame.cell,
-            partial_box: frame.partial_box.and_then(Result::ok),
+            partial_cell: frame.partial_cell.and_then(Result::ok),
             columns: frame.columns,
             notices,
         },
@@ -218,14 +218,14 @@ impl Preview {
     }
 
     /// For a run in which no file names the atoms. These take far more memory than the positions do.
-    fn blank_labels(&self, boundary: Boundary) -> Result<Labels> {
+    fn blank_labels(&self, periodicity: Periodicity) -> Result<Labels> {
         let mut atoms = Vec::new();
         if atoms.try_reserve_exact(self.atom_count).is_err() {
             let reason = format!("there is not enough memory for its {} atoms", self.atom_count);
             return Err(Error::unreadable(self.path(), io::Error::new(io::ErrorKind::OutOfMemory, reason)));
         }
         atoms.resize(self.atom_count, Atom::default());
-        Ok(Labels { path: self.path().clone(), atoms, boundary })
+        Ok(Labels { path: self.path().clone(), atoms, periodicity })
     }
 }
 
@@ -264,7 +264,7 @@ fn compare_charges(files: &[Preview], topology: &[f64]) -> Option<String> {
 
 impl Part {
     /// Warns of a frame that has as many atoms as the file's first, but not the same.
-    pub fn compare_with_first(&self, frame: &Frame, index: usize) -> Option<String> {
+    pub fn compare_with_first(&self, frame: &Draft, index: usize) -> Option<String> {
         let what = if self.format == Format::Pqr { "names, charges or radii" } else { "names" };
         (self.identity? != frame.identity?).then(|| {
             format!(
@@ -278,7 +278,7 @@ impl Part {
 
 impl Contents {
     pub fn splitter(&self, part: &Part, input: Input) -> Result<Box<dyn Splitter>> {
-        splitter(part.format, input, self.labels.boundary)
+        splitter(part.format, input, self.labels.periodicity)
     }
 
     pub fn wanted(&self, part: &Part) -> Wanted<'_> {
@@ -295,10 +295,10 @@ impl Contents {
     }
 
     /// The structure file's partly periodic box, if a frame has nothing else. A caller that needs a cell must supply one.
-    pub fn spare_box_for(&self, part: &Part, frame: &mut Frame) -> Result<Option<molkern_core::Boundary>> {
+    pub fn spare_box_for(&self, part: &Part, frame: &mut Draft) -> Result<Option<molkern_core::Boundary>> {
         let Some((source, partial)) = self.spare_box.as_ref().filter(|_| frame.cell.is_none()) else { return Ok(None) };
         let path = part.origin.path().display();
-        if !self.allows_partial_boxes {
+        if !self.allows_partial_cells {
             let what = format!("a box that is only partly periodic, and {path} has no cell; supply a cell, or none");
             return Err(Error::Unsupported { path: source.to_path_buf(), frame: None, line: None, what });
         }
@@ -307,21 +307,21 @@ impl Contents {
     }
 
     /// Gives a frame without a cell that of the structure file or the topology, and says where they disagree.
-    pub fn settle_cell(&self, part: &Part, frame: &mut Frame) {
+    pub fn settle_cell(&self, part: &Part, frame: &mut Draft) {
         let path = part.origin.path().display();
-        let text = match (frame.cell, &self.spare_cell, self.labels.boundary) {
-            (Some(_), _, Boundary::Open) => "this file's cell is used, though the prmtop is not periodic",
+        let text = match (frame.cell, &self.spare_cell, self.labels.periodicity) {
+            (Some(_), _, Periodicity::Open) => "this file's cell is used, though the prmtop is not periodic",
             (None, Some((source, cell)), _) => {
                 frame.cell = Some(*cell);
                 return frame
                     .notices
                     .push(format!("{path}: there is no cell, so that of {} is used", source.display()));
             }
-            (None, _, Boundary::Periodic(Some(cell))) => {
+            (None, _, Periodicity::Periodic(Some(cell))) => {
                 frame.cell = Some(cell);
                 "there is no cell, so the prmtop's is used; it is out of date after constant-pressure runs"
             }
-            (None, _, Boundary::Periodic(None)) => {
+            (None, _, Periodicity::Periodic(None)) => {
                 "there is no cell, and the prmtop is periodic but does not determine one"
             }
             _ => return,

@@ -47,7 +47,7 @@ const HEAD_BYTES: usize = 1 << 16;
 const MOST_HEAD_BYTES: usize = 1 << 24;
 
 /// A MessagePack map, whose three keys may come in any order.
-const BINARY_CIF: &str = "BinaryCIF files: give the mmCIF text, which may be gzipped";
+const BINARY_CIF: &str = "BinaryCIF files: give the mmCIF text, which may be compressed";
 
 /// The offset, the bytes found there, and the name of each binary format that has no reader.
 const BINARY_FORMATS: &[(usize, &[u8], &str)] = &[
@@ -103,7 +103,7 @@ pub fn identify(origin: &Origin) -> Result<Format> {
         match outcome {
             // The remarks of a PDB file can put off its first atom for long.
             Err(Error::Malformed { .. }) if !is_whole && limit < MOST_HEAD_BYTES => limit *= 16,
-            Err(Error::Malformed { .. }) if is_whole => return lines.check_gzip().and(outcome),
+            Err(Error::Malformed { .. }) if is_whole => return lines.check_not_cut().and(outcome),
             _ => return outcome,
         }
     }

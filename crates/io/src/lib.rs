@@ -11,7 +11,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`open_system`] adds the force field, from an Amber prmtop or from a PSF with CHARMM parameter files. [`load`] also
+//! [`open_with_force_field`] adds the force field, from an Amber prmtop or from a PSF with CHARMM parameter files. [`load`] also
 //! reads every frame into memory.
 //!
 //! ```no_run
@@ -32,6 +32,7 @@ mod crystal;
 mod error;
 mod fields;
 mod format;
+mod frame;
 mod labels;
 mod limits;
 mod lj_types;
@@ -41,7 +42,6 @@ mod pdb;
 mod run;
 mod select;
 mod slice;
-mod snapshot;
 mod source;
 mod stream;
 mod system;
@@ -49,13 +49,13 @@ mod text;
 mod write;
 
 pub use error::Error;
+pub use frame::Frame;
 pub use labels::{Element, ResidueKind, unknown_elements};
 pub use load::load;
-pub use open::{OpenSystem, open, open_system};
+pub use open::{RunWithForceField, open, open_with_force_field};
 pub use run::Run;
 pub use select::{Selection, SelectionError, Selector};
 pub use slice::FrameSlice;
-pub use snapshot::Snapshot;
 pub use stream::Frames;
 #[doc(hidden)]
 pub use stream::{Picked, Picks};

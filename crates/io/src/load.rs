@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use crate::error::Error;
-use crate::open::{OpenSystem, open_system};
+use crate::open::{RunWithForceField, open_with_force_field};
 use crate::slice::FrameSlice;
 use crate::system::System;
 
-/// Opens files as [`open_system`] does, and reads all of their frames into memory.
+/// Opens files as [`open_with_force_field`] does, and reads all of their frames into memory.
 pub fn load(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<System, Error> {
-    let OpenSystem { topology, force_field, run } = open_system(paths)?;
+    let RunWithForceField { topology, force_field, run } = open_with_force_field(paths)?;
     let mut stream = run.frames(FrameSlice::ALL, 0);
     let frames = stream.by_ref().collect::<Result<_, _>>()?;
     let notices = [run.notices(), &stream.take_notices()].concat();

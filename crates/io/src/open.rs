@@ -10,13 +10,13 @@ use crate::format::{Format, identify};
 use crate::run::Run;
 use crate::source::Source;
 use crate::stream::Origin;
-use crate::system::{Boundary, ForceField, Structure};
+use crate::system::{ForceField, Periodicity, Structure};
 use crate::{amber, charmm};
 
 /// A run, with everything that its nonbonded energy depends on.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct OpenSystem {
+pub struct RunWithForceField {
     /// Charges, Lennard-Jones parameters, exclusions and 1-4 pairs.
     pub topology: Topology,
     /// The family of the force field.
@@ -35,11 +35,11 @@ pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::result::R
     let mut notices = Vec::new();
     let labels = files.topologies.first().map(|(format, origin)| {
         let source = read(origin)?;
-        let (atoms, charges, boundary) = match format {
+        let (atoms, charges, periodicity) = match format {
             Format::Prmtop => amber::prmtop::labels(&source, &mut notices)?,
-            _ => charmm::labels(&source).map(|(atoms, charges)| (atoms, charges, Boundary::Unstated))?,
+            _ => charmm::labels(&source).map(|(atoms, charges)| (atoms, charges, Periodicity::Unstated))?,
         };
-        Ok((Labels { path: origin.path().clone(), atoms, boundary }, charges))
+        Ok((Labels { path: origin.path().clone(), atoms, periodicity }, charges))
     });
     let labels = labels.transpose()?;
     coordinates::survey(files.coordinates, labels, notices)
@@ -48,22 +48,24 @@ pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::result::R
 /// Opens files as [`open`] does, but needs a topology among them, with its parameter files if it is a PSF.
 ///
 /// Where parameter files disagree the later one wins, and a notice says so.
-pub fn open_system(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::result::Result<OpenSystem, Error> {
+pub fn open_with_force_field(
+    paths: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> std::result::Result<RunWithForceField, Error> {
     let files = Files::sort(paths)?;
     files.check(true)?;
     let (format, origin) = &files.topologies[0];
     let source = read(origin)?;
     let mut notices = Vec::new();
-    let Structure { topology, atoms, force_field, boundary } = if *format == Format::Prmtop {
+    let Structure { topology, atoms, force_field, periodicity } = if *format == Format::Prmtop {
         amber::prmtop::read(&source, &mut notices)?
     } else {
         let parameters = files.parameters.iter().map(read).collect::<Result<Vec<_>>>()?;
         charmm::read(&source, &parameters, &mut notices).map_err(|error| explain(error, &notices))?
     };
     drop(source);
-    let labels = Labels { path: origin.path().clone(), atoms, boundary };
+    let labels = Labels { path: origin.path().clone(), atoms, periodicity };
     let run = coordinates::survey(files.coordinates, Some((labels, topology.charges().to_vec())), notices)?;
-    Ok(OpenSystem { topology, force_field, run })
+    Ok(RunWithForceField { topology, force_field, run })
 }
 
 fn read(origin: &Origin) -> Result<Source> {

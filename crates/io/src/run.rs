@@ -45,6 +45,7 @@ impl Run {
     }
 
     /// Whether a frame may bring its own atoms, as those of LAMMPS dumps and XYZ files can.
+    #[doc(hidden)]
     pub fn may_relabel(&self) -> bool {
         self.contents.parts.iter().any(|part| part.may_relabel)
     }
@@ -59,11 +60,11 @@ impl Run {
         Arc::make_mut(&mut self.contents).given_cell = Some(cell);
     }
 
-    /// Lets a frame of an XYZ, GRO or LAMMPS file have a [`partial_box`](crate::Snapshot::partial_box) and no cell.
+    /// Lets a frame of an XYZ, GRO or LAMMPS file have a [`partial_cell`](crate::Frame::partial_cell) and no cell.
     ///
     /// Without this or [`Self::set_cell`], a box that is only partly periodic is an error.
-    pub fn allow_partial_boxes(&mut self) {
-        Arc::make_mut(&mut self.contents).allows_partial_boxes = true;
+    pub fn allow_partial_cells(&mut self) {
+        Arc::make_mut(&mut self.contents).allows_partial_cells = true;
     }
 
     /// Starts to read the chosen frames, on `threads` threads that work ahead of the caller.

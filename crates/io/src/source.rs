@@ -35,7 +35,7 @@ impl Source {
     pub fn read(input: Input) -> Result<Self> {
         let mut lines = Lines::new(input);
         lines.advance(usize::MAX)?;
-        lines.check_gzip()?;
+        lines.check_not_cut()?;
         lines.take()
     }
 

@@ -2,8 +2,8 @@
 
 use molkern_core::{Cell, Settings, Switch, Topology};
 
+use crate::frame::Frame;
 pub use crate::labels::Atom;
-use crate::snapshot::Snapshot;
 
 /// A molecular system, with everything that its nonbonded energy depends on.
 #[derive(Debug, Clone, PartialEq)]
@@ -14,7 +14,7 @@ pub struct System {
     /// The atoms' names and masses, in file order.
     pub atoms: Vec<Atom>,
     /// At least one set of coordinates. Files follow each other in the order given, as do the models of a PDB file.
-    pub frames: Vec<Snapshot>,
+    pub frames: Vec<Frame>,
     /// The family of the force field.
     pub force_field: ForceField,
     /// Whatever was assumed or left out while reading. Show these to the user.
@@ -53,12 +53,12 @@ pub(crate) struct Structure {
     pub topology: Topology,
     pub atoms: Vec<Atom>,
     pub force_field: ForceField,
-    pub boundary: Boundary,
+    pub periodicity: Periodicity,
 }
 
 /// What a topology file says about periodicity.
 #[derive(Clone, Copy)]
-pub(crate) enum Boundary {
+pub(crate) enum Periodicity {
     Unstated,
     Open,
     /// The cell is `None` where the file does not determine it.

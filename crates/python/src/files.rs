@@ -147,7 +147,7 @@ pub fn read_force_field<'py>(
     paths: Vec<PathBuf>,
     cell: CellArray<'py>,
 ) -> Result<(Bound<'py, PyTuple>, Truncation, Vec<String>)> {
-    let system = on_cpu(py, || Ok(io::open_system(paths)?))?;
+    let system = on_cpu(py, || Ok(io::open_with_force_field(paths)?))?;
     let usual = truncation_of(&system.force_field.default_settings(cell_of(cell)?.as_ref()).resolve(None)?);
     Ok((parts(py, &system.topology)?, usual, system.run.notices().to_vec()))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use molkern::Alchemy;
-use molkern::io::{Run, Selection, Snapshot};
+use molkern::io::{Frame, Run, Selection};
 use serde_json::json;
 
 use super::options::APPEAR;
@@ -18,7 +18,7 @@ pub struct Partitions<'a> {
 }
 
 impl<'a> Partitions<'a> {
-    pub fn new(selections: &'a [(&'static str, Selection)], run: &'a Run, first: &Snapshot) -> Result<Self> {
+    pub fn new(selections: &'a [(&'static str, Selection)], run: &'a Run, first: &Frame) -> Result<Self> {
         let select = |(option, selection): &'a (&'static str, Selection)| {
             let mut members = Members::new(option, selection, run)?;
             members.advance(first)?;
@@ -40,7 +40,7 @@ impl<'a> Partitions<'a> {
     }
 
     /// Frames that perturb different atoms belong to no one free energy.
-    pub fn check(&mut self, frame: &Snapshot) -> Result<()> {
+    pub fn check(&mut self, frame: &Frame) -> Result<()> {
         for (members, atoms) in self.members.iter_mut().zip(&self.atoms) {
             members.advance(frame)?;
             let Members { option, selection, current, .. } = members;

@@ -1,7 +1,7 @@
 //! One device's frames.
 
 use anyhow::Result;
-use molkern::io::Snapshot;
+use molkern::io::Frame;
 use molkern::{AlchemicalEvaluator, Alchemy, Want};
 use molkern_core::vector::Matrix;
 
@@ -52,7 +52,7 @@ impl Worker for Pass<'_> {
     type Outcome = (Record, Vec<[f64; 3]>);
     type Carry = Option<Matrix>;
 
-    fn compute(&mut self, frame: &Snapshot, progress: &Progress) -> Result<Self::Outcome> {
+    fn compute(&mut self, frame: &Frame, progress: &Progress) -> Result<Self::Outcome> {
         let Self { planner, task, partitions, evaluator } = self;
         partitions.check(frame)?;
         let input = planner.input;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use molkern::io::Snapshot;
+use molkern::io::Frame;
 use molkern::{AlchemicalTotals, DuDlambda, ResolvedSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -29,12 +29,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(
-        frame: &Snapshot,
-        frame_time: f64,
-        settings: &ResolvedSettings,
-        totals: AlchemicalTotals,
-    ) -> Result<Self> {
+    pub fn new(frame: &Frame, frame_time: f64, settings: &ResolvedSettings, totals: AlchemicalTotals) -> Result<Self> {
         let record = Self {
             plain: EnergyRecord::from_totals(frame.index, frame.cell, settings, totals.energy, totals.virial)?,
             time: tidy(frame.index as f64 * frame_time),

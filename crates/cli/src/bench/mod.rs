@@ -78,7 +78,7 @@ fn stem(path: &Path) -> String {
 
 fn load(options: &Options) -> Result<Input> {
     match options.files.iter().find(|path| arrays::is_archive(path)) {
-        None => Ok(options.job.input.open_system(&options.files, Readers::ONE)?.0),
+        None => Ok(options.job.input.open_with_force_field(&options.files, Readers::ONE)?.0),
         Some(path) if options.files.len() == 1 => {
             options.job.input.apply(arrays::read(path).with_context(|| path.display().to_string())?)
         }

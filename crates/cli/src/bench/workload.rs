@@ -21,7 +21,7 @@ type Timing = (&'static str, f64);
 
 /// Plans, with the first frame of an input already on the device.
 pub struct Workload<'a> {
-    source: &'a input::Frame,
+    source: &'a input::FirstFrame,
     frame: DeviceFrame,
     sums: Sums,
     pairs: Nonbonded,
@@ -111,7 +111,7 @@ impl<'a> Workload<'a> {
 }
 
 /// Microseconds for the RDF of all atoms in one frame, with positions copied in and the result copied out.
-pub fn time_rdf(device: &Device, frame: &input::Frame, bins: &RdfBins, seconds: f64) -> Result<f64> {
+pub fn time_rdf(device: &Device, frame: &input::FirstFrame, bins: &RdfBins, seconds: f64) -> Result<f64> {
     let all: Vec<_> = (0..frame.positions.len()).collect();
     let (pairs, mut rdf) = (RdfPairs::new(&all, &all)?, device.plan_rdf(bins)?);
     median_micros(seconds, || {
@@ -123,7 +123,7 @@ pub fn time_rdf(device: &Device, frame: &input::Frame, bins: &RdfBins, seconds: 
 /// Times the surface of all atoms in one frame, whole and then by stage.
 pub fn time_surface(
     device: &Device,
-    source: &input::Frame,
+    source: &input::FirstFrame,
     settings: &SurfaceSettings,
     seconds: f64,
 ) -> Result<Vec<(String, f64)>> {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use molkern::domains::{Distributed, Model};
-use molkern::io::Snapshot;
+use molkern::io::Frame;
 use molkern::{Error, ResolvedSettings};
 
 use super::pass::{Outcome, Wanted};
@@ -104,7 +104,7 @@ impl<'a> Domain<'a> {
         })
     }
 
-    fn compute(&mut self, frame: &Snapshot, progress: &Progress) -> Result<Outcome> {
+    fn compute(&mut self, frame: &Frame, progress: &Progress) -> Result<Outcome> {
         let input = self.planner.input;
         let locate = |error| with_advice(input.locate(frame.index, error));
         let cell = frame.cell.as_ref().with_context(|| format!("frame {} has no cell", frame.index))?;

@@ -1,7 +1,7 @@
 //! One device's frames.
 
 use anyhow::Result;
-use molkern::io::Snapshot;
+use molkern::io::Frame;
 use molkern::{AtomEnergies, Device, Evaluator, ResolvedSettings, Want};
 use molkern_core::vector::Matrix;
 use serde::{Deserialize, Serialize};
@@ -55,7 +55,7 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    fn per_atom(&mut self, frame: &Snapshot) -> molkern::Result<Vec<[f64; 3]>> {
+    fn per_atom(&mut self, frame: &Frame) -> molkern::Result<Vec<[f64; 3]>> {
         let plan = self.per_atom.take().map_or_else(|| self.planner.plan(Device::plan_atom_energies), Ok)?;
         let atoms = self.per_atom.insert(plan).compute(&frame.positions, frame.cell.as_ref())?;
         Ok((0..atoms.lj.len()).map(|atom| [atoms.lj[atom], atoms.electrostatic[atom], atoms.potential[atom]]).collect())
@@ -66,7 +66,7 @@ impl Worker for Pass<'_> {
     type Outcome = Outcome;
     type Carry = Option<Matrix>;
 
-    fn compute(&mut self, frame: &Snapshot, progress: &Progress) -> Result<Outcome> {
+    fn compute(&mut self, frame: &Frame, progress: &Progress) -> Result<Outcome> {
         let (input, wanted) = (self.planner.input, self.wanted);
         let locate = |error| input.locate(frame.index, error);
         if self.planner.refine(frame, self.evaluator.settings(), progress).map_err(locate)? {

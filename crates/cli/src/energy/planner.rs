@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use molkern::io::Snapshot;
+use molkern::io::Frame;
 use molkern::{Cell, Device, ResolvedSettings, Settings, Topology, Want};
 use molkern_core::vector::Matrix;
 use serde_json::json;
@@ -36,7 +36,7 @@ impl Options {
 
     pub fn open(&self) -> Result<(Backend, Input, Stream)> {
         let backend = self.job.common.backend.open()?;
-        let (input, stream) = self.job.input.open_system(&self.files, self.job.common.backend.readers())?;
+        let (input, stream) = self.job.input.open_with_force_field(&self.files, self.job.common.backend.readers())?;
         Ok((backend, input, stream))
     }
 
@@ -92,12 +92,7 @@ impl<'a> Planner<'a> {
 
     /// Moves on to the frame's cell if that has outgrown the grid, which would cost accuracy. It says whether it did,
     /// since every plan must then be made again.
-    pub fn refine(
-        &mut self,
-        frame: &Snapshot,
-        planned: &ResolvedSettings,
-        progress: &Progress,
-    ) -> molkern::Result<bool> {
+    pub fn refine(&mut self, frame: &Frame, planned: &ResolvedSettings, progress: &Progress) -> molkern::Result<bool> {
         let meshes = self.settings.resolve(frame.cell.as_ref())?.mesh.zip(planned.mesh);
         let outgrown = meshes.filter(|(needed, planned)| (0..3).any(|axis| needed.grid[axis] > planned.grid[axis]));
         let Some((needed, _)) = outgrown else { return Ok(false) };

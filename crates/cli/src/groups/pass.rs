@@ -1,7 +1,7 @@
 //! Takes the groups through one device's frames.
 
 use anyhow::Result;
-use molkern::io::{Run, Snapshot};
+use molkern::io::{Frame, Run};
 use serde::{Deserialize, Serialize};
 
 use super::solver::{Energies, Solver};
@@ -50,7 +50,7 @@ impl<'a> Pass<'a> {
         self.plans = None;
     }
 
-    pub fn compute(&mut self, frame: &Snapshot, planner: &Planner, progress: &Progress) -> Result<Outcome> {
+    pub fn compute(&mut self, frame: &Frame, planner: &Planner, progress: &Progress) -> Result<Outcome> {
         let members = &mut self.cast.members;
         members.iter_mut().try_for_each(|members| members.advance(frame))?;
         let is_current =

@@ -1,6 +1,6 @@
 //! One plan for both matrices, so that each group costs one PME solve a frame.
 
-use molkern::io::Snapshot;
+use molkern::io::Frame;
 use molkern::{GroupEnergies, Result};
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ impl Solver {
         })
     }
 
-    pub fn solve(&mut self, frame: &Snapshot) -> Result<Energies> {
+    pub fn solve(&mut self, frame: &Frame) -> Result<Energies> {
         let zeros = |columns: usize| vec![vec![[0.0; 2]; columns]; self.groups];
         let mut solved = Energies { pairs: zeros(self.groups), residues: zeros(self.residues) };
         let matrix = self.plan.compute(&frame.positions, frame.cell.as_ref())?;

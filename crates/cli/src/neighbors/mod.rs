@@ -76,7 +76,7 @@ impl Options {
         if !self.exclusions {
             return Ok((io::open(&self.files)?, Vec::new()));
         }
-        let system = io::open_system(&self.files).map_err(|error| match error {
+        let system = io::open_with_force_field(&self.files).map_err(|error| match error {
             io::Error::Inputs { .. } => anyhow::Error::new(error).context("--exclusions"),
             _ => error.into(),
         })?;
@@ -95,7 +95,7 @@ pub fn run(options: &Options) -> Result<()> {
     settings.check().map_err(blame_options)?;
     let (backend, opened) = options.common.backend.open_during(|| options.open())?;
     let (mut run, exclusions) = opened?;
-    run.allow_partial_boxes();
+    run.allow_partial_cells();
     let mut stream = options.input.stream(&mut run, options.common.backend.readers())?;
     if run.may_relabel() {
         // Such a file may be a collection of unrelated structures, each of which states its own box.

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use molkern::io::{Run, Snapshot};
+use molkern::io::{Frame, Run};
 use molkern::{Error, NeighborList};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -46,7 +46,7 @@ impl Worker for Pass<'_> {
     type Outcome = Outcome;
     type Carry = ();
 
-    fn compute(&mut self, frame: &Snapshot, _: &Progress) -> Result<Outcome> {
+    fn compute(&mut self, frame: &Frame, _: &Progress) -> Result<Outcome> {
         let boundary = periodicity::boundary_of(frame, self.axes)?;
         let (was_settled, is_dynamic) = (self.members.is_settled, self.members.selection.is_dynamic());
         let cell = if is_dynamic { periodicity::cell_for_selections(frame, &boundary)? } else { None };

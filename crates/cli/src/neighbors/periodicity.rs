@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
-use molkern::io::Snapshot;
+use molkern::io::Frame;
 use molkern::{Boundary, Cell};
 use molkern_core::vector::{Matrix, Vector, dot, norm};
 
@@ -28,9 +28,10 @@ impl FromStr for Axes {
 }
 
 /// What the frame states, narrowed to `axes`.
-pub fn boundary_of(frame: &Snapshot, axes: Option<Axes>) -> Result<Boundary> {
+pub fn boundary_of(frame: &Frame, axes: Option<Axes>) -> Result<Boundary> {
     let in_frame = || format!("frame {}", frame.index);
-    let stated = frame.partial_box.map_or_else(|| Boundary::of_cell(frame.cell.as_ref()), Ok).with_context(in_frame)?;
+    let stated =
+        frame.partial_cell.map_or_else(|| Boundary::of_cell(frame.cell.as_ref()), Ok).with_context(in_frame)?;
     let Some(Axes(periodic)) = axes else { return Ok(stated) };
     if let Some(axis) = (0..3).find(|&axis| periodic[axis] && !stated.periodic()[axis]) {
         bail!(
@@ -43,7 +44,7 @@ pub fn boundary_of(frame: &Snapshot, axes: Option<Axes>) -> Result<Boundary> {
 }
 
 /// A cell in which these atoms have the boundary's nearest images, for selections by distance.
-pub fn cell_for_selections(frame: &Snapshot, boundary: &Boundary) -> Result<Option<Cell>> {
+pub fn cell_for_selections(frame: &Frame, boundary: &Boundary) -> Result<Option<Cell>> {
     if boundary.periodic() == [true; 3] {
         return Ok(frame.cell);
     }

@@ -1,7 +1,7 @@
 //! The mean over the frames.
 
 use anyhow::Result;
-use molkern::io::{Run, Snapshot};
+use molkern::io::{Frame, Run};
 use molkern::{Cell, Potential, PotentialMap, SolvedFrame};
 use molkern_core::vector::{Matrix, norm, sub};
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,7 @@ impl Worker for Pass<'_> {
     type Outcome = Outcome;
     type Carry = ();
 
-    fn compute(&mut self, frame: &Snapshot, progress: &Progress) -> Result<Outcome> {
+    fn compute(&mut self, frame: &Frame, progress: &Progress) -> Result<Outcome> {
         let Self { plan, sources: Sources { run, charges, members, dropped_cell }, first_cell, chosen } = self;
         let (was_settled, locate) = (members.is_settled, |error| input::locate(run.atoms(), frame.index, error));
         members.advance(frame)?;

@@ -7,7 +7,7 @@ pub mod quantity;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use molkern::io::{GridFormat, ResidueKind, Run, Selection, Snapshot};
+use molkern::io::{Frame, GridFormat, ResidueKind, Run, Selection};
 use molkern::{AffineGrid, Device, Error, Potential};
 use molkern_core::lattice::check_positions;
 use molkern_core::vector::norm;
@@ -113,7 +113,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// The selected atoms of the first frame, or all if later frames may select others.
-fn atoms_to_surround(selection: &Selection, run: &Run, first: &Snapshot) -> Result<Vec<usize>> {
+fn atoms_to_surround(selection: &Selection, run: &Run, first: &Frame) -> Result<Vec<usize>> {
     check_positions(&first.positions).map_err(|error| input::locate(run.atoms(), first.index, error))?;
     if selection.is_dynamic() {
         return Ok((0..first.positions.len()).collect());
@@ -123,7 +123,7 @@ fn atoms_to_surround(selection: &Selection, run: &Run, first: &Snapshot) -> Resu
 }
 
 /// A grid that is too large is wrong usage, and a bad charge is not.
-fn blame(error: Error, run: &Run, first: &Snapshot) -> anyhow::Error {
+fn blame(error: Error, run: &Run, first: &Frame) -> anyhow::Error {
     match error {
         Error::Invalid { .. } => usage(error),
         Error::OutOfMemory { .. } => anyhow!("{error}; a wider --spacing or a smaller --alpha takes less"),

@@ -1,7 +1,7 @@
 //! One device's frames, for all the RDFs.
 
 use anyhow::{Context, Result, bail};
-use molkern::io::{Run, Snapshot};
+use molkern::io::{Frame, Run};
 use molkern::{Rdf, RdfPairs};
 use molkern_core::rdf::Weight;
 use molkern_core::vector::Matrix;
@@ -72,7 +72,7 @@ impl<'a> Pass<'a> {
         self.plans().map(|plan| Ok(plan.take_frames(waits)?.into_iter().map(portable).collect())).collect()
     }
 
-    fn add(&mut self, frame: &Snapshot) -> Result<()> {
+    fn add(&mut self, frame: &Frame) -> Result<()> {
         let Task { run, sides, exclude, .. } = self.task;
         self.members.iter_mut().try_for_each(|members| members.advance(frame))?;
         let own_groups = exclude.as_ref().zip(frame.atoms.as_ref()).map(|(exclude, own)| exclude.0.groups(own));
@@ -106,7 +106,7 @@ impl Worker for Pass<'_> {
     type Outcome = Outcome;
     type Carry = ();
 
-    fn compute(&mut self, frame: &Snapshot, progress: &Progress) -> Result<Outcome> {
+    fn compute(&mut self, frame: &Frame, progress: &Progress) -> Result<Outcome> {
         progress.once("long range", || long_range(self.task.range, frame));
         self.add(frame)?;
         let sizes = self.members.iter().map(|members| members.current.len()).collect();
@@ -118,7 +118,7 @@ impl Worker for Pass<'_> {
     }
 }
 
-fn long_range(range: f64, frame: &Snapshot) -> Option<String> {
+fn long_range(range: f64, frame: &Frame) -> Option<String> {
     let half = frame.cell?.max_cutoff();
     (range > half * (1.0 + 1e-9)).then(|| {
         format!(

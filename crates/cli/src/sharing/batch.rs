@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use molkern::io::{Picked, Picks, Snapshot};
+use molkern::io::{Frame, Picked, Picks};
 
 use super::Worker;
 use super::messages::{End, Pace, Reply, Step, Ticket};
@@ -25,10 +25,10 @@ const MOST_BYTES: usize = 128 << 20;
 const FRAME_BYTES: usize = 256;
 
 /// The frames of a batch: any that the stream had read already, and the rest.
-pub struct Unread(pub Vec<Snapshot>, pub Picked);
+pub struct Unread(pub Vec<Frame>, pub Picked);
 
 pub struct Batch {
-    ahead: Vec<Snapshot>,
+    ahead: Vec<Frame>,
     picks: Picks,
     /// The notices after the last frame, and how the run ends there.
     ending: Option<(Vec<String>, End)>,
@@ -45,7 +45,7 @@ impl Unread {
 
 impl Batch {
     /// Each with the notices of its reading.
-    fn frames(&self) -> impl Iterator<Item = (&Snapshot, &[String])> {
+    fn frames(&self) -> impl Iterator<Item = (&Frame, &[String])> {
         let picked = self.picks.frames.iter().map(|frame| (&frame.snapshot, &frame.notices[..]));
         self.ahead.iter().map(|frame| (frame, &[][..])).chain(picked)
     }

@@ -9,7 +9,7 @@ mod messages;
 mod station;
 
 use anyhow::Result;
-use molkern::io::{Run, Snapshot};
+use molkern::io::{Frame, Run};
 
 use crate::backend::Backend;
 use crate::progress::Progress;
@@ -28,7 +28,7 @@ pub trait Worker: Send {
     /// All that a frame's outcome may take from earlier frames, or `()`. It must seldom change, as a PME grid does.
     type Carry: Portable + Default;
 
-    fn compute(&mut self, frame: &Snapshot, progress: &Progress) -> Result<Self::Outcome>;
+    fn compute(&mut self, frame: &Frame, progress: &Progress) -> Result<Self::Outcome>;
 
     /// What the outcomes so far still lack, for a device that works through frames in the background.
     fn flush(&mut self) -> Result<Option<Self::Outcome>> {

@@ -9,7 +9,7 @@ use std::thread::{Builder, Scope};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use molkern::io::{Frames, Snapshot};
+use molkern::io::{Frame, Frames};
 
 use super::Worker;
 use super::batch::{Batch, Desk, Unread};
@@ -22,7 +22,7 @@ type Outbox<W> = Sender<Result<Reply<<W as Worker>::Outcome>>>;
 pub struct Station<W: Worker> {
     frames: Frames,
     /// The frames that the stream had read, while they may still be dealt to this process.
-    ahead: VecDeque<(usize, Snapshot)>,
+    ahead: VecDeque<(usize, Frame)>,
     /// The place among the chosen frames of the one that `frames` has next.
     place: usize,
     inboxes: Vec<Sender<(Ticket, Option<Unread>)>>,

@@ -1,6 +1,6 @@
 //! Notices of results that may mislead. Each kind is given once in a run.
 
-use molkern::io::{Atom, ResidueKind, Snapshot};
+use molkern::io::{Atom, Frame, ResidueKind};
 use molkern::{Grid, ResolvedSurfaceSettings, TriangleMesh};
 use molkern_core::vector::{dot, sub};
 
@@ -31,7 +31,7 @@ pub fn wide(radii: &[f64], settings: &ResolvedSurfaceSettings) -> Option<String>
 }
 
 /// One such atom stretches an automatic grid to 10¹² points.
-pub fn unplaced(frame: &Snapshot, atoms: &[Atom], selected: &[usize]) -> Option<String> {
+pub fn unplaced(frame: &Frame, atoms: &[Atom], selected: &[usize]) -> Option<String> {
     let is_marked = |atom: &&usize| frame.positions[**atom].iter().all(|at| (9999.0..=10000.0).contains(&at.abs()));
     let &atom = selected.iter().find(is_marked)?;
     Some(format!(
@@ -42,7 +42,7 @@ pub fn unplaced(frame: &Snapshot, atoms: &[Atom], selected: &[usize]) -> Option<
 }
 
 /// Looks for successive atoms of a molecule that are neighbours only through the cell's boundary.
-pub fn split(frame: &Snapshot, cell: Option<molkern::Cell>, atoms: &[Atom], selected: &[usize]) -> Option<String> {
+pub fn split(frame: &Frame, cell: Option<molkern::Cell>, atoms: &[Atom], selected: &[usize]) -> Option<String> {
     let cell = cell.filter(|cell| cell.max_cutoff() > LONGEST_BOND)?;
     let is_short = |step| dot(step, step) < LONGEST_BOND * LONGEST_BOND;
     let is_cut = |pair: &&[usize]| {

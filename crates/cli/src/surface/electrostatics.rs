@@ -1,7 +1,7 @@
 //! Colours a mesh by the electrostatic potential at its vertices.
 
 use anyhow::{Context, Result};
-use molkern::io::{ResidueKind, Run, Selection, Snapshot};
+use molkern::io::{Frame, ResidueKind, Run, Selection};
 use molkern::{Device, Error, PotentialSettings, Precision, TriangleMesh};
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -88,7 +88,7 @@ impl<'a> Shader<'a> {
     pub fn paint(
         &mut self,
         mesh: &mut TriangleMesh,
-        frame: &Snapshot,
+        frame: &Frame,
         enclosed: &[usize],
         progress: &Progress,
     ) -> Result<usize> {
@@ -127,7 +127,7 @@ impl<'a> Shader<'a> {
     }
 
     /// Each frame gets a plan of its own, since the atoms and the box around them may change.
-    fn potentials(&self, mesh: &TriangleMesh, frame: &Snapshot, sources: &[usize]) -> Result<Vec<f64>> {
+    fn potentials(&self, mesh: &TriangleMesh, frame: &Frame, sources: &[usize]) -> Result<Vec<f64>> {
         let cell = self
             .options
             .periodic_images
@@ -152,7 +152,7 @@ impl<'a> Shader<'a> {
     }
 
     /// A box of water cut out of its lattice has charged faces.
-    fn droplet(&self, frame: &Snapshot, sources: &[usize]) -> Option<String> {
+    fn droplet(&self, frame: &Frame, sources: &[usize]) -> Option<String> {
         let is_water = |&atom: &usize| self.run.atoms()[atom].residue_kind == ResidueKind::Water;
         (frame.cell.is_some() && !self.options.periodic_images && sources.iter().any(is_water))
             .then(|| "the potential counts water but not the cell's images; --periodic-images adds them".into())

@@ -1,7 +1,7 @@
 //! One device's frames.
 
 use anyhow::{Context, Result};
-use molkern::io::{Atom, Run, Snapshot};
+use molkern::io::{Atom, Frame, Run};
 use molkern::{Error, Surface, TriangleMesh};
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +71,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Gives the plan the atoms that a frame selects, unless it has them already.
-    fn select(&mut self, frame: &Snapshot, atoms: &[Atom], progress: &Progress) -> Result<()> {
+    fn select(&mut self, frame: &Frame, atoms: &[Atom], progress: &Progress) -> Result<()> {
         let Task { run, members, rules, radii, painter, formats, .. } = &mut self.task;
         let is_current = members.is_settled && frame.atoms.is_none();
         members.advance(frame)?;
@@ -124,7 +124,7 @@ impl Worker for Pass<'_> {
     type Outcome = Outcome;
     type Carry = Look;
 
-    fn compute(&mut self, frame: &Snapshot, progress: &Progress) -> Result<Outcome> {
+    fn compute(&mut self, frame: &Frame, progress: &Progress) -> Result<Outcome> {
         let atoms = frame.atoms.as_deref().unwrap_or(self.task.run.atoms());
         self.select(frame, atoms, progress)?;
         let Self { surface, task: Task { members, shader, formats, .. }, colors } = self;
@@ -183,7 +183,7 @@ impl Worker for Pass<'_> {
 }
 
 /// The library counts only the selected atoms.
-fn locate(mut error: Error, frame: &Snapshot, atoms: &[Atom], selected: &[usize]) -> anyhow::Error {
+fn locate(mut error: Error, frame: &Frame, atoms: &[Atom], selected: &[usize]) -> anyhow::Error {
     if let Error::BadAtom { atom, .. } = &mut error {
         *atom = selected[*atom];
     }

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Result, bail};
-use molkern::io::{Atom, Run, Snapshot};
+use molkern::io::{Atom, Frame, Run};
 
 /// Fails unless all ranks describe the same. Every rank calls it; one that works alone describes nothing.
 pub fn check_same_input(describe: impl FnOnce(&mut DefaultHasher)) -> Result<()> {
@@ -21,7 +21,7 @@ pub fn check_same_input(describe: impl FnOnce(&mut DefaultHasher)) -> Result<()>
     Ok(())
 }
 
-pub fn describe_frame(frame: &Snapshot, hasher: &mut DefaultHasher) {
+pub fn describe_frame(frame: &Frame, hasher: &mut DefaultHasher) {
     frame.index.hash(hasher);
     let vectors = frame.cell.iter().flat_map(|cell| cell.vectors()).chain(frame.positions.iter().copied());
     vectors.for_each(|vector| vector.map(f64::to_bits).hash(hasher));

@@ -6,14 +6,14 @@ use crate::error::Result;
 use crate::fields::{self, real};
 use crate::format::inpcrd_header;
 use crate::source::Source;
-use crate::stream::Frame;
-use crate::system::Boundary;
+use crate::stream::Draft;
+use crate::system::Periodicity;
 
 const WIDTH: usize = 12;
 /// No box has a smaller angle. As a velocity, in Amber's unit of 20.455 Å/ps, no atom reaches it.
 const LEAST_ANGLE: f64 = 10.0;
 
-pub fn read(source: &Source, boundary: Boundary, frame: &mut Frame) -> Result<()> {
+pub fn read(source: &Source, periodicity: Periodicity, frame: &mut Draft) -> Result<()> {
     let notices = &mut frame.notices;
     let header = inpcrd_header(source).ok_or_else(|| source.malformed("there is no atom count"))?;
     let count = header.split_whitespace().next().unwrap_or(header);
@@ -40,15 +40,15 @@ pub fn read(source: &Source, boundary: Boundary, frame: &mut Frame) -> Result<()
         let is_box = if last.len() == 6 {
             !last[3..].iter().all(is_velocity)
         } else {
-            matches!(boundary, Boundary::Periodic(_))
+            matches!(periodicity, Periodicity::Periodic(_))
         };
-        let cell = if is_box { read_box(source, &last, boundary)? } else { None };
+        let cell = if is_box { read_box(source, &last, periodicity)? } else { None };
         let choice = if cell.is_some() { "a box" } else { "velocities" };
         notices
             .push(source.notice_at(last_line, format!("this could be a box or velocities, and is read as {choice}")));
         cell
     } else if may_be_box {
-        let cell = read_box(source, &last, boundary)?;
+        let cell = read_box(source, &last, periodicity)?;
         if cell.is_none() {
             notices.push(source.notice_at(last_line, "the box is all zeros, and is ignored"));
         }
@@ -68,7 +68,7 @@ pub fn read(source: &Source, boundary: Boundary, frame: &mut Frame) -> Result<()
 }
 
 /// Reads three lengths and three angles, or three lengths that take the topology's angles.
-fn read_box(source: &Source, words: &[&str], boundary: Boundary) -> Result<Option<Cell>> {
+fn read_box(source: &Source, words: &[&str], periodicity: Periodicity) -> Result<Option<Cell>> {
     let parse = |word: &&str| real(word).ok_or_else(|| source.expected("a finite box length or angle", word));
     let values = words.iter().map(parse).collect::<Result<Vec<f64>>>()?;
     let lengths = [values[0], values[1], values[2]];
@@ -76,11 +76,13 @@ fn read_box(source: &Source, words: &[&str], boundary: Boundary) -> Result<Optio
         return Ok(None);
     }
     let fail = |reason| Err(source.malformed_at(words[0], reason));
-    let angles = match (&values[3..], boundary) {
+    let angles = match (&values[3..], periodicity) {
         (&[alpha, beta, gamma], _) => [alpha, beta, gamma],
         _ if !source.after(words[2]).contains('\n') => return fail("the file is cut short before the box's angles"),
-        (_, Boundary::Periodic(Some(cell))) => cell.angles(),
-        (_, Boundary::Periodic(None)) => return fail("the box has no angles, and the prmtop does not determine them"),
+        (_, Periodicity::Periodic(Some(cell))) => cell.angles(),
+        (_, Periodicity::Periodic(None)) => {
+            return fail("the box has no angles, and the prmtop does not determine them");
+        }
         _ => [90.0; 3],
     };
     if angles.iter().any(|&angle| angle < LEAST_ANGLE) {

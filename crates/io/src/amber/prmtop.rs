@@ -8,7 +8,7 @@ use crate::fields::{real, starts_with};
 use crate::labels::{self, Element, molecules};
 use crate::lj_types::{self, Classes};
 use crate::source::Source;
-use crate::system::{Atom, Boundary, ForceField, Structure, virtual_site_notice};
+use crate::system::{Atom, ForceField, Periodicity, Structure, virtual_site_notice};
 
 /// Charges are stored times the square root of the writing program's Coulomb constant.
 const AMBER_CHARGE_UNIT: f64 = 18.2223;
@@ -38,16 +38,16 @@ pub fn read(source: &Source, notices: &mut Vec<String>) -> Result<Structure> {
     let topology = prmtop.topology(&atoms)?;
     notices.extend(prmtop.check_extra_points(&atoms, &topology)?);
     let force_field = if prmtop.is_chamber { ForceField::Charmm } else { ForceField::Amber };
-    Ok(Structure { topology, atoms, force_field, boundary: prmtop.boundary()? })
+    Ok(Structure { topology, atoms, force_field, periodicity: prmtop.periodicity()? })
 }
 
 /// Reads only the atoms and the box, which any kind of force field has, and the charges if they are all its electrostatics.
-pub fn labels(source: &Source, notices: &mut Vec<String>) -> Result<(Vec<Atom>, Vec<f64>, Boundary)> {
+pub fn labels(source: &Source, notices: &mut Vec<String>) -> Result<(Vec<Atom>, Vec<f64>, Periodicity)> {
     let prmtop = Prmtop::new(source, Sections::split(source)?)?;
     let atoms = prmtop.atoms(notices)?;
     let has_charges = prmtop.sections.get("CHARGE").is_some() && !has_foreign_electrostatics(&prmtop.sections);
     let charges = if has_charges { prmtop.charges()? } else { Vec::new() };
-    Ok((atoms, charges, prmtop.boundary()?))
+    Ok((atoms, charges, prmtop.periodicity()?))
 }
 
 fn has_foreign_electrostatics(sections: &Sections) -> bool {
@@ -337,15 +337,15 @@ impl<'a> Prmtop<'a> {
         Ok(Some(self.source.notice(virtual_site_notice(count, "extra points"))))
     }
 
-    fn boundary(&self) -> Result<Boundary> {
+    fn periodicity(&self) -> Result<Periodicity> {
         if self.counts.box_kind == 0 {
-            return Ok(Boundary::Open);
+            return Ok(Periodicity::Open);
         }
-        let Some(section) = self.sections.get("BOX_DIMENSIONS") else { return Ok(Boundary::Periodic(None)) };
+        let Some(section) = self.sections.get("BOX_DIMENSIONS") else { return Ok(Periodicity::Periodic(None)) };
         let values = section.reals(4)?;
         let (beta, lengths) = (values[0], [values[1], values[2], values[3]]);
         // Only β is stored, which leaves the other angles open except in these two shapes.
         let is_known = (beta == 90.0 && self.counts.box_kind == 1) || (beta - OCTAHEDRON_ANGLE).abs() < 0.01;
-        Ok(Boundary::Periodic(self.source.cell(section.name, lengths, [beta; 3]).ok().filter(|_| is_known)))
+        Ok(Periodicity::Periodic(self.source.cell(section.name, lengths, [beta; 3]).ok().filter(|_| is_known)))
     }
 }

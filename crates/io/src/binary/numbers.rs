@@ -7,7 +7,7 @@ use molkern_core::lattice::MAX_COORDINATE;
 use molkern_core::vector::norm;
 
 use crate::error::{Error, Result};
-use crate::stream::Frame;
+use crate::stream::Draft;
 
 pub const ANGSTROMS_PER_NM: f64 = 10.0;
 
@@ -80,7 +80,7 @@ pub fn check_positions(path: &Path, positions: &[[f64; 3]]) -> Result<()> {
 }
 
 /// Gives a frame its cell, unless lengths of zero say that it has none. A caller's cell can replace one that is unsound.
-pub fn set_cell(path: &Path, frame: &mut Frame, lengths: [f64; 3], make: impl FnOnce() -> molkern_core::Result<Cell>) {
+pub fn set_cell(path: &Path, frame: &mut Draft, lengths: [f64; 3], make: impl FnOnce() -> molkern_core::Result<Cell>) {
     let cell = match lengths.iter().filter(|&&length| length == 0.0).count() {
         0 => make().map_err(|error| Error::malformed(path, None, error)),
         3 => return,
@@ -100,7 +100,7 @@ pub fn set_cell(path: &Path, frame: &mut Frame, lengths: [f64; 3], make: impl Fn
 }
 
 /// Gives a frame the cell of a GROMACS box, which is its three vectors.
-pub fn set_box(path: &Path, frame: &mut Frame, values: [f64; 9]) {
+pub fn set_box(path: &Path, frame: &mut Draft, values: [f64; 9]) {
     let vectors = [0, 3, 6].map(|at| [values[at], values[at + 1], values[at + 2]]);
     set_cell(path, frame, vectors.map(norm), || Cell::new(vectors));
 }

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::fields::{self, columns, is_integer, three_columns};
 use crate::labels::{self, Atom};
 use crate::source::Source;
-use crate::stream::{Frame, Wanted};
+use crate::stream::{Draft, Wanted};
 
 /// The lines after the title.
 fn records(source: &Source) -> impl Iterator<Item = &str> {
@@ -27,7 +27,7 @@ pub fn starts(source: &Source) -> bool {
     records.next().and_then(count).is_some() && records.next().is_some_and(is_atom)
 }
 
-pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
+pub fn read(source: &Source, frame: &mut Draft) -> Result<()> {
     let mut records = records(source);
     let start = records.next().unwrap_or(&source.text);
     let announced = count(start).ok_or_else(|| source.expected("an atom count", start))?;

@@ -14,7 +14,7 @@ pub use self::psf::labels;
 use crate::error::Result;
 use crate::lj_types;
 use crate::source::Source;
-use crate::system::{Boundary, ForceField, Structure};
+use crate::system::{ForceField, Periodicity, Structure};
 
 /// Reads a PSF, and gives its atoms the parameters in `files`.
 pub fn read(source: &Source, files: &[Source], notices: &mut Vec<String>) -> Result<Structure> {
@@ -30,5 +30,5 @@ pub fn read(source: &Source, files: &[Source], notices: &mut Vec<String>) -> Res
     let topology = lj_types::assign(builder, &types.classes, |i, j| types.potential(i, j).ordinary)
         .and_then(|builder| builder.build())
         .map_err(|error| source.malformed(error))?;
-    Ok(Structure { topology, atoms: psf.atoms, force_field: ForceField::Charmm, boundary: Boundary::Unstated })
+    Ok(Structure { topology, atoms: psf.atoms, force_field: ForceField::Charmm, periodicity: Periodicity::Unstated })
 }

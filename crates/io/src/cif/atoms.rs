@@ -7,7 +7,7 @@ use crate::alternates::{self, Site};
 use crate::error::Result;
 use crate::labels::{self, Atom, Element};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Wanted};
+use crate::stream::{Draft, Lines, Wanted};
 use crate::text::fingerprint::Hash;
 use crate::text::{check_no_lost_block, decimal, is_in_range};
 
@@ -152,7 +152,7 @@ impl<'a> Row<'a> {
 }
 
 /// Reads `count` rows, which the splitter has found whole, from byte `at` on.
-pub fn read(layout: &Layout, mut at: usize, count: usize, source: &Source, frame: &mut Frame) -> Result<()> {
+pub fn read(layout: &Layout, mut at: usize, count: usize, source: &Source, frame: &mut Draft) -> Result<()> {
     let wants_labels = matches!(frame.wanted, Wanted::Labels);
     if wants_labels {
         check_no_lost_block(source)?;

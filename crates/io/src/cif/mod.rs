@@ -12,7 +12,7 @@ use molkern_core::Cell;
 use crate::error::{Error, Result};
 use crate::fields::{self, starts_with};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat};
+use crate::stream::{Draft, Lines, Split, TextFormat};
 use crate::text::rows::{MAY_BE_CUT, notice};
 use atoms::Layout;
 use header::{Header, Stop, atom_column};
@@ -91,7 +91,7 @@ impl TextFormat for Cif {
         Ok(Split::Frame(Model { layout, start, count, cell: self.cell }))
     }
 
-    fn decode(model: Model, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode(model: Model, source: &Source, frame: &mut Draft) -> Result<()> {
         frame.cell = model.cell;
         atoms::read(&model.layout, model.start, model.count, source, frame)
     }

@@ -66,7 +66,8 @@ impl<'a> Numbering<'a> {
         // The schemes that start with a letter go on from the limit at A000.
         let from_letter = |base: u32| Some(in_base(base)? - 10 * i64::from(base).pow(self.width - 1) + limit);
         let number = match scheme {
-            Scheme::Decimal => return field.parse::<i64>().ok().map(|number| number + self.wrapped),
+            // A PQR field has no width. Held to 32 bits, no sum of them can overflow.
+            Scheme::Decimal => return field.parse::<i32>().ok().map(|number| i64::from(number) + self.wrapped),
             Scheme::Hybrid36 if field.starts_with(char::is_lowercase) => {
                 from_letter(36)? + 26 * 36_i64.pow(self.width - 1)
             }

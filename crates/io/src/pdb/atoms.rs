@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::fields::{columns, is_integer, real, three_columns};
 use crate::labels::{self, Atom, Element, Numbering};
 use crate::source::Source;
-use crate::stream::{Frame, Wanted};
+use crate::stream::{Draft, Wanted};
 use crate::text::decimal;
 use crate::text::fingerprint::Hash;
 use crate::text::words::Words;
@@ -18,7 +18,7 @@ const NAME: Range<usize> = 12..16;
 const ALTERNATE: usize = 16;
 const WIDTH: usize = 8;
 
-pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
+pub fn read(source: &Source, frame: &mut Draft) -> Result<()> {
     let wants_labels = matches!(frame.wanted, Wanted::Labels);
     let (mut atoms, mut breaks) = (Vec::new(), Vec::new());
     let (mut labelled, mut numbering) = (Vec::new(), Numbering::new(4));
@@ -171,7 +171,7 @@ pub fn has_standard_occupancy(line: &str) -> bool {
 }
 
 /// `labelled` lists the atoms that have an alternate location.
-fn keep_first_locations(source: &Source, frame: &mut Frame, breaks: &mut [usize], labelled: &[usize]) {
+fn keep_first_locations(source: &Source, frame: &mut Draft, breaks: &mut [usize], labelled: &[usize]) {
     // Each record comes with the number of TER before it, since chains may have the same name.
     let (mut records, mut chains) = (Vec::with_capacity(frame.positions.len()), 0_usize);
     for line in source.text.lines() {

@@ -11,7 +11,7 @@ use crate::crystal::{Crystal, Scale};
 use crate::error::Result;
 use crate::fields::{columns, real, starts_with, three_columns};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
+use crate::stream::{Draft, Lines, Split, TextFormat, Wanted};
 use crate::text::rows::{last_line, notice};
 use crate::text::{check_no_lost_block, tabs};
 
@@ -134,7 +134,7 @@ impl TextFormat for Pdb {
         Ok(Split::Frame(Model { is_pqr: self.is_pqr, restored, cell }))
     }
 
-    fn decode(model: Model, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode(model: Model, source: &Source, frame: &mut Draft) -> Result<()> {
         if matches!(frame.wanted, Wanted::Labels) {
             check_no_lost_block(source)?;
         }

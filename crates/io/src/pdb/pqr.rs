@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::fields::{columns, real, starts_with};
 use crate::labels::{self, Atom, Element, Numbering};
 use crate::source::Source;
-use crate::stream::{Frame, Wanted};
+use crate::stream::{Draft, Wanted};
 use crate::text::fingerprint::Hash;
 use crate::text::tabs;
 
@@ -31,7 +31,7 @@ struct Labels<'a> {
     id: &'a str,
 }
 
-pub fn read(source: &Source, frame: &mut Frame) -> Result<()> {
+pub fn read(source: &Source, frame: &mut Draft) -> Result<()> {
     let wants_labels = matches!(frame.wanted, Wanted::Labels);
     let (mut atoms, mut breaks, mut numbering) = (Vec::new(), Vec::new(), Numbering::new(4));
     let mut identity = Hash::EMPTY;

@@ -56,7 +56,7 @@ impl Selection {
         self.root.is_dynamic()
     }
 
-    /// The indices of the selected atoms, ascending. Selecting none is an error, that of [`Self::why_empty`].
+    /// The indices of the selected atoms, ascending. Selecting none is an error, which points at the part at fault.
     ///
     /// Only a dynamic selection reads `positions` and `cell`. For many frames, use [`Self::resolve`].
     pub fn select(&self, atoms: &[Atom], positions: &[[f64; 3]], cell: Option<&Cell>) -> Result<Vec<usize>> {
@@ -75,6 +75,7 @@ impl Selection {
     }
 
     /// For a selection that came out empty: points at the part at fault, and says which values the atoms have.
+    #[doc(hidden)]
     pub fn why_empty(&self, atoms: &[Atom]) -> SelectionError {
         Resolver::new(&self.text, atoms).why_empty(&self.root, &self.groupings)
     }
@@ -120,6 +121,7 @@ impl Selector {
     }
 
     /// Whether the labels leave it empty whatever the positions are, so that no frame need be read.
+    #[doc(hidden)]
     pub fn is_always_empty(&self) -> bool {
         self.plan.is_always_empty()
     }

@@ -10,8 +10,8 @@ use super::workers::{Batch, Decoded, Ending, Ticket, Work};
 use super::{Notices, Picked};
 use crate::coordinates::Contents;
 use crate::error::Error;
+use crate::frame::Frame;
 use crate::slice::FrameSlice;
-use crate::snapshot::Snapshot;
 
 /// More threads than this would only wait for the file or for the consumer.
 const MOST_THREADS: usize = 32;
@@ -82,7 +82,7 @@ impl Frames {
     }
 
     /// Hands back a frame's memory for a later frame, which is faster than dropping it.
-    pub fn recycle(&mut self, frame: Snapshot) {
+    pub fn recycle(&mut self, frame: Frame) {
         if self.lent > 0 && !self.has_ended {
             self.lent -= 1;
             self.spare.push(frame.positions);
@@ -128,7 +128,7 @@ impl Frames {
 }
 
 impl Iterator for Frames {
-    type Item = Result<Snapshot, Error>;
+    type Item = Result<Frame, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.has_ended {

@@ -160,7 +160,7 @@ impl Lines {
     }
 
     /// Fails if the text has stopped because its compressed data did.
-    pub fn check_gzip(&self) -> Result<()> {
+    pub fn check_not_cut(&self) -> Result<()> {
         if self.input.is_cut() { Err(self.input.no_whole_frame(true)) } else { Ok(()) }
     }
 

@@ -7,25 +7,25 @@
 mod bytes;
 mod compression;
 mod cursor;
-mod frame;
 mod frames;
 mod input;
 mod lines;
 mod notices;
 mod origin;
 mod picked;
+mod splitter;
 mod text;
 mod workers;
 
 pub use bytes::Bytes;
 pub use cursor::count;
-pub use frame::{Columns, Frame, Split, Splitter, Undecoded, Wanted};
 pub use frames::Frames;
 pub use input::Input;
 pub use lines::Lines;
 pub use notices::Notices;
 pub use origin::Origin;
 pub use picked::{Picked, Picks};
+pub use splitter::{Columns, Draft, Split, Splitter, Undecoded, Wanted};
 pub use text::{TextFormat, text_splitter};
 
 /// Locks a mutex even if a thread panicked while holding it, since the stream reports that panic itself.

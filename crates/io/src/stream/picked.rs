@@ -7,12 +7,14 @@ use rayon::prelude::*;
 use super::workers::{Batch, Decoded, Ending, Taken, Work};
 
 /// Consecutive chosen frames, which any thread can decode.
+#[doc(hidden)]
 pub struct Picked {
     pub(super) work: Arc<Work>,
     pub(super) taken: Taken,
 }
 
 /// The same once decoded. Their memory goes back to the stream when they are dropped.
+#[doc(hidden)]
 pub struct Picks {
     work: Arc<Work>,
     /// The good frames, in order.

@@ -1,6 +1,6 @@
 //! How a text format plugs into the stream.
 
-use super::{Frame, Input, Lines, Split, Splitter, Undecoded};
+use super::{Draft, Input, Lines, Split, Splitter, Undecoded};
 use crate::error::Result;
 use crate::source::Source;
 
@@ -15,7 +15,7 @@ pub trait TextFormat: Send + 'static {
     fn split(&mut self, lines: &mut Lines, notices: &mut Vec<String>) -> Result<Split<Self::Head>>;
 
     /// Reads a frame from its text, on any thread.
-    fn decode(head: Self::Head, source: &Source, frame: &mut Frame) -> Result<()>;
+    fn decode(head: Self::Head, source: &Source, frame: &mut Draft) -> Result<()>;
 }
 
 pub fn text_splitter(input: Input, format: impl TextFormat) -> Box<dyn Splitter> {

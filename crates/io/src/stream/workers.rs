@@ -5,11 +5,11 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::cursor::{Cursor, Item};
-use super::{Frame, lock};
+use super::{Draft, lock};
 use crate::coordinates::Contents;
 use crate::error::{Error, Result};
+use crate::frame::Frame;
 use crate::slice::FrameSlice;
-use crate::snapshot::Snapshot;
 
 /// Frames are handed over in batches of at least this weight, so that waking a thread costs little beside decoding.
 const BATCH_BYTES: usize = 1 << 20;
@@ -20,7 +20,7 @@ const ATOMS_IN_A_HOLE: usize = 10;
 
 /// A decoded frame, with the notices that arose up to it.
 pub struct Decoded {
-    pub snapshot: Snapshot,
+    pub snapshot: Frame,
     pub notices: Vec<String>,
     pub progress: Option<f64>,
 }
@@ -144,27 +144,27 @@ impl Work {
         mut positions: Vec<[f64; 3]>,
         scratch: &mut Vec<u8>,
         notices: &mut Vec<String>,
-    ) -> Result<Snapshot> {
+    ) -> Result<Frame> {
         let (contents, part) = (&self.contents, &self.contents.parts[item.part]);
         if let Some(count) = item.frame.atom_count() {
             contents.check_count(part, None, count)?;
         }
         positions.clear();
-        let mut frame = Frame { positions, scratch: std::mem::take(scratch), ..Frame::new(contents.wanted(part)) };
+        let mut frame = Draft { positions, scratch: std::mem::take(scratch), ..Draft::new(contents.wanted(part)) };
         item.frame.decode(&mut frame)?;
         if frame.atoms.is_none() {
             contents.check_count(part, frame.line, frame.positions.len())?;
         }
         notices.extend(part.compare_with_first(&frame, item.index));
-        let takes_partial_box = contents.allows_partial_boxes && contents.given_cell.is_none();
-        let mut partial_box = frame.partial_box.take().filter(|_| takes_partial_box).transpose()?;
+        let takes_partial_box = contents.allows_partial_cells && contents.given_cell.is_none();
+        let mut partial_cell = frame.partial_cell.take().filter(|_| takes_partial_box).transpose()?;
         match (contents.given_cell, frame.cell_error.take()) {
             (Some(cell), _) => frame.cell = cell,
-            _ if partial_box.is_some() => {}
+            _ if partial_cell.is_some() => {}
             (None, Some(error)) => return Err(error),
             (None, None) => {
                 contents.settle_cell(part, &mut frame);
-                partial_box = contents.spare_box_for(part, &mut frame)?;
+                partial_cell = contents.spare_box_for(part, &mut frame)?;
             }
         }
         if frame.positions.chunks_exact(ATOMS_IN_A_HOLE).any(|atoms| atoms.iter().all(|&atom| atom == [0.0; 3])) {
@@ -173,13 +173,7 @@ impl Work {
         }
         notices.append(&mut frame.notices);
         *scratch = frame.scratch;
-        Ok(Snapshot {
-            index: item.index,
-            positions: frame.positions,
-            cell: frame.cell,
-            partial_box,
-            atoms: frame.atoms,
-        })
+        Ok(Frame { index: item.index, positions: frame.positions, cell: frame.cell, partial_cell, atoms: frame.atoms })
     }
 }
 

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::fields::{columns, real};
 use crate::labels::{self, Atom, Numbering};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
+use crate::stream::{Draft, Lines, Split, TextFormat, Wanted};
 
 const NAME: Range<usize> = 10..15;
 const X_COLUMN: usize = 20;
@@ -98,7 +98,7 @@ impl TextFormat for Gro {
         Ok(Split::Frame(Head { count: atoms, header_lines, restored }))
     }
 
-    fn decode(Head { count, header_lines, restored }: Head, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode(Head { count, header_lines, restored }: Head, source: &Source, frame: &mut Draft) -> Result<()> {
         let source = restored.as_ref().unwrap_or(source);
         let mut lines = Words::new(&source.text);
         for _ in 0..header_lines {
@@ -198,7 +198,7 @@ fn box_fields(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn read_box(source: &Source, line: &str, frame: &mut Frame) -> Result<()> {
+fn read_box(source: &Source, line: &str, frame: &mut Draft) -> Result<()> {
     let values: Option<Vec<f64>> = box_fields(line).map(angstroms).collect();
     let vectors = match values.as_deref() {
         Some(&[ax, by, cz]) => [[ax, 0.0, 0.0], [0.0, by, 0.0], [0.0, 0.0, cz]],

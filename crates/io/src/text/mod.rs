@@ -17,12 +17,12 @@ use molkern_core::{Boundary, Cell};
 
 use crate::error::Result;
 use crate::source::Source;
-use crate::stream::Frame;
+use crate::stream::Draft;
 
 /// Gives a frame the cell that `part` describes. Vectors that are all zero mean no cell.
 ///
 /// No cell stands for a box that repeats along only some of its vectors, so the caller must allow that or supply one.
-fn set_cell(source: &Source, part: &str, vectors: [[f64; 3]; 3], periodic: [bool; 3], frame: &mut Frame) -> Result<()> {
+fn set_cell(source: &Source, part: &str, vectors: [[f64; 3]; 3], periodic: [bool; 3], frame: &mut Draft) -> Result<()> {
     if periodic == [false; 3] {
         frame.notices.push(source.notice_at(part, "the box is not periodic, so there is no cell"));
     } else if vectors == [[0.0; 3]; 3] {
@@ -36,7 +36,7 @@ fn set_cell(source: &Source, part: &str, vectors: [[f64; 3]; 3], periodic: [bool
             open.join(" and ")
         );
         frame.cell_error = Some(source.unsupported_at(part, what));
-        frame.partial_box = Some(Boundary::new(vectors, periodic).map_err(|error| source.malformed_at(part, error)));
+        frame.partial_cell = Some(Boundary::new(vectors, periodic).map_err(|error| source.malformed_at(part, error)));
     } else {
         frame.cell = Some(Cell::new(vectors).map_err(|error| source.malformed_at(part, error))?);
     }

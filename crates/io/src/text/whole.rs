@@ -2,13 +2,13 @@
 
 use crate::error::Result;
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat};
-use crate::system::Boundary;
+use crate::stream::{Draft, Lines, Split, TextFormat};
+use crate::system::Periodicity;
 use crate::{amber, charmm};
 
 #[derive(Clone, Copy)]
 pub enum WholeFile {
-    Inpcrd(Boundary),
+    Inpcrd(Periodicity),
     Crd,
 }
 
@@ -19,9 +19,9 @@ impl TextFormat for WholeFile {
         Ok(if lines.advance(usize::MAX)? == 0 { Split::End } else { Split::Frame(*self) })
     }
 
-    fn decode(format: Self, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode(format: Self, source: &Source, frame: &mut Draft) -> Result<()> {
         match format {
-            Self::Inpcrd(boundary) => amber::inpcrd::read(source, boundary, frame),
+            Self::Inpcrd(periodicity) => amber::inpcrd::read(source, periodicity, frame),
             Self::Crd => charmm::crd::read(source, frame),
         }
     }

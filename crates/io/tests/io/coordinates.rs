@@ -1,6 +1,6 @@
 //! inpcrd, PDB and CRD files.
 
-use molkern_io::{Error, Snapshot, System};
+use molkern_io::{Error, Frame, System};
 
 use crate::fixtures::*;
 
@@ -8,11 +8,11 @@ fn read(atoms: usize, coordinates: &str) -> Result<System, Error> {
     load(&[&psf(&vec!["A"; atoms], &[]), PARAMETERS, coordinates])
 }
 
-fn frame(atoms: usize, coordinates: &str) -> Snapshot {
+fn frame(atoms: usize, coordinates: &str) -> Frame {
     read(atoms, coordinates).unwrap().frames.remove(0)
 }
 
-fn cell_of(snapshot: &Snapshot) -> Vec<f64> {
+fn cell_of(snapshot: &Frame) -> Vec<f64> {
     snapshot.cell.map_or(Vec::new(), |cell| [cell.lengths(), cell.angles()].concat())
 }
 

@@ -31,7 +31,7 @@ fn check_case(target: &Target, name: &str) {
                 selection.select(files.atoms(), &frames[0].positions, None).unwrap()
             });
             let scene =
-                |frame: &io::Snapshot| Scene::new(frame.positions.clone(), frame.cell).between(a.clone(), b.clone());
+                |frame: &io::Frame| Scene::new(frame.positions.clone(), frame.cell).between(a.clone(), b.clone());
             let scenes: Vec<_> = frames.iter().map(scene).collect();
             let bins = bins(0.0, number(&expected["r_max"]), number(&expected["n_bins"]) as usize);
             let [got, on_cpu] = [target.device(), &Device::cpu()].map(|device| run(device, &bins, &scenes).unwrap());

@@ -8,7 +8,7 @@ use std::path::Path;
 use molkern_core::Cell;
 
 use crate::binary::numbers::set_cell;
-use crate::stream::Frame;
+use crate::stream::Draft;
 
 /// A cell with less than this share of the volume that its edges could span is not believed if the other reading is.
 const LEAST_SQUARENESS: f64 = 0.2;
@@ -116,7 +116,7 @@ impl CellRecord {
         }
     }
 
-    pub fn apply(self, path: &Path, expects_shape: bool, frame: &mut Frame) {
+    pub fn apply(self, path: &Path, expects_shape: bool, frame: &mut Draft) {
         let mut note = |text: &str| frame.notices.push(format!("{}: {text}", path.display()));
         if self.diagonal() == [1.0; 3] {
             return note("a cell of 1 by 1 by 1 Å is a placeholder, and is ignored");

@@ -12,7 +12,7 @@ use self::header::Header;
 use super::numbers::{check_positions, is_coordinate};
 use super::{BinaryFormat, Pass, miscount_notice};
 use crate::error::{Error, Result};
-use crate::stream::{Frame, Input, Split, Undecoded};
+use crate::stream::{Draft, Input, Split, Undecoded};
 
 const CELL: usize = 48;
 
@@ -76,7 +76,7 @@ impl BinaryFormat for Dcd {
             notices.push(format!("{}: the fourth coordinate of each atom is ignored", layout.path.display()));
         }
         self.count += 1;
-        Ok(Split::Frame(Undecoded::new(bytes.held(), Some(atoms), move |frame: &mut Frame| {
+        Ok(Split::Frame(Undecoded::new(bytes.held(), Some(atoms), move |frame: &mut Draft| {
             let mut bytes = bytes.read(&mut frame.scratch)?;
             let cell = layout.read_cell(&mut bytes)?;
             layout.read_positions(bytes, layout.free(is_first), &mut frame.positions)?;

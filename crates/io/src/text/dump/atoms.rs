@@ -7,7 +7,7 @@ use super::header::{Bounds, Column, Columns, Units};
 use crate::error::{Error, Result};
 use crate::labels::{self, Atom, Element, molecules};
 use crate::source::Source;
-use crate::stream::{Frame, Wanted};
+use crate::stream::{Draft, Wanted};
 use crate::text::fingerprint::{Fingerprint, Hash, Unchanged};
 use crate::text::is_in_range;
 use crate::text::words::Words;
@@ -62,7 +62,7 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn read(&self, bounds: &Bounds, unchanged: &Unchanged, frame: &mut Frame) -> Result<()> {
+    pub fn read(&self, bounds: &Bounds, unchanged: &Unchanged, frame: &mut Draft) -> Result<()> {
         self.check_width()?;
         let has_ids = self.columns.has(Column::Id);
         if !has_ids && matches!(frame.wanted, Wanted::Nothing) {

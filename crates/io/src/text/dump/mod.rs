@@ -11,7 +11,7 @@ use super::set_cell;
 use super::words::Words;
 use crate::error::{Error, Result};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
+use crate::stream::{Draft, Lines, Split, TextFormat, Wanted};
 
 /// Far more lines than any release writes before the atoms.
 const MOST_HEADER_LINES: usize = 100;
@@ -82,7 +82,7 @@ impl TextFormat for Dump {
         Err(lines.malformed("the frame has no ITEM: ATOMS"))
     }
 
-    fn decode(Head { count, units, unchanged }: Head, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode(Head { count, units, unchanged }: Head, source: &Source, frame: &mut Draft) -> Result<()> {
         let mut words = Words::new(&source.text);
         let mut bounds = None;
         while !words.is_finished() {

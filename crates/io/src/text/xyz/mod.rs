@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::fields::{is_integer, real};
 use crate::labels::{self, Atom, Element};
 use crate::source::Source;
-use crate::stream::{Frame, Lines, Split, TextFormat, Wanted};
+use crate::stream::{Draft, Lines, Split, TextFormat, Wanted};
 
 /// Whether a text starts as an XYZ file does.
 pub fn starts(text: &str) -> bool {
@@ -61,7 +61,7 @@ impl TextFormat for Xyz {
         Ok(Split::Frame((atoms, self.unchanged.clone())))
     }
 
-    fn decode((count, unchanged): Self::Head, source: &Source, frame: &mut Frame) -> Result<()> {
+    fn decode((count, unchanged): Self::Head, source: &Source, frame: &mut Draft) -> Result<()> {
         let mut words = Words::new(&source.text);
         words.next_line();
         let line = words.next_line();
@@ -99,7 +99,7 @@ fn names_atomic_units(comment: &str) -> bool {
     comment.contains("positions{atomic_unit}") || comment.split([' ', '\t', '(', ')', '=', ',', '.']).any(is_bohr)
 }
 
-fn read_cell(source: &Source, comment: &Comment, frame: &mut Frame) -> Result<()> {
+fn read_cell(source: &Source, comment: &Comment, frame: &mut Draft) -> Result<()> {
     let flags = |pbc| comment::periodicity(pbc).ok_or_else(|| source.expected("three flags, T or F, in pbc", pbc));
     let periodic = comment.pbc.map(flags).transpose()?;
     match (comment.lattice, comment.pbc) {

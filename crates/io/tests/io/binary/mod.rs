@@ -11,7 +11,7 @@ mod xtc;
 use std::io::Write;
 use std::path::Path;
 
-use molkern_io::{Error, Snapshot};
+use molkern_io::{Error, Frame};
 
 use crate::fixtures::write;
 
@@ -20,7 +20,7 @@ type Positions = Vec<[f64; 3]>;
 /// All that reading some files gave.
 #[derive(Debug, Default)]
 struct Outcome {
-    frames: Vec<Snapshot>,
+    frames: Vec<Frame>,
     notices: Vec<String>,
     error: Option<String>,
 }

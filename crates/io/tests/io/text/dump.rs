@@ -82,13 +82,13 @@ fn a_mixed_boundary_is_given_to_a_caller_that_allows_it() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, edit(&simple(), "pp pp pp", "pp fs pp")).unwrap();
     let mut run = molkern_io::open([&file]).unwrap();
-    run.allow_partial_boxes();
+    run.allow_partial_cells();
     let first = |run: &molkern_io::Run| run.frames(molkern_io::FrameSlice::ALL, 0).next().unwrap().unwrap();
     let slab = first(&run);
-    assert_eq!((slab.cell, slab.partial_box.unwrap().periodic()), (None, [true, false, true]));
-    assert_eq!(slab.partial_box.unwrap().vectors()[0], [10.0, 0.0, 0.0]);
+    assert_eq!((slab.cell, slab.partial_cell.unwrap().periodic()), (None, [true, false, true]));
+    assert_eq!(slab.partial_cell.unwrap().vectors()[0], [10.0, 0.0, 0.0]);
     run.set_cell(None);
-    assert_eq!(first(&run).partial_box, None);
+    assert_eq!(first(&run).partial_cell, None);
 }
 
 #[test]

@@ -14,7 +14,7 @@ mod xyz;
 use std::path::PathBuf;
 
 use molkern_core::Cell;
-use molkern_io::{Atom, Element, Error, FrameSlice, Snapshot};
+use molkern_io::{Atom, Element, Error, Frame, FrameSlice};
 
 use crate::fixtures::write;
 
@@ -22,7 +22,7 @@ use crate::fixtures::write;
 #[derive(Debug)]
 struct Contents {
     atoms: Vec<Atom>,
-    frames: Vec<Snapshot>,
+    frames: Vec<Frame>,
     notices: Vec<String>,
     radii: Option<Vec<f64>>,
     b_factors: Option<Vec<f64>>,

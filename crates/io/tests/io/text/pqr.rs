@@ -139,3 +139,11 @@ fn damaged_and_cut_records_are_errors() {
     }
     assert_eq!(read(text.trim_end()).atoms.len(), 3);
 }
+
+#[test]
+fn a_residue_number_beyond_32_bits_is_no_number() {
+    let atom = |number: i64| format!("ATOM 1 N MET A {number} 1.000 2.000 3.000 0.0 1.5\n");
+    let atoms = read(&[i64::MAX, 2, i64::MIN, i32::MAX.into(), 0].map(atom).concat()).atoms;
+    let numbers: Vec<_> = atoms.iter().map(|atom| atom.residue_number).collect();
+    assert_eq!(numbers, [None, Some(2), None, Some(i32::MAX.into()), Some(0)]);
+}

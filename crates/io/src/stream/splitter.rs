@@ -41,7 +41,7 @@ pub trait Splitter: Send {
     }
 }
 
-type Decode = dyn FnOnce(&mut Frame) -> Result<()> + Send;
+type Decode = dyn FnOnce(&mut Draft) -> Result<()> + Send;
 
 /// A whole frame that any thread can decode.
 pub struct Undecoded {
@@ -56,7 +56,7 @@ impl Undecoded {
     pub fn new(
         held: usize,
         atom_count: Option<usize>,
-        decode: impl FnOnce(&mut Frame) -> Result<()> + Send + 'static,
+        decode: impl FnOnce(&mut Draft) -> Result<()> + Send + 'static,
     ) -> Self {
         Self { held, atom_count, decode: Box::new(decode) }
     }
@@ -75,12 +75,12 @@ impl Undecoded {
         self.size().saturating_add(self.atom_count.unwrap_or(0).saturating_mul(size_of::<[f64; 3]>()))
     }
 
-    pub fn decode(self, frame: &mut Frame) -> Result<()> {
+    pub fn decode(self, frame: &mut Draft) -> Result<()> {
         (self.decode)(frame)
     }
 }
 
-/// Which labels a decoder should put in [`Frame::atoms`], if its format has any.
+/// Which labels a decoder should put in [`Draft::atoms`], if its format has any.
 #[derive(Clone, Copy)]
 pub enum Wanted<'a> {
     Nothing,
@@ -114,7 +114,7 @@ impl Columns {
 }
 
 /// What a decoder fills in.
-pub struct Frame<'a> {
+pub struct Draft<'a> {
     pub wanted: Wanted<'a>,
     /// In Å. It starts empty, often with room from an earlier frame.
     pub positions: Vec<[f64; 3]>,
@@ -122,7 +122,7 @@ pub struct Frame<'a> {
     /// Why the frame's box cannot be used. This is no error if the caller supplies a cell.
     pub cell_error: Option<Error>,
     /// A box that repeats along only some of its vectors. It comes with a `cell_error`, for callers that need a cell.
-    pub partial_box: Option<Result<Boundary>>,
+    pub partial_cell: Option<Result<Boundary>>,
     pub atoms: Option<Vec<Atom>>,
     pub columns: Columns,
     /// The names and any radii, in a format whose frames repeat them although they may not change.
@@ -135,14 +135,14 @@ pub struct Frame<'a> {
     pub scratch: Vec<u8>,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Draft<'a> {
     pub fn new(wanted: Wanted<'a>) -> Self {
         Self {
             wanted,
             positions: Vec::new(),
             cell: None,
             cell_error: None,
-            partial_box: None,
+            partial_cell: None,
             atoms: None,
             columns: Columns::default(),
             identity: None,
