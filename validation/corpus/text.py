@@ -130,9 +130,9 @@ def compare_frames(ours: Reading, atoms: AtomGroup, shifts: Iterable[Array | flo
 
 def against_mdanalysis(program: Path, file: Path, kind: str, scratch: Path) -> Iterator[Difference]:
     plain = unpacked(file, scratch)
-    ours = read(program, plain)
+    ours = read(program, file)
     if ours.error:
-        yield "refused", ours.error.removeprefix(str(plain)).lstrip(":, ")
+        yield "refused", ours.error.removeprefix(str(file)).lstrip(":, ")
         return
     try:
         universe = MDAnalysis.Universe(str(plain), format=kind, topology_format=kind, to_guess=())
@@ -172,8 +172,8 @@ def guessed_elements(program: Path, file: Path, scratch: Path) -> Iterator[Diffe
         yield from differences("guessed element", read(program, bare).atoms.get("element", []), stated)
 
 
-def refusal(program: Path, file: Path, scratch: Path) -> Iterator[Difference]:
-    if not read(program, unpacked(file, scratch)).error:
+def refusal(program: Path, file: Path) -> Iterator[Difference]:
+    if not read(program, file).error:
         yield "read", "it is in another format"
 
 
@@ -187,7 +187,7 @@ def main() -> None:
             for file in sorted(folder.rglob("*")):
                 case = prefix + file.relative_to(folder).as_posix()
                 if extension(file) in FOREIGN and file.is_file():
-                    report.check(case, refusal(options.program, file, Path(scratch)))
+                    report.check(case, refusal(options.program, file))
                 if not (kind := FORMATS.get(extension(file))):
                     continue
                 found = [against_mdanalysis(options.program, file, kind, Path(scratch))]

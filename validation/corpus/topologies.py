@@ -42,7 +42,6 @@ EXPECTED = {
     ("*.error[12].parm7 *", "both refuse: *%FLAG POINTERS is missing*"): BROKEN,
     ("*.error3.parm7 *", "both refuse: *%FLAG ATOM_NAME has 7 values, but should have 6*"): BROKEN,
     ("*.error4.parm7 *", "*refuse*expected %FORMAT or %COMMENT after %FLAG*"): BROKEN,
-    ("*.error5.prmtop.bz2 *", "refused: *%FLAG RESIDUE_CHAINID has 37 values, but should have 38*"): BROKEN,
     ("*/adk_notop_BAD.psf *", "both refuse: *!NATOM has 3327 atoms, but should have 3341*"): BROKEN,
     ("*/adk_notop.psf with *", "*refuse*!NBOND is missing*"): "without bonds there are no exclusions",
     ("*/trpzip2.prmtop *", "both refuse: *from before Amber 7*"): "none of the three reads that format",

@@ -75,6 +75,7 @@ fn what_cannot_fit_in_memory_is_refused_before_it_starts() {
         ("neighbors near --cell 30,30,30 --cutoff 3500", "cutoff"),
         ("demo --atoms 50M", "--atoms"),
         ("bench --atoms 50M", "--atoms"),
+        ("bench --atoms 200k --cutoff 55", "the neighbour list"),
     ] {
         let mut command = sandbox.after("ulimit -v 2000000", &format!("{line} --backend cpu --threads 1"));
         sandbox.fail_as(&mut command, 1, &["out of memory", word]);
