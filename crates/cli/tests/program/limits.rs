@@ -69,10 +69,11 @@ fn too_much_is_wrong_usage() {
 #[test]
 fn what_cannot_fit_in_memory_is_refused_before_it_starts() {
     let sandbox = Sandbox::new();
+    sandbox.write("many", format!("100\n\n{}", "H 0 0 0\n".repeat(100)));
     for (line, word) in [
         ("potential amber near --cell 30,30,30 --spacing 0.03", "--spacing"),
         ("potential amber near --cell 30,30,30 --grid 1000,1000,1000 --origin 0,0,0", "--spacing"),
-        ("neighbors near --cell 30,30,30 --cutoff 3500", "cutoff"),
+        ("neighbors many --cell 30,30,30 --cutoff 3000", "within the cutoff"),
         ("demo --atoms 50M", "--atoms"),
         ("bench --atoms 50M", "--atoms"),
         ("bench --atoms 200k --cutoff 55", "the neighbour list"),
