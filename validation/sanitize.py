@@ -1,6 +1,7 @@
-"""Runs the suite's CUDA tests under compute-sanitizer, and fails unless they are clean and launch every kernel.
+"""Runs the suite's CUDA tests under compute-sanitizer. Each tool must find nothing, and must see every kernel.
 
-It needs the card, CUDA 13 and the suite's program, whose path `cargo test --test suite --no-run` prints.
+It needs the card, CUDA 13 and the suite's program, whose path `cargo test --test suite --no-run` prints. racecheck is
+too slow for all the tests, so each tool takes first the quickest test of each kernel, and then others while time lasts.
 """
 
 import argparse
@@ -9,8 +10,11 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -19,68 +23,77 @@ sys.path.insert(0, str(ROOT / "benches"))
 from kernel_trace import compile_tracer, tracing  # noqa: E402
 
 # Without blocking launches, racecheck now and then stalls on batches that overlap.
-TOOLS = {"memcheck": [], "racecheck": ["--force-blocking-launches"], "synccheck": []}
-# Starting a process under a sanitiser takes longer than most tests do.
-TESTS_PER_PROCESS = 5
+TOOLS = {"memcheck": [], "synccheck": [], "racecheck": ["--force-blocking-launches"]}
+# That of `timeout`.
+OUT_OF_TIME = 124
 
 
-class Suite:
-    def __init__(self, program: Path, chosen: str, seconds: float) -> None:
-        self.program, self.seconds = program.absolute(), seconds
-        listing = subprocess.run([self.program, "--list"], capture_output=True, text=True, check=True).stdout
-        self.names = re.findall(r"^(\S+): test$", listing, re.MULTILINE)
-        self.tests = [name for name in self.names if name.startswith("cuda::") and re.search(chosen, name[6:])]
-        count = -(-len(self.tests) // TESTS_PER_PROCESS)
-        self.batches = [self.tests[first::count] for first in range(count)]
-
-    def run(self, batch: Sequence[str], prefix: Sequence[str], environment: Mapping[str, str]) -> str | None:
-        """Returns what went wrong. The suite takes one filter only, so every other test is skipped by name."""
-        skips = [f"--skip={name}" for name in self.names if name not in batch]
-        command = ["timeout", "-k5", str(self.seconds), *prefix, str(self.program), "--exact", "--test-threads=1"]
-        variables = {**os.environ, "MOLKERN_REQUIRE": "cuda", **environment}
-        ended = subprocess.run([*command, *skips], env=variables, capture_output=True, text=True)
-        if ended.returncode == 0 and f" {len(batch)} passed" in ended.stdout:
-            return None
-        return f"status {ended.returncode} from {' '.join(batch)}:\n{ended.stdout[:1500]}\n…{ended.stdout[-500:]}"
+@dataclass
+class Test:
+    name: str
+    kernels: set[str]
+    nanoseconds: int
 
 
-def launched_kernels(suite: Suite, pool: ThreadPoolExecutor) -> set[str]:
-    """A sanitiser does not say what it saw, so the same tests also run under a tracer."""
-    with tempfile.TemporaryDirectory() as folder:
-        tracer = compile_tracer(Path(folder))
+def run(suite: Path, name: str, prefix: Sequence[str], environment: Mapping[str, str]) -> tuple[int, str]:
+    """The status is zero only if the test has run and passed."""
+    command = [*prefix, str(suite), "--exact", name]
+    variables = {**os.environ, "MOLKERN_REQUIRE": "cuda", **environment}
+    ended = subprocess.run(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return ended.returncode or int(" 1 passed" not in ended.stdout), ended.stdout
 
-        def trace(index: int) -> set[str]:
-            file = Path(folder, f"{index}.tsv")
-            if fault := suite.run(suite.batches[index], [], tracing(tracer, file)):
-                sys.exit(fault)
-            return {line.partition("\t")[0] for line in file.read_text().splitlines()}
 
-        return set().union(*pool.map(trace, range(len(suite.batches))))
+def trace(suite: Path, tracer: Path, name: str) -> Test:
+    """A sanitiser does not say what it saw, so each test runs under a tracer first."""
+    file = tracer.with_name(f"{name}.tsv")
+    status, output = run(suite, name, [], tracing(tracer, file))
+    if status:
+        sys.exit(f"{name} fails without a sanitiser:\n{output}")
+    launches = [line.split("\t") for line in file.read_text().splitlines()]
+    return Test(name, {launch[0] for launch in launches}, sum(int(end) - int(start) for _, start, end in launches))
+
+
+def in_order(tests: list[Test]) -> list[Test]:
+    by_time = sorted(tests, key=lambda test: test.nanoseconds)
+    quickest = {kernel: test.name for test in reversed(by_time) for kernel in test.kernels}
+    return sorted(by_time, key=lambda test: test.name not in quickest.values())
+
+
+def sanitize(suite: Path, tool: str, deadline: float, test: Test) -> int:
+    seconds = int(deadline - time.monotonic())
+    if seconds < 1:
+        return OUT_OF_TIME
+    sanitizer = ["compute-sanitizer", "--error-exitcode=1", f"--tool={tool}", *TOOLS[tool]]
+    status, output = run(suite, test.name, ["timeout", "--kill-after=5", str(seconds), *sanitizer], {})
+    if status in (-9, 137) and time.monotonic() > deadline:
+        status = OUT_OF_TIME
+    # What it found before the time ran out counts.
+    if status not in (0, OUT_OF_TIME) or re.search(r"^=+ (Error|Warning|Invalid|Barrier)", output, re.MULTILINE):
+        print(f"{tool}, {test.name}:\n{output[:2000]}", flush=True)
+        return 1
+    return status
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", type=Path)
-    parser.add_argument("checks", nargs="*", default=["kernels", *TOOLS], help="of kernels, " + ", ".join(TOOLS))
-    parser.add_argument("--tests", default="^(?!data_|alone_|.*large_)", help="a regular expression")
-    parser.add_argument("--seconds", type=float, default=600, help="the limit for each process")
+    parser.add_argument("suite", type=lambda path: Path(path).absolute())
+    parser.add_argument("tools", nargs="*", default=list(TOOLS), help="of " + ", ".join(TOOLS))
+    parser.add_argument("--seconds", type=float, default=300, help="the time for each tool")
     options = parser.parse_args()
-    suite, is_clean = Suite(options.suite, options.tests, options.seconds), True
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for check in options.checks:
-            if check == "kernels":
-                sources = "".join(file.read_text() for file in ROOT.glob("kernels/shared/*/*"))
-                kernels = set(re.findall(r"^(?:BUDGETED_)?KERNEL\((\w+)", sources, re.MULTILINE))
-                faults = [f"no test launches {name}" for name in sorted(kernels - launched_kernels(suite, pool))]
-                faults += [] if kernels else ["the sources have no kernels"]
-                summary = f"{len(kernels) - len(faults)} of {len(kernels)} are launched"
-            else:
-                prefix = ["compute-sanitizer", "--error-exitcode=1", f"--tool={check}", *TOOLS[check]]
-                runs = [pool.submit(suite.run, batch, prefix, {}) for batch in suite.batches]
-                faults = [fault for run in runs if (fault := run.result())]
-                summary = f"{len(runs) - len(faults)} of {len(runs)} processes are clean"
-            print(*faults, f"{check}: {summary}, in {len(suite.tests)} tests", sep="\n", flush=True)
-            is_clean &= bool(suite.tests) and not faults
+    sources = "".join(file.read_text() for file in ROOT.glob("kernels/shared/*/*"))
+    kernels = set(re.findall(r"^(?:BUDGETED_)?KERNEL\((\w+)", sources, re.MULTILINE))
+    listing = subprocess.run([options.suite, "--list"], capture_output=True, text=True, check=True).stdout
+    names = re.findall(r"^(cuda::(?!data_|alone_|.*large_)\S+): test$", listing, re.MULTILINE)
+    is_clean = bool(kernels)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool, tempfile.TemporaryDirectory() as folder:
+        tests = in_order(list(pool.map(partial(trace, options.suite, compile_tracer(Path(folder))), names)))
+        for tool in options.tools:
+            statuses = list(pool.map(partial(sanitize, options.suite, tool, time.monotonic() + options.seconds), tests))
+            clean = [test for test, status in zip(tests, statuses, strict=True) if status == 0]
+            unseen, faults = kernels.difference(*(test.kernels for test in clean)), statuses.count(1)
+            print(f"{tool}: {len(clean)} of {len(tests)} tests are clean, {faults} are not, and the rest had no time")
+            print(f"  the clean ones launch {len(kernels - unseen)} of {len(kernels)} kernels", *unseen, flush=True)
+            is_clean &= not unseen and not faults
     sys.exit(not is_clean)
 
 

@@ -82,7 +82,7 @@ def test_a_reference_surface(device):
 
 def test_an_open_system_gets_all_pairs_as_in_the_program(tmp_path):
     ions = tmp_path / "ions.xyz"
-    ions.write_text("2\n\nNa 0 0 0\nCl 20 0 0\n")
+    ions.write_text("2\n\nSOD 0 0 0\nCLA 20 0 0\n")
     prmtop = REPOSITORY / "crates/cli/tests/program/fixtures/ions.prmtop"
     system = molkern.load(prmtop, ions, cell=None)
     energy = molkern.energy(system.topology, system.positions, None, system.settings, device="cpu").energy
