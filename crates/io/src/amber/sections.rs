@@ -30,7 +30,13 @@ struct Layout {
 impl Layout {
     fn parse(format: &str) -> Option<Self> {
         let format: String = format.chars().filter(|&c| !(c == '(' || c == ')' || c.is_whitespace())).collect();
+        // A scale factor, as in 1P5E16.8, changes no number that has an exponent. Nor does ES in place of E.
+        let format = format
+            .split_once(['P', 'p'])
+            .filter(|(_, rest)| rest.contains(['E', 'e']))
+            .map_or(&*format, |(_, rest)| rest.trim_start_matches(','));
         let (repeat, rest) = format.split_once(|c: char| c.is_ascii_alphabetic())?;
+        let rest = rest.trim_start_matches(['S', 's']);
         let per_line = if repeat.is_empty() { 1 } else { repeat.parse::<u16>().ok()?.into() };
         let width = rest.split(['.', ',']).next()?.parse::<u16>().ok().filter(|&width| width > 0)?.into();
         Some(Self { per_line, is_text: format.contains(['a', 'A']), width })

@@ -93,7 +93,8 @@ fn statements(source: &Source) -> impl Iterator<Item = Statement<'_>> {
         let words: Vec<String> = code.split_whitespace().map(str::to_ascii_uppercase).collect();
         // A star starts a title, unless it is a wildcard before parameters.
         let is_number = |word: &String| real(word).is_some();
-        let is_title = words.first()?.starts_with('*') && !(words.len() >= 4 && words[2..].iter().all(is_number));
+        let fields = &words[..words.len() - usize::from(words.last()? == "-")];
+        let is_title = words[0].starts_with('*') && !(fields.len() >= 4 && fields[2..].iter().all(is_number));
         (!is_title).then_some((line, words))
     });
     std::iter::from_fn(move || {

@@ -186,3 +186,13 @@ fn labels_that_are_parted_by_single_blanks_are_not_cut_into_columns() {
     let text = edit(&Prmtop::new().text(), "MOL Cl- ", "NA WAT");
     assert_eq!(open_atoms(&[text, inpcrd(6, &[])]).unwrap()[5].residue_name, "WAT");
 }
+
+#[test]
+fn other_fortran_forms_of_an_exponent_are_read() {
+    let topology = |text: String| crate::fixtures::load(&[text, inpcrd(6, &[])]).unwrap().topology;
+    let text = Prmtop::new().text();
+    assert!(text.contains("5E16.8"));
+    for format in ["1P5E16.8", "1P,5E16.8", "5ES16.8"] {
+        assert_eq!(topology(text.replace("5E16.8", format)), topology(text.clone()), "{format}");
+    }
+}

@@ -31,6 +31,8 @@ pub struct Variable {
     pub begin: u64,
     pub units: Option<String>,
     pub scale: f64,
+    /// What the writer chose to stand where nothing has been written.
+    pub fill: Option<f64>,
 }
 
 impl Variable {
@@ -163,6 +165,7 @@ impl Parser<'_> {
         let text = |units: &Attribute| String::from_utf8_lossy(&units.value).trim_matches([' ', '\0']).to_lowercase();
         let units = find(b"units").filter(|units| units.kind == TEXT).map(text);
         let scale = find(b"scale_factor").map_or(1.0, |scale| scale.number().unwrap_or(f64::NAN));
-        Ok(Variable { name, shape, real: real(kind), width: type_size, size, begin, units, scale })
+        let fill = find(b"_FillValue").and_then(Attribute::number);
+        Ok(Variable { name, shape, real: real(kind), width: type_size, size, begin, units, scale, fill })
     }
 }

@@ -65,6 +65,7 @@ struct Place {
 struct Unit {
     real: Real,
     scale: f64,
+    fill: Option<f64>,
 }
 
 impl NetCdf {
@@ -133,12 +134,12 @@ impl NetCdf {
         Ok(is_whole.then_some(parts))
     }
 
-    /// Whether positions are what a library puts where nothing has been written yet: zeros, or a huge number.
+    /// Whether positions are what a library puts where nothing has been written yet: zeros, a huge number, or the file's own.
     fn is_blank(&self, positions: &Bytes) -> Result<bool> {
         let (real, mut scratch) = (self.positions.real, Vec::new());
         let bytes = positions.read(&mut scratch)?;
         let [last] = real.array(&bytes[bytes.len() - real.size()..], 1.0);
-        Ok(!is_coordinate(last) || bytes.iter().all(|&byte| byte == 0))
+        Ok(!is_coordinate(last) || self.positions.ends_in_fill(bytes) || bytes.iter().all(|&byte| byte == 0))
     }
 }
 
@@ -185,7 +186,14 @@ impl Unit {
             let name = variable.name.escape_ascii();
             return Err(input.malformed(format!("the scale_factor of \"{name}\" is zero, or is not one finite number")));
         }
-        Ok(Self { real, scale: unit * variable.scale })
+        // Zero would be mistaken for an atom at the origin.
+        Ok(Self { real, scale: unit * variable.scale, fill: variable.fill.filter(|&fill| fill != 0.0) })
+    }
+
+    /// Whether the last atom of these positions has not been written.
+    fn ends_in_fill(self, bytes: &[u8]) -> bool {
+        let last = bytes.len().checked_sub(3 * self.real.size()).map(|at| self.real.array(&bytes[at..], 1.0));
+        self.fill.is_some_and(|fill| last == Some([fill; 3]))
     }
 }
 
@@ -228,9 +236,13 @@ impl BinaryFormat for NetCdf {
             }
         };
         self.count += 1;
-        let (path, Unit { real, scale }, cell) = (file.path(), self.positions, self.cell);
+        let (path, unit, cell) = (file.path(), self.positions, self.cell);
         Ok(Split::Frame(Undecoded::new(positions.held() + ids.held(), Some(self.atoms), move |frame| {
-            real.positions(&path, positions.read(&mut frame.scratch)?, scale, &mut frame.positions)?;
+            let bytes = positions.read(&mut frame.scratch)?;
+            if unit.ends_in_fill(bytes) {
+                return Err(Error::malformed(&path, None, "the frame was never written: it holds the _FillValue"));
+            }
+            unit.real.positions(&path, bytes, unit.scale, &mut frame.positions)?;
             sort_by_id(&path, ids.read(&mut frame.scratch)?, &mut frame.positions)?;
             let Some([length_unit, angle_unit]) = cell else { return Ok(()) };
             let mut read = |unit: Unit, bytes: Bytes| {

@@ -69,13 +69,14 @@ impl NetCdf {
         let dimensions = dimensions.map(|(name, length)| [self.text(name), self.count(length as u64)].concat());
         let text = |name, value| [self.text(name), words([2]), self.text(value)].concat();
         let scale = [self.text("scale_factor"), words([6]), self.count(1), reals([self.scale], 8)].concat();
+        let fill = [self.text("_FillValue"), words([6]), self.count(1), reals([-999.0], 8)].concat();
         let describe = |(name, dimensions, size, units, values): &Variable| {
             let ids = [0].iter().filter(|_| self.layout != Layout::Restart).chain(dimensions);
             let ids: Vec<_> = ids.map(|&id| self.count(id)).collect();
             let bytes = values[0].len() * size * fixed.max(1);
             let offset = (begin as u64).to_be_bytes()[if self.version == 1 { 4 } else { 0 }..].to_vec();
             begin += bytes;
-            let attributes = self.list(12, &[text("units", units), scale.clone()]);
+            let attributes = self.list(12, &[text("units", units), scale.clone(), fill.clone()]);
             let kinds = if *name == "id" { [4, 10] } else { [5, 6] };
             let end = [words([kinds[size / 8]]), self.count(bytes as u64), offset].concat();
             [self.text(name), self.count(ids.len() as u64), ids.concat(), attributes, end].concat()
@@ -204,4 +205,16 @@ fn a_partly_periodic_box_needs_a_cell_from_the_caller() {
     let mut run = molkern_io::open(write(&folder, &[file])).unwrap();
     run.set_cell(cell);
     assert_eq!(run.frames(molkern_io::FrameSlice::ALL, 0).next().unwrap().unwrap().cell, cell);
+}
+
+#[test]
+fn a_frame_of_the_fill_value_is_no_frame() {
+    let mut frames = frames(2, 5);
+    frames[1][2..].fill([-999.0; 3]);
+    let counted = NetCdf::default().file(&frames);
+    let message =
+        load(&[Prmtop::new().text().into_bytes(), NetCdf::default().file(&[vec![[-999.0; 3]; 6]])]).unwrap_err();
+    assert!(message.to_string().contains("never written"), "{message}");
+    assert_eq!(read(&counted).positions(), frames[..1]);
+    assert_eq!(read(&NetCdf { announced: Some(1), ..NetCdf::default() }.file(&frames)).positions(), frames[..1]);
 }
