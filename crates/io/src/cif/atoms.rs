@@ -125,6 +125,9 @@ impl<'a> Row<'a> {
     fn atom(&self) -> Atom {
         // A charge may follow the symbol.
         let symbol = self.get(ELEMENT).trim_end_matches(|c: char| !c.is_ascii_alphabetic());
+        // The author's number may be any word, and then only the archive's tells the residues apart.
+        let is_word =
+            self.get(RESIDUE_NUMBER).starts_with(char::is_alphabetic) && !self.get(RESIDUE_NUMBER + 1).is_empty();
         let mut atom = Atom {
             name: self.label(NAME).to_owned(),
             residue_name: self.label(RESIDUE_NAME).to_owned(),
@@ -132,7 +135,7 @@ impl<'a> Row<'a> {
             element: Element::from_symbol(symbol),
             ..Atom::default()
         }
-        .with_residue_id(self.label(RESIDUE_NUMBER));
+        .with_residue_id(if is_word { self.get(RESIDUE_NUMBER + 1) } else { self.label(RESIDUE_NUMBER) });
         atom.insertion_code = self.get(INSERTION_CODE).trim().chars().next().or(atom.insertion_code);
         atom
     }

@@ -29,6 +29,8 @@ pub struct Header {
     cell_line: usize,
     space_group: String,
     scale: Scale,
+    /// The columns of the scale's inverse, which a file may give in its place.
+    vectors: [[f64; 3]; 3],
     /// Whether the block names its dictionary and its status, as the entries of an archive do.
     marks_of_archive: [bool; 2],
     /// What the block holds, if it turns out to have no atoms.
@@ -81,12 +83,16 @@ impl Header {
                 }
             }
             ("_atom_sites", name) => {
-                if let Some(&[row @ b'1'..=b'3', b']', b'[', column @ b'1'..=b'3', b']']) =
-                    name.as_bytes().strip_prefix(b"fract_transf_matrix[")
+                if let Some((matrix @ ("fract" | "cartn"), place)) = name.split_once("_transf_matrix[")
+                    && let &[row @ b'1'..=b'3', b']', b'[', column @ b'1'..=b'3', b']'] = place.as_bytes()
                 {
                     let [row, column] = [row, column].map(|digit| usize::from(digit - b'1'));
-                    self.scale.rows[row][column] = number(&value).unwrap_or_default();
-                    self.scale.line = scanner.lines.number();
+                    let entry = if matrix == "fract" {
+                        &mut self.scale.rows[row][column]
+                    } else {
+                        &mut self.vectors[column][row]
+                    };
+                    (*entry, self.scale.line) = (number(&value).unwrap_or_default(), scanner.lines.number());
                 }
             }
             _ if SPACE_GROUP.contains(&tag) && !value.is_empty() => self.space_group = value,
@@ -112,6 +118,11 @@ impl Header {
         self.marks_of_archive == [true; 2]
     }
 
+    /// The last line that has said anything of the cell, or zero.
+    pub fn last_cell_line(&self) -> usize {
+        self.cell_line.max(self.scale.line)
+    }
+
     pub fn has_cell(&self) -> bool {
         self.cell[..3].iter().any(Option::is_some)
     }
@@ -128,6 +139,8 @@ impl Header {
         // The dictionary's default for an angle.
         let numbers = self.cell.map(|number| number.unwrap_or(90.0));
         let crystal = Crystal { record: ("_cell", self.cell_line), numbers, space_group: &self.space_group };
-        Ok(crystal.cell(lines, notices)?.map(|cell| self.scale.orient(cell, lines, notices)))
+        let inverse = Cell::new(self.vectors).ok().filter(|_| self.scale.rows == [[0.0; 3]; 3]);
+        let scale = Scale { rows: inverse.map_or(self.scale.rows, |cell| *cell.reciprocal()), line: self.scale.line };
+        Ok(crystal.cell(lines, notices)?.map(|cell| scale.orient(cell, lines, notices)))
     }
 }

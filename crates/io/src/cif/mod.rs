@@ -180,10 +180,13 @@ impl Cif {
         if std::mem::replace(&mut self.is_past_rest, true) {
             return Ok(());
         }
-        let had_cell = self.header.has_cell();
+        let (had_cell, last_cell_line) = (self.header.has_cell(), self.header.last_cell_line());
         let mut stop = self.header.read(scanner)?;
         if self.first_count.is_some() && !had_cell && self.header.has_cell() {
             notices.push(notice(scanner.lines, "the cell is ignored, since it comes after several models"));
+        } else if self.cell.is_some() && self.header.last_cell_line() != last_cell_line {
+            let text = "the cell's lengths come before the atoms, so its angles or matrix after them are ignored";
+            notices.push(notice(scanner.lines, text));
         }
         while matches!(stop, Stop::Block) {
             stop = Header::default().read(scanner)?;

@@ -205,3 +205,26 @@ fn a_cut_file_gives_its_whole_models_or_an_error() {
     read(&archived[..archived.find("12.000 401").unwrap()]).assert_notice("no # follows the last atom");
     read(&atom_loop("Cartn_x Cartn_y Cartn_z", "1 2 3")).assert_notice("no ending");
 }
+
+#[test]
+fn a_cartesian_matrix_turns_the_cell_and_late_items_of_it_get_a_notice() {
+    let with = |items: &str| {
+        let cell = format!("_cell.length_a 10 _cell.length_b 20 _cell.length_c 30\n{items}loop_");
+        atom_loop("Cartn_x Cartn_y Cartn_z", "1 2 3\n").replace("loop_", &cell)
+    };
+    let entry = |entry: &str| format!("_atom_sites.Cartn_transf_matrix{entry}\n");
+    let matrix = ["[1][2] -20", "[2][1] 10", "[3][3] 30"].map(entry).concat();
+    let turned = read(&with(&matrix));
+    assert_eq!(turned.vectors(0), [[0.0, 10.0, 0.0], [-20.0, 0.0, 0.0], [0.0, 0.0, 30.0]]);
+    turned.assert_notice("the cell is turned");
+    for late in [&matrix, "_cell.angle_gamma 120\n"] {
+        read(&(with("") + late)).assert_notice("after them are ignored");
+    }
+}
+
+#[test]
+fn residues_whose_authors_numbers_are_words_take_the_archives() {
+    let rows = "1 2 3 ALA X1 1\n2 2 3 ALA X1 1\n8 2 3 ALA X2 2\n";
+    let atoms = read(&atom_loop("Cartn_x Cartn_y Cartn_z label_comp_id auth_seq_id label_seq_id", rows)).atoms;
+    assert_eq!(Vec::from_iter(atoms.iter().map(|atom| atom.residue_index)), [0, 0, 1].map(Some));
+}
