@@ -71,12 +71,10 @@ fn atom_counts_around_the_lane_width(target: &Target) {
 }
 
 fn atoms_far_outside_the_cell(target: &Target) {
-    let system = System::fluid(2, 200, triclinic());
-    for multiple in [-2.0, 1000.0] {
-        let moved = system.moved(|_, at| add(at, combine([multiple; 3], &triclinic().vectors())));
-        check(target.device(), &moved, system.settings(), &format!("all moved by {multiple} cells"));
+    let contexts = ["all moved by -2 cells", "all moved by 1000 cells", "each moved on its own"];
+    for (moved, context) in System::fluid(2, 200, triclinic()).in_other_cells().iter().zip(contexts) {
+        check(target.device(), moved, moved.settings(), context);
     }
-    check(target.device(), &system.rewrapped(&mut seeded(3), 1000), system.settings(), "each moved on its own");
 }
 
 fn atoms_on_the_faces_of_a_wide_cell(target: &Target) {

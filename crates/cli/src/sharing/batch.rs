@@ -46,7 +46,7 @@ impl Unread {
 impl Batch {
     /// Each with the notices of its reading.
     fn frames(&self) -> impl Iterator<Item = (&Frame, &[String])> {
-        let picked = self.picks.frames.iter().map(|frame| (&frame.snapshot, &frame.notices[..]));
+        let picked = self.picks.frames.iter().map(|decoded| (&decoded.frame, &decoded.notices[..]));
         self.ahead.iter().map(|frame| (frame, &[][..])).chain(picked)
     }
 }

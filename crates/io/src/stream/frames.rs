@@ -132,10 +132,10 @@ impl Iterator for Frames {
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.has_ended {
-            if let Some(Decoded { snapshot, notices, progress }) = self.batch.next() {
+            if let Some(Decoded { frame, notices, progress }) = self.batch.next() {
                 self.note(notices);
                 (self.progress, self.lent) = (progress, self.lent + 1);
-                return Some(Ok(snapshot));
+                return Some(Ok(frame));
             }
             if let Some(Ending { notices, error }) = self.ending.take() {
                 self.note(notices);

@@ -50,6 +50,6 @@ impl Picked {
 
 impl Drop for Picks {
     fn drop(&mut self) {
-        self.work.recycle(&mut self.frames.drain(..).map(|frame| frame.snapshot.positions).collect());
+        self.work.recycle(&mut self.frames.drain(..).map(|decoded| decoded.frame.positions).collect());
     }
 }

@@ -20,7 +20,7 @@ const ATOMS_IN_A_HOLE: usize = 10;
 
 /// A decoded frame, with the notices that arose up to it.
 pub struct Decoded {
-    pub snapshot: Frame,
+    pub frame: Frame,
     pub notices: Vec<String>,
     pub progress: Option<f64>,
 }
@@ -128,7 +128,7 @@ impl Work {
         for (item, mut notices) in batch.frames {
             let (index, progress) = (item.index, item.progress);
             match self.decode_frame(item, buffers.pop().unwrap_or_default(), scratch, &mut notices) {
-                Ok(snapshot) => frames.push(Decoded { snapshot, notices, progress }),
+                Ok(frame) => frames.push(Decoded { frame, notices, progress }),
                 Err(error) => {
                     ending = Some(Ending { notices, error: Some(error.in_frame(index)) });
                     break;
@@ -156,8 +156,8 @@ impl Work {
             contents.check_count(part, frame.line, frame.positions.len())?;
         }
         notices.extend(part.compare_with_first(&frame, item.index));
-        let takes_partial_box = contents.allows_partial_cells && contents.given_cell.is_none();
-        let mut partial_cell = frame.partial_cell.take().filter(|_| takes_partial_box).transpose()?;
+        let takes_partial_cell = contents.allows_partial_cells && contents.given_cell.is_none();
+        let mut partial_cell = frame.partial_cell.take().filter(|_| takes_partial_cell).transpose()?;
         match (contents.given_cell, frame.cell_error.take()) {
             (Some(cell), _) => frame.cell = cell,
             _ if partial_cell.is_some() => {}
